@@ -1,0 +1,1 @@
+"""From an edit request to a checked patch."""

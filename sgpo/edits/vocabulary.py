@@ -1,0 +1,36 @@
+"""The edit vocabulary: every category, the level that permits it, and what it asks for."""
+
+from typing import NamedTuple
+
+
+class Category(NamedTuple):
+    scope: str
+    operation: str
+    level: int
+    instruction: str  # {first} and {second} are the request's first two targets
+
+
+VOCABULARY = {
+    category.operation: category
+    for category in map(Category._make, [
+        ("single", "add_rule", 1, "Add one rule that prevents the commonest failure."),
+        ("single", "rewrite", 1, "Rewrite the unclear instructions, and keep every duty."),
+        ("single", "prune", 1, "Remove text that is redundant, misleading or distracting."),
+        ("single", "reorder_steps", 1, "Put the steps in the order that the work needs."),
+        ("single", "add_examples", 1,
+         "Add worked examples, each as "
+         "<example><user>input</user><assistant>answer</assistant></example>."),
+        ("single", "tighten_output", 1, "State exactly what the output must hold, in what form."),
+        ("pair", "align_fields", 2, "Make {first} send exactly the fields that {second} reads."),
+        ("pair", "move_duty", 2,
+         "Move one duty between {first} and {second}, to the one better placed for it."),
+        ("pair", "check_handoff", 2,
+         "Make {first} state what it hands over, and {second} check that it arrived whole."),
+        ("group", "share_convention", 2, "Give all the targets one convention to follow."),
+        ("structure", "add_agent", 3,
+         "Write the instructions of a new agent, {first}, which takes over from {after}. "
+         "Give it one job that no agent does well now."),
+        ("structure", "remove_agent", 3, "Remove the agent {first} and every call to it."),
+        ("structure", "reroute", 3, "Change the routing so that the work flows in a better order."),
+    ])
+}  # fmt: skip

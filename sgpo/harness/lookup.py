@@ -1,0 +1,61 @@
+"""The built-in runtime's tools: word searches in data files, declared in `tools.yaml`."""
+
+import json
+import os
+import re
+from typing import Any, NamedTuple
+
+from sgpo.errors import InputError
+from sgpo.harness.yaml_text import parse_yaml
+
+TOOLS_FILE = "tools.yaml"
+
+
+class Lookup(NamedTuple):
+    name: str
+    description: str
+    file: str  # one record a line
+    limit: int = 5
+
+    def schema(self) -> dict[str, Any]:
+        query = {"type": "string", "description": "Words to look for."}
+        parameters = {"type": "object", "properties": {"query": query}, "required": ["query"]}
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    def search(self, query: str) -> str:
+        """The lines that share the most words with the query."""
+        wanted = _words(query)
+        with open(self.file, encoding="utf-8-sig") as lines:
+            hits = [(len(wanted & _words(line)), line.strip()) for line in lines]
+        hits.sort(key=lambda hit: -hit[0])
+        return "\n".join(line for shared, line in hits[: self.limit] if shared) or "No match."
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
+
+
+def load_tools() -> dict[str, Lookup]:
+    if not os.path.exists(TOOLS_FILE):
+        return {}
+    with open(TOOLS_FILE, encoding="utf-8-sig") as file:
+        declared = parse_yaml(file.read(), TOOLS_FILE) or {}
+    try:
+        tools = {name: Lookup(name, **fields) for name, fields in declared.items()}
+    except (AttributeError, TypeError):
+        raise InputError(
+            f"In {TOOLS_FILE}, give each tool a `description`, a `file` and at most a `limit`."
+        ) from None
+    for tool in tools.values():
+        if not os.path.isfile(tool.file):
+            raise InputError(f"{TOOLS_FILE}: {tool.name} reads {tool.file}, which is missing.")
+    return tools
+
+
+def query_of(arguments: str) -> str:
+    """Small models garble a call's arguments; their words still make a query."""
+    try:
+        return str(json.loads(arguments)["query"])
+    except (ValueError, KeyError, TypeError):
+        return arguments

@@ -1,0 +1,108 @@
+"""The declarative routing file.
+
+    entry: propose
+    handoffs:
+      propose: [question, idea, validate]
+
+An agent with handoffs passes its input down that chain, each reply being the next agent's input.
+It then answers from its own input and the last reply.
+"""
+
+import io
+from collections.abc import Callable, Collection
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+
+from sgpo.errors import InputError
+from sgpo.harness.tree import newline_of
+from sgpo.harness.yaml_text import parse_yaml
+
+
+class Routing(NamedTuple):
+    entry: str
+    handoffs: dict[str, list[str]]
+
+    def edges(self) -> list[tuple[str, str]]:
+        """Every (sender, receiver) pair."""
+        loops = ([caller, *chain, caller] for caller, chain in self.handoffs.items() if chain)
+        return list(dict.fromkeys(edge for loop in loops for edge in pairwise(loop)))
+
+    def check(self, agents: Collection[str], path: str) -> None:
+        called = (name for chain in self.handoffs.values() for name in chain)
+        if unknown := sorted({self.entry, *self.handoffs, *called} - set(agents)):
+            raise InputError(
+                f"{path} names {unknown[0]!r}, which is no agent. Use one of: {', '.join(agents)}."
+            )
+        for caller in self.handoffs:
+            self._refuse_cycle([caller], path)
+
+    def _refuse_cycle(self, callers: list[str], path: str) -> None:
+        for name in self.handoffs.get(callers[-1], []):
+            if name in callers:
+                cycle = " > ".join([*callers, name])
+                raise InputError(f"{path} hands off in a circle ({cycle}). Remove one handoff.")
+            self._refuse_cycle([*callers, name], path)
+
+
+def parse_routing(text: str, path: str) -> Routing:
+    match parse_yaml(text, path):
+        case {"entry": str(entry), **rest} if set(rest) <= {"handoffs"}:
+            handoffs = rest.get("handoffs") or {}
+            if isinstance(handoffs, dict) and all(map(_is_chain, handoffs.items())):
+                return Routing(entry, handoffs)
+    raise InputError(
+        f"{path} is not a routing file. Write `entry: NAME`, and under `handoffs:` "
+        "a list of agent names for each caller."
+    )
+
+
+def _is_chain(item: tuple[Any, Any]) -> bool:
+    caller, chain = item
+    return isinstance(chain, list) and all(isinstance(name, str) for name in [caller, *chain])
+
+
+def connect(text: str, name: str, after: str) -> str:
+    """Routes `name` to receive what `after` hands on. After the entry, it opens the chain."""
+
+    def insert(document: Any) -> None:
+        if not document.get("handoffs"):
+            document["handoffs"] = {}
+        for chain in document["handoffs"].values():
+            if after in chain:
+                chain.insert(chain.index(after) + 1, name)
+                return
+        document["handoffs"].setdefault(after, []).insert(0, name)
+
+    return _edited(text, insert)
+
+
+def disconnect(text: str, name: str) -> str:
+    """Takes `name` out of every chain. The agents it called move up into its place."""
+
+    def splice(document: Any) -> None:
+        handoffs = document.get("handoffs") or {}
+        called = handoffs.pop(name, [])
+        for chain in handoffs.values():
+            while name in chain:
+                place = chain.index(name)
+                del chain[place]
+                for callee in reversed(called):
+                    chain.insert(place, callee)
+
+    return _edited(text, splice)
+
+
+def _edited(text: str, change: Callable[[Any], None]) -> str:
+    from ruamel.yaml.util import load_yaml_guess_indent  # noqa: PLC0415 - rollouts never edit
+
+    plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    yaml, written = YAML(), io.StringIO()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    document, indent, offset = load_yaml_guess_indent(plain, yaml=yaml)
+    yaml.indent(mapping=offset or indent, sequence=indent, offset=offset)
+    change(document)
+    yaml.dump(document, written)
+    edited = written.getvalue() if text.endswith("\n") else written.getvalue().rstrip("\n")
+    return "\ufeff" * text.startswith("\ufeff") + edited.replace("\n", newline_of(text))

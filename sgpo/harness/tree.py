@@ -1,0 +1,48 @@
+"""A harness's files, held in memory."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sgpo.errors import InputError
+
+REGULAR, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # git's three file modes
+
+
+class File(NamedTuple):
+    data: bytes
+    mode: int = REGULAR
+
+
+Tree = Mapping[str, File]
+
+
+def read_text(tree: Tree, path: str) -> str:
+    try:
+        return tree[path].data.decode()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def with_text(tree: Tree, path: str, text: str) -> Tree:
+    mode = tree[path].mode if path in tree else REGULAR
+    return {**tree, path: File(text.encode(errors="replace"), mode)}
+
+
+def without(tree: Tree, path: str) -> Tree:
+    return {other: file for other, file in tree.items() if other != path}
+
+
+def changed_paths(before: Tree, after: Tree) -> list[str]:
+    return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
+
+
+def matches(pattern: str, path: str) -> bool:
+    """Whether a glob names the path. `*` stays within a folder, and `**/` crosses any number."""
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./"))
+    return bool(re.fullmatch("".join(wildcards.get(p) or re.escape(p) for p in parts), path))
+
+
+def newline_of(text: str) -> str:
+    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"

@@ -1,0 +1,23 @@
+"""YAML parsing whose every failure is an InputError."""
+
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from sgpo.errors import InputError
+
+
+def parse_yaml(text: str, path: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    # Besides its own errors, the library lets out those of dates, tags and unhashable keys.
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        raise yaml_error(path, error) from None
+
+
+def yaml_error(path: str, error: Exception) -> InputError:
+    mark = getattr(error, "problem_mark", None)
+    where = f"{path}, line {mark.line + 1}" if mark else path
+    problem = getattr(error, "problem", None) or type(error).__name__
+    return InputError(f"{where}: this is not valid YAML ({problem}). Correct it there.")

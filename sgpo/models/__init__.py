@@ -1,0 +1,1 @@
+"""Model calls: the provider, the budget, the meter and its HTTP gateway."""

@@ -1,0 +1,1 @@
+"""What the store says about a run, for people and for scripts."""

@@ -1,0 +1,1 @@
+"""The round, and what decides it: schedule, admission, archives and release."""

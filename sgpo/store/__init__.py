@@ -1,0 +1,1 @@
+"""All state: SQL tables and git snapshots."""
