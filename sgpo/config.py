@@ -1,0 +1,288 @@
+"""`sgpo.toml`: its keys, their defaults, and errors that say how to correct it."""
+
+import difflib
+import os
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from sgpo.errors import InputError
+
+DEFAULT_IMAGE = "python:3.12-slim"
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class HarnessConfig(Section):
+    path: str = "."
+    command: Text | None = None
+    agents: list[Text] = Field(min_length=1)
+    routing: Text | None = None
+    code: list[Text] = []
+    designated: Text | None = None
+
+
+class TasksConfig(Section):
+    path: Text
+    input: Text | None = None
+    target: Text | None = None
+    splits: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (50, 25, 25)
+
+
+class ScorerConfig(Section):
+    kind: Literal["exact", "contains", "regex", "number", "json", "rubric", "command"] = "exact"
+    command: Text | None = None
+    range: tuple[float, float] = (0, 1)
+    pattern: Text | None = None
+    tolerance: NonNegativeFloat = 0
+    rubric: Text | None = None
+    timeout_seconds: PositiveFloat = 300
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _check_command(self.kind, self.command)
+        if self.range[0] >= self.range[1]:
+            raise ValueError("range must be [lowest, highest]")
+        return self
+
+    @property
+    def span(self) -> float:
+        return self.range[1] - self.range[0]
+
+
+class ModelConfig(Section):
+    name: Text
+    base_url: Annotated[str, Field(pattern="^https?://")] | None = None
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    max_tokens: PositiveInt = 1024
+    context_tokens: PositiveInt = 16_000
+    timeout_seconds: PositiveFloat = 120
+    retries: NonNegativeInt = 4
+    usd_per_million: tuple[NonNegativeFloat, NonNegativeFloat] | None = None  # input, output
+    start: Text | None = None
+    simulated: bool = False
+
+    @model_validator(mode="after")
+    def _one_address(self) -> Self:
+        if self.start and self.base_url:
+            raise ValueError("start and base_url both say where the model is; keep one")
+        return self
+
+
+class ModelsConfig(Section):
+    agent: ModelConfig | None = None
+    proposer: ModelConfig | None = None
+    judge: ModelConfig | None = None
+    routes: dict[str, ModelConfig] = {}
+
+    def configured(self) -> dict[str, ModelConfig]:
+        """Each model that the file sets, under the name of its section."""
+        roles = {"agent": self.agent, "proposer": self.proposer, "judge": self.judge}
+        routes = {f'routes."{name}"': model for name, model in self.routes.items()}
+        return {f"models.{key}": model for key, model in (roles | routes).items() if model}
+
+
+class ProposerConfig(Section):
+    kind: Literal["model", "examples", "command"] = "model"
+    command: Text | None = None
+    files: list[Text] = []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _check_command(self.kind, self.command)
+        return self
+
+
+METHODS = ("sgpo", "planned", "constrained", "structured", "robust")
+Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
+
+
+class SearchConfig(Section):
+    method: Literal["sgpo", "planned", "constrained", "structured", "robust"] = "robust"
+    archive: Literal["category", "domain", "random", "none"] = "category"
+    admission: Literal["full"] = "full"
+    schedule: Levels | Literal["shuffle"] = [1, 2, 3]
+    rounds_per_stage: PositiveInt = 1
+    rounds: NonNegativeInt = 30
+    proposals: PositiveInt = 3
+    replays: PositiveInt = 3
+    sample: PositiveInt = 12
+    seed: int = 0
+
+    def includes(self, method: str) -> bool:
+        """Each method keeps what the ones before it have."""
+        return METHODS.index(self.method) >= METHODS.index(method)
+
+
+class ChecksConfig(Section):
+    changed_lines: PositiveInt = 120
+    added_characters: PositiveInt = 6_000
+    growth_characters: NonNegativeInt | None = None
+
+
+class ReleaseConfig(Section):
+    min_gain: NonNegativeFloat = 0
+    replays: PositiveInt = 3
+
+
+class BudgetConfig(Section):
+    tokens: PositiveInt = 20_000_000
+    usd: PositiveFloat | None = None
+    rollouts: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    rollout_tokens: PositiveInt | None = None
+    rollout_calls: PositiveInt = 200
+
+
+class SandboxConfig(Section):
+    kind: Literal["auto", "docker", "local"] = "auto"
+    image: Text = DEFAULT_IMAGE
+    timeout_seconds: PositiveFloat = 300
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 8
+    memory_megabytes: Annotated[int, Field(ge=64)] = 2048
+    processes: Annotated[int, Field(ge=8)] = 256
+    output_bytes: PositiveInt = 1_000_000
+
+
+class StoreConfig(Section):
+    url: Text = "sqlite:///.sgpo/sgpo.db"
+    snapshots: Text = ".sgpo/snapshots"
+    project: Text | None = None
+
+
+class Config(Section):
+    version: Literal[1]
+    harness: HarnessConfig
+    tasks: TasksConfig
+    scorer: ScorerConfig = ScorerConfig()
+    models: ModelsConfig = ModelsConfig()
+    proposer: ProposerConfig = ProposerConfig()
+    search: SearchConfig = SearchConfig()
+    checks: ChecksConfig = ChecksConfig()
+    release: ReleaseConfig = ReleaseConfig()
+    budget: BudgetConfig = BudgetConfig()
+    sandbox: SandboxConfig = SandboxConfig()
+    store: StoreConfig = StoreConfig()
+    _file: Path = PrivateAttr()
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        return self._file.parent
+
+    @property
+    def state_folder(self) -> Path:
+        return self.folder / ".sgpo"
+
+    def resolve(self, path: str) -> Path:
+        return (self.folder / os.path.expanduser(path)).resolve()
+
+    def files_named_in(self, command: str | None) -> list[Path]:
+        """The files, beside this one, that a command line mentions: its script, as a rule."""
+        try:
+            words = shlex.split(command or "")
+        except ValueError:
+            return []
+        paths = (self.folder / word for word in words)
+        return [p.resolve() for p in paths if os.path.isfile(p) and p.is_relative_to(self.folder)]
+
+    def overridden(self, **sections: dict[str, Any]) -> "Config":
+        """A copy with some keys replaced. A value of None leaves its key alone."""
+        settings = self.model_dump(exclude_unset=True)
+        for name, keys in sections.items():
+            given = {key: value for key, value in keys.items() if value is not None}
+            settings[name] = settings.get(name, {}) | given
+        return _validated(settings, self._file)
+
+
+def _check_command(kind: str, command: str | None) -> None:
+    if kind == "command" and not command:
+        raise ValueError('kind = "command" needs a command')
+    if command and kind != "command":
+        raise ValueError(f'command is unused while kind is "{kind}"; set kind = "command"')
+
+
+def load_config(file: Path) -> Config:
+    file = file / "sgpo.toml" if file.is_dir() else file
+    try:
+        settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(
+            f"{file} does not exist. Name another with -c, or write one with `sgpo init`."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{file} cannot be read as TOML: {error}. Correct it there.") from None
+    return _validated(settings, file.absolute().parent.resolve() / file.name)
+
+
+def _validated(settings: dict[str, Any], file: Path) -> Config:
+    try:
+        config = Config.model_validate(settings)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem) for problem in error.errors())
+        raise InputError("\n".join(f"{file.name}: {problem}" for problem in problems)) from None
+    config._file = file
+    return config
+
+
+def _explain(problem: ErrorDetails) -> str:
+    """Never repeats the value, which may be a key pasted in the wrong place."""
+    place = [part for part in problem["loc"] if isinstance(part, str)]
+    section, keys = _section_at(place[:-1] if problem["type"] == "extra_forbidden" else place)
+    key = ".".join(keys)
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"{'.'.join(place)} is not a known key. {_suggestion(place[-1], section)}"
+        case "missing" if isinstance(problem["loc"][-1], str):
+            return f"{key} is missing. Add it."
+        case "missing":
+            return f"{key} has too few values. Add the rest."
+    if key == "search.schedule":
+        return f'{key} must be a list of the levels 1, 2 and 3, or "shuffle".'
+    return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
+
+
+def _section_at(place: list[str]) -> tuple[type[Section], list[str]]:
+    """The deepest section on a path, and the path without pydantic's names for union members."""
+    section: type[Section] = Config
+    keys = []
+    for index, part in enumerate(place):
+        if field := section.model_fields.get(part):
+            kinds = (field.annotation, *get_args(field.annotation))
+            inner = (k for k in kinds if isinstance(k, type) and issubclass(k, Section))
+            section = next(inner, section)
+        if field or place[index - 1] == "routes":
+            keys.append(part)
+    return section, keys
+
+
+def _suggestion(key: str, section: type[Section]) -> str:
+    if close := difflib.get_close_matches(key, section.model_fields, n=1):
+        return f"Did you mean {close[0]}?"
+    for name in Config.model_fields:
+        if key in _section_at([name])[0].model_fields:
+            return f"Did you mean {name}.{key}?"
+    return f"The keys there are: {', '.join(section.model_fields)}."

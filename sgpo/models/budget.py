@@ -1,0 +1,102 @@
+"""Hard caps. Work is reserved at its worst case before it starts, and settled afterwards."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sgpo.config import BudgetConfig
+from sgpo.errors import CapReached, Halted
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Spent
+
+_UNLIMITED = 2**62
+
+
+@dataclass
+class Charge:
+    """Starts as the whole reservation, which stands unless the call learns better."""
+
+    tokens: int
+    usd: float | None
+
+
+class Budget:
+    def __init__(self, ledger: Ledger, caps: BudgetConfig) -> None:
+        self.caps = caps
+        self.aside = Spent()  # kept for the release test
+        self.halted = threading.Event()
+        self._ledger = ledger
+        self._changed = threading.Condition()
+        self._in_flight = 0
+        ledger.open()
+        self._zero = time.monotonic() - ledger.spent().seconds
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._zero
+
+    def spent(self) -> Spent:
+        return self._ledger.spent().but(seconds=self.seconds)
+
+    def seconds_left(self) -> float:
+        return (self.caps.minutes or math.inf) * 60 - self.aside.seconds - self.seconds
+
+    def check(self) -> None:
+        if self.halted.is_set():
+            raise Halted
+        if self.seconds_left() <= 0:
+            raise CapReached("minutes")
+
+    def sleep(self, seconds: float) -> None:
+        """Wakes early if the run halts or its time runs out."""
+        self.halted.wait(min(seconds, self.seconds_left()))
+
+    def lacking(self, amount: Spent) -> str | None:
+        """The first cap under which this amount would not fit."""
+        spent, room = self.spent(), self._room()
+        for cap in ("tokens", "usd", "rollouts"):
+            if getattr(amount, cap) and getattr(spent, cap) + getattr(amount, cap) > getattr(room, cap):
+                return cap
+        return "minutes" if amount.seconds > self.seconds_left() else None
+
+    def count_rollout(self) -> None:
+        self.check()
+        with self._changed:
+            if not self._ledger.reserve(Spent(rollouts=1, seconds=self.seconds), self._room()):
+                raise CapReached("rollouts")
+
+    @contextmanager
+    def reserve(self, worst: Charge, purpose: str, model: str) -> Iterator[Charge]:
+        """Waits while calls in flight may yet return enough; refuses once none is left."""
+        amount = Spent(tokens=worst.tokens, usd=worst.usd or 0)
+        with self._changed:
+            self.check()
+            while not self._ledger.reserve(amount.but(seconds=self.seconds), self._room()):
+                if not self._in_flight:
+                    raise CapReached(self.lacking(amount) or "tokens")
+                self._changed.wait(0.25)
+                self.check()
+            self._in_flight += 1
+        charge = Charge(worst.tokens, worst.usd)
+        try:
+            yield charge
+        finally:
+            with self._changed:
+                self._in_flight -= 1
+                self._changed.notify_all()
+                now = amount.but(seconds=self.seconds)
+                self._ledger.settle(now, purpose, model, charge.tokens, charge.usd)
+
+    def record_time(self) -> None:
+        self._ledger.clock(self.seconds)
+
+    def _room(self) -> Spent:
+        caps, aside = self.caps, self.aside
+        return Spent(
+            tokens=caps.tokens - aside.tokens,
+            usd=(caps.usd or _UNLIMITED) - aside.usd,
+            rollouts=(caps.rollouts or _UNLIMITED) - aside.rollouts,
+        )

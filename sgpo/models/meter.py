@@ -1,0 +1,142 @@
+"""Every model call: reserve its worst case, call the provider, settle, and retry an outage."""
+
+import json
+import threading
+import time
+import unicodedata
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential_jitter
+
+from sgpo.errors import InputError
+from sgpo.models.budget import Budget, Charge
+from sgpo.models.provider import Body, Provider, Rejected, Unavailable
+from sgpo.store.records import Cost
+
+log = structlog.get_logger(__name__)
+LONGEST_WAIT_SECONDS = 300  # a provider that asks for more pauses the run
+TOKENS_FOR_A_MESSAGE = 16
+TOKENS_FOR_A_TEMPLATE = 64  # some chat templates add a system prompt of their own
+TOKENS_FOR_TOOLS = 600  # and instructions on calling tools
+TOKENS_FOR_AN_IMAGE = 50_000  # a URL is short, whatever it costs
+_backoff = wait_exponential_jitter(initial=0.5, max=30, jitter=0.25)
+
+
+@dataclass
+class Tab:
+    """The calls of one rollout, score or proposal."""
+
+    purpose: str
+    timeout_seconds: float = float("inf")
+    cost: Cost = field(default_factory=Cost)
+    trouble: Unavailable | None = None  # the last outage, even if a retry got past it
+    closed: bool = False  # nobody waits for a reply any more
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, charge: Charge, worst: Charge) -> None:
+        with self._lock:
+            self.cost = self.cost.but(
+                tokens=self.cost.tokens + charge.tokens,
+                usd=self.cost.usd + (charge.usd or 0),
+                reserved_tokens=max(self.cost.reserved_tokens, worst.tokens),
+                reserved_usd=max(self.cost.reserved_usd, worst.usd or 0),
+            )
+
+
+class Meter:
+    def __init__(self, provider: Provider, budget: Budget) -> None:
+        self.config = provider.config
+        self._provider, self._budget = provider, budget
+        if budget.caps.usd and provider.price(1, 1) is None:
+            raise InputError(
+                f"budget.usd needs the price of {self.config.name}, which is not known. "
+                f"Set {provider.section}.usd_per_million = [input, output]."
+            )
+
+    def complete(self, request: Body, tab: Tab) -> Body:
+        """Raises Rejected, Unavailable (after the retries), CapReached, or InputError."""
+        limit = min(request.get("max_tokens") or self.config.max_tokens, self.config.max_tokens)
+        request = request | {"max_tokens": limit}
+
+        def give_up(state: RetryCallState) -> bool:
+            spent = state.attempt_number > self.config.retries
+            return spent or tab.closed or state.upcoming_sleep > LONGEST_WAIT_SECONDS
+
+        def patience(state: RetryCallState) -> float:
+            return max(_backoff(state), tab.trouble.retry_after_seconds if tab.trouble else 0)
+
+        def pause(seconds: float) -> None:
+            log.info(f"{tab.trouble} Trying again in {seconds:.0f} s.", retry=True)
+            self._budget.sleep(seconds)
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            wait=patience,
+            stop=give_up,
+            sleep=pause,
+            reraise=True,
+        )
+        return retrying(self._attempt, request, tab)
+
+    def ask(self, prompt: str, seed: int, tab: Tab) -> tuple[str, str]:
+        """The reply to one message, and why it ended."""
+        body = self.complete({"messages": [{"role": "user", "content": prompt}], "seed": seed}, tab)
+        choice = body["choices"][0]
+        return choice["message"].get("content") or "", choice.get("finish_reason", "stop")
+
+    def _attempt(self, request: Body, tab: Tab) -> Body:
+        inputs, outputs = worst_input_tokens(request), request["max_tokens"] * request.get("n", 1)
+        worst = Charge(inputs + outputs, self._provider.price(inputs, outputs))
+        with self._budget.reserve(worst, tab.purpose, self.config.name) as charge:
+            try:
+                body = self._within_time(request, tab)
+                self._bill(charge, body.get("usage") or {})
+                if not body.get("choices"):
+                    raise Unavailable(f"{self.config.name} sent a reply with no choices.", True)
+            except (Rejected, InputError, Unavailable) as error:
+                if isinstance(error, Unavailable):
+                    tab.trouble = error
+                if not getattr(error, "billed", False):
+                    charge.tokens, charge.usd = 0, self._provider.price(0, 0)
+                raise
+        tab.add(charge, worst)
+        return body
+
+    def _bill(self, charge: Charge, usage: dict[str, Any]) -> None:
+        """Usage that is missing arrives as zeros. The reservation then stands."""
+        if inputs := usage.get("prompt_tokens"):
+            charge.tokens = max(usage.get("total_tokens", 0), inputs + usage.get("completion_tokens", 0))
+            charge.usd = self._provider.price(inputs, charge.tokens - inputs)
+
+    def _within_time(self, request: Body, tab: Tab) -> Body:
+        """litellm's timeout is for each read, so the call runs in a thread that can be left."""
+        seconds = min(self.config.timeout_seconds, tab.timeout_seconds)
+        deadline = time.monotonic() + seconds
+        reply: Future[Body] = Future()
+
+        def call() -> None:
+            try:
+                reply.set_result(self._provider.complete(request, seconds))
+            except Exception as error:
+                reply.set_exception(error)
+
+        threading.Thread(target=call, daemon=True).start()
+        while not wait([reply], 0.1).done:
+            self._budget.check()
+            if time.monotonic() > deadline:
+                raise Unavailable(f"{self.config.name} gave no reply in {seconds:g} seconds.", True)
+        return reply.result()
+
+
+def worst_input_tokens(request: Body) -> int:
+    """No tokenizer makes more tokens than there are bytes, before or after normalising."""
+    text = json.dumps(request, ensure_ascii=False)
+    size = max(len(t.encode(errors="replace")) for t in (text, unicodedata.normalize("NFKC", text)))
+    messages = request["messages"]
+    parts = (p for m in messages if isinstance(m.get("content"), list) for p in m["content"])
+    media = sum(not isinstance(part, dict) or part.get("type") != "text" for part in parts)
+    overhead = TOKENS_FOR_A_TEMPLATE + TOKENS_FOR_TOOLS * bool(request.get("tools"))
+    return size + overhead + TOKENS_FOR_A_MESSAGE * len(messages) + TOKENS_FOR_AN_IMAGE * media

@@ -1,0 +1,135 @@
+"""One model behind litellm: a single attempt at a call, its price, and what its errors mean."""
+
+import os
+import time
+from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+
+from sgpo.config import ModelConfig
+from sgpo.errors import InputError, Outage, SgpoError
+from sgpo.text import keep_secret, redact, trim
+
+Body = dict[str, Any]
+# After these the request may have reached the model, so it may be billed.
+_LOST_REPLY = ("Timeout", "ReadError", "RemoteProtocolError", "ServerDisconnected", "JSONDecode")
+
+
+class Rejected(SgpoError):
+    """The provider will never accept this request: the caller's fault, and no outage."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unavailable(Outage):
+    def __init__(self, message: str, billed: bool, retry_after_seconds: float = 0) -> None:
+        super().__init__(message)
+        self.billed = billed
+        self.retry_after_seconds = retry_after_seconds
+
+
+@cache
+def _litellm() -> Any:
+    # Without these it downloads prices, and loads a .env from above its own folder.
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    import litellm  # noqa: PLC0415 - takes seconds
+
+    litellm.disable_hf_tokenizer_download = True
+    litellm.suppress_debug_info = True
+    litellm.telemetry = False
+    return litellm
+
+
+class Provider:
+    def __init__(self, section: str, config: ModelConfig, base_url: str | None) -> None:
+        self.section, self.config = section, config
+        self._base_url = base_url
+        self._litellm = _litellm()
+        try:
+            self._vendor = self._litellm.get_llm_provider(config.name)[1]
+        except self._litellm.BadRequestError:
+            raise InputError(
+                f"{section}.name: litellm cannot tell who serves {config.name!r}. "
+                f"Put the provider first, as in openai/{config.name}."
+            ) from None
+        self._key = self._find_key()
+        self._listed = self._is_listed()
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        if prices := self.config.usd_per_million:
+            return (input_tokens * prices[0] + output_tokens * prices[1]) / 1e6
+        if not self._listed:
+            return None
+        return float(sum(self._litellm.cost_per_token(self.config.name, input_tokens, output_tokens)))
+
+    def complete(self, request: Body, timeout_seconds: float) -> Body:
+        try:
+            response = self._litellm.completion(
+                model=self.config.name,
+                api_base=self._base_url,
+                api_key=self._key,
+                timeout=timeout_seconds,
+                max_retries=0,  # its own retries would be billed without a reservation
+                drop_params=True,
+                **request,
+            )
+        except Exception as error:  # litellm's errors share no base class of their own
+            raise self._meaning(error) from None
+        body: Body = response.model_dump(exclude_none=True, warnings=False)
+        return body
+
+    def _find_key(self) -> str | None:
+        if variable := self.config.api_key_env:
+            if not (key := os.environ.get(variable, "").strip()):
+                raise InputError(
+                    f"The variable that {self.section}.api_key_env names is not set. Export it."
+                    if variable != variable.upper()  # then it may be the key itself
+                    else f"{variable} is not set. Export it, or change {self.section}.api_key_env."
+                )
+            keep_secret(key)
+            return key
+        usual = os.environ.get(f"{self._vendor.upper()}_API_KEY")
+        keep_secret(usual or "")
+        # A server of one's own needs no key, but the client insists on one.
+        return "none" if self.config.start or (self._base_url and not usual) else None
+
+    def _is_listed(self) -> bool:
+        names = (self.config.name, self.config.name.removeprefix(f"{self._vendor}/"))
+        return any(self._litellm.model_cost.get(n, {}).get("input_cost_per_token") for n in names)
+
+    def _meaning(self, error: Exception) -> SgpoError:
+        status = getattr(error, "status_code", None)
+        said = trim(redact(str(error)).removeprefix("litellm.").split("\nTraceback")[0], 400)
+        who = f"{self.section} ({self.config.name})"
+        if status in (401, 403) or (self._key is None and "api_key" in said.lower()):
+            source = self.config.api_key_env or f"{self.section}.api_key_env"
+            return InputError(f"{who} refused the key. Check {source}. It said: {said}")
+        if status == 404:
+            return InputError(f"{who} was not found. Check its name and base_url. It said: {said}")
+        if status in (400, 413, 422) and "credit balance" not in said:
+            return Rejected(said, status)
+        causes = [type(cause).__name__ for cause in _causes(error)]
+        lost = any(word in name for name in causes for word in _LOST_REPLY) or status == 504
+        billed = lost and not any(name.startswith("Connect") for name in causes)
+        return Unavailable(f"{who} is unavailable: {said}", billed, _retry_after(error))
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    cause: BaseException | None = error
+    for _ in range(20):  # litellm re-raises errors in circles
+        if cause is not None:
+            yield cause
+            cause = cause.__cause__ or cause.__context__
+
+
+def _retry_after(error: Exception) -> float:
+    value = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "0")
+    try:
+        is_seconds = value.replace(".", "", 1).isdigit()
+        return float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return 0

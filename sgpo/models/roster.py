@@ -1,0 +1,52 @@
+"""The configured models, each behind its meter."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from sgpo.config import Config, ModelConfig
+from sgpo.models.budget import Budget
+from sgpo.models.meter import Meter
+from sgpo.models.provider import Provider
+from sgpo.models.server import served
+from sgpo.seeds import digest
+from sgpo.text import keep_secret
+
+
+@dataclass(frozen=True)
+class Roster:
+    agent: Meter | None
+    proposer: Meter | None
+    judge: Meter | None
+    routes: dict[str, Meter]
+
+    def route(self, requested: str) -> Meter | None:
+        return self.routes.get(requested, self.agent)
+
+
+def open_roster(config: Config, budget: Budget, closing: ExitStack) -> Roster:
+    for name, value in os.environ.items():
+        if name.endswith("_API_KEY"):  # a scorer inherits these, and might print one
+            keep_secret(value)
+    servers: dict[str, str] = {}
+    meters = {}
+    for section, model in config.models.configured().items():
+        if model.start and model.start not in servers:
+            servers[model.start] = closing.enter_context(served(model.start, config.folder, section))
+        base_url = servers[model.start] if model.start else model.base_url
+        meters[section] = Meter(Provider(section, model, base_url), budget)
+    agent = meters.get("models.agent")
+    return Roster(
+        agent=agent,
+        proposer=meters.get("models.proposer", agent),
+        judge=meters.get("models.judge", agent),
+        routes={name: meters[f'models.routes."{name}"'] for name in config.models.routes},
+    )
+
+
+def model_identity(config: Config, model: ModelConfig | None) -> str:
+    """Changes whenever the model's replies might."""
+    if model is None:
+        return ""
+    scripts = [file.read_bytes().hex() for file in config.files_named_in(model.start)]
+    return digest(model.name, model.base_url, model.max_tokens, model.start, scripts)

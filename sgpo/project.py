@@ -1,0 +1,76 @@
+"""One `sgpo.toml`, with the files it names and the store it uses."""
+
+import os
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+
+from sgpo.config import Config
+from sgpo.errors import InputError
+from sgpo.harness.layout import Harness, load_harness
+from sgpo.harness.tree import Tree
+from sgpo.store.capture import capture
+from sgpo.store.database import Database, database_url
+from sgpo.store.history import store_assignments, stored_assignments
+from sgpo.store.snapshots import Snapshots
+from sgpo.tasks.read import read_tasks
+from sgpo.tasks.split import Splits, split_tasks
+
+
+class Project(AbstractContextManager["Project"]):
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._url = database_url(os.environ.get("SGPO_STORE_URL") or config.store.url, config.folder)
+        try:
+            for folder in (config.state_folder, *(file.parent for file in self._database_files())):
+                folder.mkdir(parents=True, exist_ok=True)
+            (config.state_folder / ".gitignore").write_text("*\n")
+            self.snapshots = Snapshots(config.resolve(config.store.snapshots))
+        except OSError as error:
+            raise InputError(
+                f"sgpo keeps its state in {error.filename}: {error.strerror}. Make it writable."
+            ) from None
+        # The snapshots' id moves with the folder, and differs between projects on one server.
+        name = config.store.project or f"{self.snapshots.id}/{config.file.name}"
+        self.database = Database(self._url, name)
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    @cached_property
+    def splits(self) -> Splits:
+        tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
+        known = stored_assignments(self.database)
+        splits = split_tasks(tasks, self.config.tasks.splits, known)
+        store_assignments(self.database, known, splits.assignments)
+        return splits
+
+    def harness(self, snapshot: str) -> Harness:
+        return load_harness(self.config.harness, self.snapshots.read(snapshot))
+
+    def snapshot_baseline(self) -> str:
+        """Commits the user's own version as it stands."""
+        tree = self._capture()
+        load_harness(self.config.harness, tree)  # a broken harness is refused before it is stored
+        return self.snapshots.commit(tree, None, "baseline")
+
+    def _capture(self) -> Tree:
+        config = self.config
+        folder = config.resolve(config.harness.path)
+        # The scorer and the proposer's helpers are not the harness, unless it runs them too.
+        helpers = {*config.files_named_in(config.scorer.command)}
+        helpers |= {config.resolve(path) for path in config.proposer.files}
+        helpers -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
+        private = [
+            config.file,
+            config.resolve(config.tasks.path),
+            self.snapshots.folder,
+            *self._database_files(),
+            *(helper for helper in helpers if not folder.is_relative_to(helper)),
+        ]
+        return capture(folder, private, self.snapshots.folder)
+
+    def _database_files(self) -> list[Path]:
+        if self._url.get_backend_name() != "sqlite":
+            return []
+        return [Path(f"{self._url.database}{end}") for end in ("", "-wal", "-shm", "-journal")]

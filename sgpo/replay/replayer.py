@@ -1,0 +1,140 @@
+"""Scored rollouts, side by side, each paid for once."""
+
+import contextvars
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import fmean
+from typing import NamedTuple
+
+from sgpo.errors import CapReached, Outage
+from sgpo.models.budget import Budget
+from sgpo.models.meter import Tab
+from sgpo.project import Project
+from sgpo.replay.runner import Runner, Subject, undisturbed
+from sgpo.replay.scorers import Mark, Scorer, scorer_identity
+from sgpo.replay.trace import Tracer
+from sgpo.seeds import digest, seed_for
+from sgpo.store.records import Cost, Rollout, Score
+from sgpo.tasks.task import Task
+
+
+class Trial(NamedTuple):
+    snapshot: str
+    task: Task
+    seed: int
+
+
+@dataclass(frozen=True)
+class Replay:
+    task: Task
+    rollout: Rollout
+    score: Score
+
+
+def trials(snapshot: str, tasks: Sequence[Task], replays: Iterable[int], *salt: object) -> list[Trial]:
+    """Seeds never depend on the snapshot, which is what pairs two snapshots' rollouts."""
+    return [
+        Trial(snapshot, task, seed_for(*salt, replay, task.input))
+        for replay in replays
+        for task in tasks
+    ]
+
+
+class Replayer:
+    def __init__(
+        self, project: Project, runner: Runner, scorer: Scorer, budget: Budget, account: str
+    ) -> None:
+        self.runner = runner
+        self._project, self._scorer, self._budget = project, scorer, budget
+        self._subject = lru_cache(maxsize=16)(self._load)
+        scoring = scorer_identity(project.config)
+        self.identity = digest(runner.identity, scoring)
+        # A command may read files that sgpo knows nothing of, so its scores last for one run only.
+        self._scoring = digest(scoring, account if project.config.scorer.command else "")
+
+    def replay(self, batch: Sequence[Trial], purpose: str) -> list[Replay]:
+        """In the batch's order. After an error no more start, and those that finish are kept."""
+        subjects = {trial.snapshot: self._subject(trial.snapshot) for trial in batch}
+        keys = [self.runner.key(subjects[snapshot], task, seed) for snapshot, task, seed in batch]
+        twins: dict[str, list[int]] = {}  # tasks with one input share a rollout, and not a score
+        for index, key in enumerate(keys):
+            twins.setdefault(key, []).append(index)
+        replays: dict[int, Replay] = {}
+        failures: list[Exception] = []
+
+        def work(key: str) -> None:
+            try:
+                for index in twins[key] if not failures else ():
+                    snapshot, task, seed = batch[index]
+                    rollout = self._rollout(key, subjects[snapshot], task, seed, purpose)
+                    replays[index] = Replay(task, rollout, self._score(task, rollout))
+            except Exception as error:
+                failures.append(error)
+
+        threads = ThreadPoolExecutor(self._project.config.sandbox.concurrency)
+        try:
+            wait([threads.submit(contextvars.copy_context().run, work, key) for key in twins])
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)  # an interrupt must not wait
+        if failures:
+            raise min(failures, key=lambda e: (isinstance(e, CapReached), isinstance(e, Outage)))
+        return [replays[index] for index in range(len(batch))]
+
+    def stored(self, trial: Trial) -> Replay | None:
+        """The trial's result, if it has been paid for."""
+        database = self._project.database
+        key = self.runner.key(self._subject(trial.snapshot), trial.task, trial.seed)
+        rollout = database.get(Rollout, key=key)
+        score = database.get(Score, rollout=key, scorer=self._score_key(trial.task))
+        return Replay(trial.task, rollout, score) if rollout and score else None
+
+    def _load(self, snapshot: str) -> Subject:
+        harness = self._project.harness(snapshot)
+        tree_id = self._project.snapshots.tree_id(snapshot)
+        return Subject(tree_id, harness, Tracer(harness.agents.values()))
+
+    def _rollout(self, key: str, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
+        if not (rollout := self._project.database.get(Rollout, key=key)):
+            rollout = self.runner.roll_out(subject, task, seed, purpose)
+            self._project.database.save(rollout)
+        return rollout
+
+    def _score(self, task: Task, rollout: Rollout) -> Score:
+        key = self._score_key(task)
+        if score := self._project.database.get(Score, rollout=rollout.key, scorer=key):
+            return score
+
+        def marked() -> tuple[Mark, Cost]:
+            tab, began = Tab("judge"), time.monotonic()
+            mark = self._scorer.mark(task, rollout, tab)
+            return mark, tab.cost.but(seconds=time.monotonic() - began)
+
+        if rollout.error:
+            mark, cost = Mark(self._project.config.scorer.range[0], rollout.error), Cost()
+        else:
+            mark, cost = undisturbed(self._budget, marked)
+        score = Score(rollout=rollout.key, scorer=key, cost=cost, **vars(mark))
+        self._project.database.save(score)
+        return score
+
+    def _score_key(self, task: Task) -> str:
+        return digest(self._scoring, task.key, task.id if self._project.config.scorer.command else "")
+
+
+def mean_score(replays: Iterable[Replay]) -> float:
+    return fmean(replay.score.value for replay in replays)
+
+
+def mean_cost(replays: Sequence[Replay]) -> Cost:
+    costs = [part.cost for replay in replays for part in (replay.rollout, replay.score)]
+    return Cost(
+        tokens=sum(cost.tokens for cost in costs) / len(replays),
+        usd=sum(cost.usd for cost in costs) / len(replays),
+        seconds=sum(cost.seconds for cost in costs) / len(replays),
+        largest_tokens=int(max(replay.rollout.cost.tokens for replay in replays)),
+        reserved_tokens=max(cost.reserved_tokens for cost in costs),
+        reserved_usd=max(cost.reserved_usd for cost in costs),
+    )

@@ -1,0 +1,98 @@
+"""One rollout: one snapshot on one task with one seed, in the sandbox."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from sgpo.config import Config
+from sgpo.harness.layout import Harness
+from sgpo.models.budget import Budget
+from sgpo.models.gateway import Disturbed, Gateway
+from sgpo.models.meter import Tab
+from sgpo.models.roster import Roster, model_identity
+from sgpo.replay.trace import Tracer
+from sgpo.sandbox.job import Job
+from sgpo.sandbox.pool import Pool
+from sgpo.seeds import digest
+from sgpo.store.records import Rollout
+from sgpo.tasks.task import Task
+from sgpo.text import redact
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A snapshot, ready to run."""
+
+    tree_id: str
+    harness: Harness
+    tracer: Tracer
+
+
+class Runner:
+    def __init__(self, config: Config, pool: Pool, roster: Roster, budget: Budget) -> None:
+        self._config, self._pool, self._roster, self._budget = config, pool, roster, budget
+        self.token_limit = config.budget.rollout_tokens
+        models = {"": config.models.agent, **config.models.routes}
+        self.identity = digest(
+            config.harness.model_dump(include={"command", "agents", "routing"}),
+            {name: model_identity(config, model) for name, model in models.items()},
+            pool.sandbox.identity,
+            config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
+            config.budget.model_dump(include={"rollout_tokens", "rollout_calls"}),
+        )
+
+    def key(self, subject: Subject, task: Task, seed: int) -> str:
+        return digest(self.identity, subject.tree_id, task.input, seed)
+
+    def roll_out(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
+        return undisturbed(self._budget, lambda: self._once(subject, task, seed, purpose))
+
+    def _once(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
+        self._budget.count_rollout()
+        job = Job(
+            command=self._command(subject.harness),
+            stdin=task.input_text.encode(errors="replace"),
+            timeout_seconds=self._config.sandbox.timeout_seconds,
+            output_bytes=self._config.sandbox.output_bytes,
+            files=subject.harness.tree,
+            env={"SGPO_SEED": str(seed)},
+        )
+        calls = self._config.budget.rollout_calls
+        gateway = Gateway(self._roster.route, Tab(purpose), calls, self.token_limit)
+        began = time.monotonic()
+        result = gateway.run(self._pool, job, self._budget)
+        failure = gateway.failure(result, job)
+        return Rollout(
+            key=self.key(subject, task, seed),
+            tree=subject.tree_id,
+            task=task.id,
+            seed=seed,
+            made_at=datetime.now(UTC),
+            output=redact(result.stdout.decode(errors="replace")).replace("\0", "").strip(),
+            error=failure and f"The harness {failure}",
+            trace=subject.tracer.trace(gateway.calls, result.trace),
+            cost=gateway.tab.cost.but(seconds=time.monotonic() - began),
+        )
+
+    def _command(self, harness: Harness) -> str | list[str]:
+        paths = [harness.routing_path or "", *(agent.path for agent in harness.agents.values())]
+        runtime = [*self._pool.sandbox.python, "-m", "sgpo.harness.runtime", *paths]
+        return self._config.harness.command or runtime
+
+
+def undisturbed(budget: Budget, job: Callable[[], T]) -> T:
+    """Runs a job again, with backoff, while outages spoil it. The third one pauses the run."""
+    retrying = Retrying(
+        retry=retry_if_exception_type(Disturbed),
+        wait=wait_exponential(),
+        stop=stop_after_attempt(3),
+        sleep=budget.sleep,
+        reraise=True,
+    )
+    return retrying(job)

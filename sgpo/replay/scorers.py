@@ -1,0 +1,157 @@
+"""The scorer seam: a comparison, a judge model, or the user's own command."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from sgpo.config import Config
+from sgpo.errors import InputError, SgpoError
+from sgpo.models.budget import Budget
+from sgpo.models.gateway import Gateway
+from sgpo.models.meter import Meter, Tab
+from sgpo.models.provider import Rejected
+from sgpo.models.roster import model_identity
+from sgpo.replay.matching import MATCHES, json_values
+from sgpo.sandbox.job import Job
+from sgpo.sandbox.pool import Pool
+from sgpo.seeds import digest
+from sgpo.store.records import Rollout
+from sgpo.tasks.task import Task
+from sgpo.templates import render
+from sgpo.text import as_text, redact, trim
+
+JUDGE_VARIABLES = {"SGPO_JUDGE_URL": "http://{address}/v1", "SGPO_JUDGE_KEY": "{token}"}
+JUDGE_TRIES = 3
+DEFAULT_RUBRIC = "The answer is correct and complete, and does what the task asks."
+
+
+@dataclass(frozen=True)
+class Mark:
+    value: float
+    feedback: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+class Scorer(Protocol):
+    def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
+        """A value within the scorer's range. A scorer that cannot give one raises."""
+
+
+class ScorerError(SgpoError):
+    def __init__(self, config: Config, task: Task, problem: str) -> None:
+        name = config.scorer.command or config.scorer.kind
+        super().__init__(
+            redact(f"The scorer `{name}` failed on task {task.id}: {problem}\n")
+            + "Nothing was scored. Correct the scorer or the task, and go on: rollouts are kept."
+        )
+
+
+@dataclass(frozen=True)
+class MatchScorer:
+    config: Config
+
+    def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
+        scorer = self.config.scorer
+        try:
+            share, feedback = MATCHES[scorer.kind](scorer, task, rollout.output)
+        except ValueError as error:
+            raise ScorerError(self.config, task, f"{error}.") from None
+        return Mark(scorer.range[0] + share * scorer.span, feedback)
+
+
+@dataclass(frozen=True)
+class RubricScorer:
+    config: Config
+    judge: Meter
+
+    def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
+        low, high = self.config.scorer.range
+        rubric = task.metadata.get("rubric") or self.config.scorer.rubric or DEFAULT_RUBRIC
+        output = trim(rollout.output, self.judge.config.context_tokens)
+        prompt = render(
+            "sgpo.replay", "judge", rubric=rubric, task=task, output=output, low=low, high=high
+        )
+        for attempt in range(JUDGE_TRIES):
+            try:
+                reply, _ = self.judge.ask(prompt, rollout.seed ^ attempt, tab)
+                return _read_mark([None, *json_values(reply)][-1], low, high)
+            except Rejected as error:
+                raise ScorerError(self.config, task, f"the judge refused it: {error}") from None
+            except ValueError as error:
+                problem = f"{error}. The judge replied {trim(reply, 200)!r}."
+        raise ScorerError(self.config, task, problem)
+
+
+@dataclass(frozen=True)
+class CommandScorer:
+    config: Config
+    judge: Meter | None
+    host: Pool
+    budget: Budget
+
+    def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
+        scorer = self.config.scorer
+        about = {"id": task.id, "input": task.input, "target": task.target, "metadata": task.metadata}
+        case = {"task": about, "output": rollout.output, "trace": rollout.trace}
+        job = Job(
+            command=scorer.command or "",
+            stdin=json.dumps(case).encode(),
+            timeout_seconds=scorer.timeout_seconds,
+            output_bytes=self.config.sandbox.output_bytes,
+            folder=self.config.folder,
+        )
+        gateway = Gateway(lambda _: self.judge, tab, self.config.budget.rollout_calls)
+        result = gateway.run(self.host, job, self.budget, JUDGE_VARIABLES if self.judge else {})
+        if failure := gateway.failure(result, job):
+            raise ScorerError(self.config, task, f"it {failure}")
+        printed = result.stdout.decode(errors="replace").strip()
+        try:
+            return _read_mark(_last_json(printed), *scorer.range)
+        except ValueError as error:
+            problem = f"{error}. It printed {trim(printed, 200)!r}."
+            raise ScorerError(self.config, task, problem) from None
+
+
+def make_scorer(config: Config, judge: Meter | None, host: Pool, budget: Budget) -> Scorer:
+    if config.scorer.kind == "command":
+        return CommandScorer(config, judge, host, budget)
+    if config.scorer.kind != "rubric":
+        return MatchScorer(config)
+    if not judge:
+        raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
+    return RubricScorer(config, judge)
+
+
+def scorer_identity(config: Config) -> str:
+    scorer, models = config.scorer, config.models
+    scripts = [file.read_bytes().hex() for file in config.files_named_in(scorer.command)]
+    judge = "" if scorer.kind in MATCHES else model_identity(config, models.judge or models.agent)
+    return digest(scorer.model_dump(exclude={"timeout_seconds"}), scripts, judge)
+
+
+def _last_json(printed: str) -> Any:
+    """All of the output, or its last line, since scripts often print more as they go."""
+    for text in (printed, printed.rpartition("\n")[2]):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
+def _read_mark(said: Any, low: float, high: float) -> Mark:
+    fields = said if isinstance(said, dict) else {"score": said}
+    value, metrics = fields.get("score"), fields.get("metrics") or {}
+    if not _is_number(value):
+        raise ValueError('it must give a number, or {"score": NUMBER, "feedback": "..."}')
+    if not low <= value <= high:
+        raise ValueError(f"{value:g} is outside scorer.range, [{low:g}, {high:g}]")
+    if not isinstance(metrics, dict) or not all(map(_is_number, metrics.values())):
+        raise ValueError("its metrics must be an object of numbers")
+    feedback = trim(redact(as_text(fields.get("feedback") or "")), 4_000)
+    return Mark(float(value), feedback, {name: float(metric) for name, metric in metrics.items()})
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and -math.inf < value < math.inf

@@ -1,0 +1,32 @@
+"""Which sandbox a configuration gets."""
+
+import structlog
+
+from sgpo.config import Config
+from sgpo.errors import InputError
+from sgpo.sandbox.container import DockerSandbox
+from sgpo.sandbox.job import Sandbox, SandboxDown
+from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
+
+log = structlog.get_logger(__name__)
+
+
+def choose_sandbox(config: Config, project: str) -> Sandbox:
+    if config.sandbox.kind != "local":
+        try:
+            return DockerSandbox(config.sandbox, project)
+        except SandboxDown as problem:
+            if config.sandbox.kind == "docker" or _may_run_model_text(config):
+                raise InputError(
+                    f"{problem} Start Docker, or set sandbox.image to an image that it has. "
+                    'To run unconfined, knowingly, set sandbox.kind = "local".'
+                ) from None
+            log.warning(
+                f"{problem} Using the local sandbox: nothing that a model writes can execute here."
+            )
+    return LocalSandbox(scrubbed_environment())
+
+
+def _may_run_model_text(config: Config) -> bool:
+    """The built-in runtime only looks things up. Any other command might execute a reply."""
+    return bool(config.harness.command or config.harness.code or config.proposer.command)

@@ -1,0 +1,127 @@
+"""The guest in a locked-down Docker container, reached over the container's attached streams."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import docker
+import structlog
+from docker.errors import DockerException, ImageNotFound
+from docker.types import LogConfig
+from docker.utils.socket import STDOUT, SocketError, frames_iter
+
+from sgpo.config import DEFAULT_IMAGE, SandboxConfig
+from sgpo.sandbox import kit
+from sgpo.sandbox.job import SandboxDown
+
+log = structlog.get_logger(__name__)
+ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
+LABEL = "sgpo.project"
+
+
+class DockerSandbox:
+    kind = "docker"
+    python = kit.PYTHON
+
+    def __init__(self, config: SandboxConfig, project: str) -> None:
+        self._config, self._project = config, project
+        try:
+            self._client = docker.from_env(max_pool_size=config.concurrency + 4)
+            self.identity = self._image_id(config.image)
+            lender = None if kit.host_can_lend_python(self._client) else DEFAULT_IMAGE
+            self._kit = kit.ensure_kit(self._client, self.identity, lender and self._image_id(lender))
+        except ENGINE_ERRORS as error:
+            raise SandboxDown(f"No Docker engine answers ({_cause(error)}).") from None
+
+    def start(self) -> "_Container":
+        config = self._config
+        try:
+            container = self._client.containers.create(
+                self.identity,
+                entrypoint=[*self.python, "-m", "sgpo.sandbox.guest"],
+                labels={LABEL: self._project},
+                # The guest ends when its input does, and then the engine removes the container.
+                stdin_open=True,
+                auto_remove=True,
+                network_mode="none",
+                user="65534:65534",
+                read_only=True,
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                mem_limit=f"{config.memory_megabytes}m",
+                memswap_limit=f"{config.memory_megabytes}m",
+                pids_limit=config.processes,
+                tmpfs={"/tmp": f"exec,mode=1777,size={config.memory_megabytes // 2}m"},
+                volumes=[f"{self._kit}:{kit.MOUNT}:ro"],
+                working_dir="/",
+                environment={"TMPDIR": "/tmp"},
+                log_config=LogConfig(type="none"),  # the streams carry task content
+                healthcheck={"test": ["NONE"]},
+                init=False,
+                use_config_proxy=False,
+            )
+            return _Container(container)
+        except ENGINE_ERRORS as error:
+            raise SandboxDown(f"Docker could not start a container ({_cause(error)}).") from None
+
+    def _image_id(self, name: str) -> str:
+        with contextlib.suppress(ImageNotFound):
+            return str(self._client.images.get(name).id)
+        log.info(f"Pulling {name}")
+        try:
+            return str(self._client.images.pull(name).id)
+        except ENGINE_ERRORS as error:
+            raise SandboxDown(
+                f"Docker has no image {name}, and cannot pull it ({_cause(error)})."
+            ) from None
+
+
+class _Container:
+    def __init__(self, container: Any) -> None:
+        self._container = container
+        self._errors = b""
+        self._closing = threading.Lock()
+        self._attached: Any = None
+        try:
+            streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+            self._attached = container.attach_socket(params=streams)
+            self._socket = getattr(self._attached, "_sock", self._attached)
+            self._socket.settimeout(None)
+            container.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def chunks(self) -> Iterator[bytes]:
+        with contextlib.suppress(SocketError):
+            for stream, chunk in frames_iter(self._attached, tty=False):  # type: ignore[no-untyped-call]
+                if stream == STDOUT:
+                    yield chunk
+                else:
+                    self._errors = (self._errors + chunk)[-1_000:]
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def close(self) -> None:
+        with self._closing:
+            container, self._container = self._container, None
+            if not container:
+                return
+            if self._attached:
+                with contextlib.suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+                self._attached._response.close()
+            with contextlib.suppress(*ENGINE_ERRORS):
+                container.remove(force=True, v=True)
+            with contextlib.suppress(*ENGINE_ERRORS):  # the engine may be removing it already
+                container.wait(condition="removed", timeout=20)
+
+    def last_words(self) -> str:
+        return self._errors.decode(errors="replace").strip()
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "explanation", None) or error)[-160:]

@@ -1,0 +1,52 @@
+"""The guest's work on disk: laying out a copy, reading it back, and leaving nothing behind."""
+
+import os
+import stat
+
+from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR
+from sgpo.sandbox.wire import Files
+
+
+def lay_out(files: Files, root: str) -> None:
+    for path, mode, content in files:
+        file = os.path.join(root, path)
+        os.makedirs(os.path.dirname(file), exist_ok=True)
+        if mode == LINK:
+            os.symlink(content, file)
+        else:
+            with open(os.open(file, os.O_WRONLY | os.O_CREAT, mode & 0o777), "wb") as written:
+                written.write(content)
+
+
+def collect(root: str, limit_bytes: int) -> Files:
+    """Raises OverflowError beyond the limit. Links are read, never followed."""
+    for folder, folders, names in os.walk(root) if not os.path.islink(root) else ():
+        for file in (os.path.join(folder, name) for name in folders + names):
+            about = os.lstat(file)
+            if stat.S_ISLNK(about.st_mode):
+                yield os.path.relpath(file, root), LINK, os.fsencode(os.readlink(file))
+            elif stat.S_ISREG(about.st_mode):
+                limit_bytes -= about.st_size + len(file)
+                if limit_bytes < 0:
+                    raise OverflowError
+                mode = EXECUTABLE if about.st_mode & 0o100 else REGULAR
+                yield os.path.relpath(file, root), mode, read_start(file, about.st_size)
+
+
+def read_start(file: str, size: int) -> bytes:
+    """Empty unless it is a readable, regular file: a job may have put a pipe in its place."""
+    try:
+        with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as opened:
+            return opened.read(size) if stat.S_ISREG(os.fstat(opened.fileno()).st_mode) else b""
+    except OSError:
+        return b""
+
+
+def empty(folder: str) -> None:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            os.chmod(entry.path, 0o700)
+            empty(entry.path)
+            os.rmdir(entry.path)
+        else:
+            os.unlink(entry.path)

@@ -1,0 +1,53 @@
+"""Frames between host and guest: a line of JSON, then as many raw bytes as it announces.
+
+To the guest: `files`, `job`, `data`, `close`, `kill`.
+To the host:  `open`, `data`, `close`, `done`.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Header = dict[str, Any]
+Frame = tuple[Header, bytes]
+Files = Iterable[tuple[str, int, bytes]]  # path, git mode, content
+
+
+def encode(kind: str, payload: bytes = b"", **fields: Any) -> bytes:
+    return json.dumps({"kind": kind, "size": len(payload), **fields}).encode() + b"\n" + payload
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._header: Header | None = None
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        self._buffer += chunk
+        while True:
+            if self._header is None:
+                end = self._buffer.find(b"\n")
+                if end < 0:
+                    return
+                self._header = json.loads(self._buffer[:end])
+                del self._buffer[: end + 1]
+            size = self._header["size"]
+            if len(self._buffer) < size:
+                return
+            frame = (self._header, bytes(self._buffer[:size]))
+            del self._buffer[:size]
+            self._header = None
+            yield frame
+
+
+def pack(files: Files) -> tuple[list[tuple[str, int, int]], bytes]:
+    files = list(files)
+    index = [(path, mode, len(content)) for path, mode, content in files]
+    return index, b"".join(content for _, _, content in files)
+
+
+def unpack(index: Iterable[tuple[str, int, int]], payload: bytes) -> Files:
+    start = 0
+    for path, mode, size in index:
+        yield path, mode, payload[start : start + size]
+        start += size

@@ -1,0 +1,73 @@
+"""Reading the user's harness folder into a tree, without what must never leave the host."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+from sgpo.errors import InputError
+from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR, File, Tree
+from sgpo.store.git import GitFailed, git
+
+MAX_BYTES = 100_000_000  # each rollout gets its own copy
+_NEVER = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
+
+
+def capture(folder: Path, private: Collection[Path], git_dir: Path) -> Tree:
+    """`private` holds files and folders to leave out. `git_dir` is any repository of ours."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Correct harness.path.")
+    tree, size = {}, 0
+    for file in _files(folder, git_dir):
+        path = file.relative_to(folder).as_posix()
+        if _is_secret(path) or any(file.is_relative_to(other) for other in private):
+            continue
+        size += file.lstat().st_size
+        if size > MAX_BYTES:
+            raise InputError(
+                f"{folder} holds more than the limit of {MAX_BYTES // 10**6} MB, at {path}. "
+                "List large files in .gitignore, or narrow harness.path."
+            )
+        tree[path] = read_file(file)
+    return tree
+
+
+def read_file(file: Path) -> File:
+    try:
+        if file.is_symlink():
+            return File(os.fsencode(file.readlink()), LINK)
+        return File(file.read_bytes(), EXECUTABLE if file.stat().st_mode & 0o100 else REGULAR)
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}. Fix or remove it.") from None
+
+
+def _is_secret(path: str) -> bool:
+    parts = PurePosixPath(path).parts
+    return any(p in _NEVER or p.endswith(".env") or p.startswith(".env.") for p in parts)
+
+
+def _files(folder: Path, git_dir: Path) -> Iterator[Path]:
+    """All that git would not ignore, nested repositories included."""
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if _in_repository(folder):
+        names = git(folder, *listing, user_config=True)
+    else:
+        names = git(folder, f"--git-dir={git_dir}", "--work-tree=.", *listing)
+    for name in dict.fromkeys(names.split(b"\0")[:-1]):
+        file = folder / os.fsdecode(name)
+        if file.is_symlink() or file.is_file():
+            yield file
+        elif (file / ".git").exists():
+            yield from _files(file, git_dir)
+
+
+def _in_repository(folder: Path) -> bool:
+    """False too where a repository ignores the whole folder, which says nothing of its files."""
+    try:
+        git(folder, "rev-parse", "--show-toplevel", user_config=True)
+    except GitFailed:
+        return False
+    try:
+        git(folder, "check-ignore", "--quiet", "../" + folder.name, user_config=True)
+    except GitFailed:
+        return True
+    return False

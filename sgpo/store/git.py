@@ -1,0 +1,38 @@
+"""Git's plumbing through GitPython, in a form that threads can share."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from git import Git, GitCommandError
+
+from sgpo.errors import SgpoError
+
+_ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+_SAFE = ("core.quotepath=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
+
+
+class GitFailed(SgpoError):
+    pass
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"", user_config: bool = False) -> bytes:
+    """Runs one command, which starts no hook and returns its output byte for byte."""
+    # Started from a git hook, sgpo would inherit variables that point at the user's repository.
+    unset = [w for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE") for w in ("-u", name)]
+    settings = [word for setting in _SAFE for word in ("-c", setting)]
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        try:
+            output = Git(folder).execute(  # type: ignore[call-overload]
+                ["env", *unset, "git", *settings, *arguments],
+                istream=source,
+                env={} if user_config else _ISOLATED,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                start_new_session=True,  # Ctrl-C is for sgpo to handle
+            )
+        except GitCommandError as error:
+            raise GitFailed(f"git failed in {folder}: {error.stderr.strip()}") from None
+    return bytes(output)

@@ -1,0 +1,85 @@
+"""What one run or evaluation has spent. A reservation is one SQL transaction."""
+
+import sqlalchemy as sa
+
+from sgpo.store.database import Database
+from sgpo.store.records import Spent
+from sgpo.store.schema import accounts, charges
+
+_AMOUNTS = ("tokens", "usd", "rollouts")
+_OWN = (accounts.c.project == sa.bindparam("owner")) & (accounts.c.id == sa.bindparam("payer"))
+_ADD = accounts.update().where(_OWN).values(
+    {name: accounts.c[name] + sa.bindparam(f"more_{name}") for name in _AMOUNTS}
+    | {"seconds": sa.bindparam("now")}
+)  # fmt: skip
+_RESERVE = _ADD.where(*(
+    (sa.bindparam(f"more_{name}") == 0)
+    | (accounts.c[name] + sa.bindparam(f"more_{name}") <= sa.bindparam(f"cap_{name}"))
+    for name in _AMOUNTS
+))  # fmt: skip
+
+
+class Ledger:
+    def __init__(self, database: Database, account: str) -> None:
+        self._database = database
+        self._account = account
+
+    def open(self) -> None:
+        with self._database.transaction() as connection:
+            if not connection.execute(accounts.select().where(_OWN), self._own()).first():
+                row = {"project": self._database.project, "id": self._account}
+                connection.execute(accounts.insert(), row | Spent().model_dump())
+
+    def spent(self) -> Spent:
+        with self._database.transaction() as connection:
+            row = connection.execute(accounts.select().where(_OWN), self._own()).mappings().first()
+        return Spent.model_validate(dict(row or {}))
+
+    def reserve(self, amount: Spent, caps: Spent) -> bool:
+        """Counts the amount as spent if it fits under the caps, so a crash cannot lose it.
+
+        `amount.seconds` is the clock's reading, here and in `settle`.
+        """
+        limits = {f"cap_{name}": getattr(caps, name) for name in _AMOUNTS}
+        with self._database.transaction() as connection:
+            return bool(connection.execute(_RESERVE, self._more(amount) | limits).rowcount)
+
+    def settle(self, refund: Spent, purpose: str, model: str, tokens: int, usd: float | None) -> None:
+        """Corrects a reservation to what the call took."""
+        change = refund.but(tokens=tokens - refund.tokens, usd=(usd or 0) - refund.usd)
+        line = {"account": self._account, "purpose": purpose, "model": model}
+        more = {"calls": 1, "tokens": tokens, "usd": usd}
+        with self._database.transaction() as connection:
+            connection.execute(_ADD, self._more(change))  # also locks the account's charges
+            update = charges.update().where(self._database.where(charges, **line))
+            sums = {name: charges.c[name] + value for name, value in more.items()}
+            if not connection.execute(update.values(sums)).rowcount:
+                connection.execute(charges.insert(), line | more | {"project": self._database.project})
+
+    def clock(self, seconds: float) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(_ADD, self._more(Spent(seconds=seconds)))
+
+    def tokens_by_purpose(self) -> dict[str, int]:
+        totals: dict[str, int] = {}
+        for line in self._lines():
+            totals[line.purpose] = totals.get(line.purpose, 0) + line.tokens
+        return totals
+
+    def priced(self) -> bool:
+        """Whether the dollars are the whole story."""
+        lines = self._lines()
+        return bool(lines) and all(line.usd is not None for line in lines)
+
+    def _lines(self) -> list[sa.Row[tuple[str, int, float | None]]]:
+        query = sa.select(charges.c.purpose, charges.c.tokens, charges.c.usd)
+        query = query.where(self._database.where(charges, account=self._account))
+        with self._database.transaction() as connection:
+            return list(connection.execute(query.order_by(charges.c.purpose)))
+
+    def _own(self) -> dict[str, object]:
+        return {"owner": self._database.project, "payer": self._account}
+
+    def _more(self, amount: Spent) -> dict[str, object]:
+        more = {f"more_{name}": getattr(amount, name) for name in _AMOUNTS}
+        return self._own() | more | {"now": amount.seconds}

@@ -1,0 +1,82 @@
+"""The tables. A change here needs a migration, and a test holds the two together."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+def _table(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    """Projects may share a database, so every key starts with one."""
+    return sa.Table(name, metadata, sa.Column("project", sa.Text, primary_key=True), *columns)
+
+
+def _columns(kind: Any, *names: str, key: bool = False) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, primary_key=key, autoincrement=False) for name in names]
+
+
+Json = sa.JSON(none_as_null=True)
+
+assignments = _table(
+    "assignments", *_columns(sa.Text, "key", key=True), *_columns(sa.Text, "split")
+)
+accounts = _table(
+    "accounts",
+    *_columns(sa.Text, "id", key=True),
+    *_columns(sa.BigInteger, "tokens", "rollouts"),  # open reservations count as spent
+    *_columns(sa.Double, "usd", "seconds"),
+)
+charges = _table(
+    "charges",
+    *_columns(sa.Text, "account", "purpose", "model", key=True),
+    *_columns(sa.BigInteger, "calls", "tokens"),
+    *_columns(sa.Double, "usd"),  # null where the model has no price
+)
+rollouts = _table(
+    "rollouts",
+    *_columns(sa.Text, "key", key=True),
+    *_columns(sa.Text, "tree", "task", "output", "error"),
+    *_columns(sa.BigInteger, "seed"),
+    *_columns(Json, "trace", "cost"),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
+)
+scores = _table(
+    "scores",
+    *_columns(sa.Text, "rollout", "scorer", key=True),
+    *_columns(sa.Double, "value"),
+    *_columns(sa.Text, "feedback"),
+    *_columns(Json, "metrics", "cost"),
+)
+runs = _table(
+    "runs",
+    *_columns(sa.Text, "id", key=True),
+    *_columns(sa.DateTime(timezone=True), "started_at"),
+    *_columns(sa.Text, "status", "lineage", "baseline", "incumbent"),
+    *_columns(sa.Text, "stopped_by", "verdict", "error"),
+    *_columns(sa.Integer, "generation", "rounds_done"),
+    *_columns(sa.Boolean, "simulated"),
+    *_columns(sa.Double, "baseline_score", "incumbent_score"),
+    *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
+    *_columns(Json, "characters", "test", "warnings"),
+)
+rounds = _table(
+    "rounds",
+    *_columns(sa.Text, "run", key=True),
+    *_columns(sa.Integer, "number", key=True),
+    *_columns(sa.Integer, "level", "sample"),
+    *_columns(sa.Text, "parent", "parent_source", "gradient"),
+    *_columns(sa.Double, "score"),
+    *_columns(sa.BigInteger, "tokens"),
+    *_columns(Json, "archive"),
+)
+candidates = _table(
+    "candidates",
+    *_columns(sa.Text, "run", key=True),
+    *_columns(sa.Integer, "round", "slot", key=True),
+    *_columns(sa.Text, "stage", "reply", "repaired", "snapshot", "tree"),
+    *_columns(sa.Text, "outcome", "fault", "reason"),
+    *_columns(sa.Double, "gain"),
+    *_columns(Json, "request", "cost", "standing"),
+    sa.Index("candidates_by_tree", "project", "tree"),
+)

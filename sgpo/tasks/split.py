@@ -1,0 +1,139 @@
+"""Whole groups go to one split, by quota within each family, and stay there."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+from sgpo.errors import InputError
+from sgpo.tasks.task import SPLITS, Task
+from sgpo.text import count, folded
+
+# A quarter of 20 is 5, the fewest groups on which a paired test can reach 5%.
+MIN_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Tasks by split. Each task's `group` is set, and covers its repeats."""
+
+    optimisation: list[Task]
+    validation: list[Task]
+    test: list[Task]
+    assignments: dict[str, str]  # to be stored, and passed back in as `known`
+
+    def __getitem__(self, split: str) -> list[Task]:
+        return (self.optimisation, self.validation, self.test)[SPLITS.index(split)]
+
+    def everything(self) -> list[Task]:
+        return self.optimisation + self.validation + self.test
+
+
+@dataclass(slots=True)
+class _Member:
+    task: Task
+    keys: tuple[str, ...]  # its input's, then its group's
+    split: str
+
+
+def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[str, str]) -> Splits:
+    groups = _groups([_Member(task, _keys(task), task.split) for task in tasks])
+    if len(groups) < MIN_GROUPS:
+        raise InputError(
+            f"The tasks form {count(len(groups), 'group')}, and three splits need at least "
+            f"{MIN_GROUPS}. Add tasks. Those that share a group or an input count once."
+        )
+    families = defaultdict(list)
+    for _, members in sorted(groups.items()):  # names are hashes, so this is a seeded shuffle
+        _inherit(members, known)
+        families[min(member.task.family for member in members)].append(members)
+    owed = dict.fromkeys(SPLITS, 0.0)
+    for _, family in sorted(families.items()):
+        owed = _fill(family, shares, owed)
+
+    by_split: dict[str, list[Task]] = {split: [] for split in SPLITS}
+    assignments = {}
+    for name, members in sorted(groups.items()):
+        for member in sorted(members, key=lambda member: member.keys):
+            by_split[member.split].append(replace(member.task, group=name))
+            assignments.update(dict.fromkeys(member.keys, member.split))
+    if empty := [split for split in SPLITS if not by_split[split]]:
+        raise InputError(
+            f"The {empty[0]} split has no task, and no split may stand in for another. "
+            "Add tasks, raise its share in tasks.splits, or name it in the split column."
+        )
+    return Splits(**by_split, assignments=assignments)
+
+
+def _keys(task: Task) -> tuple[str, ...]:
+    names = [f"input {folded(task.input_text)}", *[f"group {task.group}"] * bool(task.group)]
+    return tuple(blake2b(n.encode(errors="replace"), digest_size=12).hexdigest() for n in names)
+
+
+def _groups(members: list[_Member]) -> dict[str, list[_Member]]:
+    """Joins tasks that share a group or an input, directly or through others."""
+    links: dict[str, str] = {}
+
+    def root(key: str) -> str:
+        while (parent := links.get(key, key)) != key:
+            links[key] = links.get(parent, parent)
+            key = links[key]
+        return key
+
+    for member in members:
+        low, high = sorted((root(member.keys[0]), root(member.keys[-1])))
+        if low != high:
+            links[high] = low
+    groups = defaultdict(list)
+    for member in members:
+        groups[root(member.keys[0])].append(member)
+    return groups
+
+
+def _inherit(members: list[_Member], known: Mapping[str, str]) -> None:
+    """Applies what the file fixes, else what was stored. New tasks follow their group."""
+    fixed = {member.split: member.task.id for member in members if member.split}
+    if len(fixed) > 1:
+        places = " and ".join(f"{task} is in {split}" for split, task in fixed.items())
+        raise InputError(f"Task {places}, yet they share a group or an input. Give them one split.")
+    for member in members:
+        stored = (known[key] for key in member.keys if key in known)
+        member.split = next(iter(fixed), "") or next(stored, "")
+    settled = min((member.split for member in members if member.split), default="")
+    for member in members:
+        member.split = member.split or settled
+
+
+def _fill(
+    family: list[list[_Member]], shares: Sequence[float], owed: dict[str, float]
+) -> dict[str, float]:
+    """Places a family's new groups. What rounding leaves owed passes to the next family."""
+    held = Counter(member.split for members in family for member in members)
+    size = held.total()
+    quotas = {split: size * share / sum(shares) for split, share in zip(SPLITS, shares, strict=True)}
+    short = {split: quotas[split] - held[split] + owed[split] for split in SPLITS}
+    placed: dict[str, dict[int, list[list[_Member]]]] = {s: defaultdict(list) for s in SPLITS}
+    for members in sorted((m for m in family if not m[0].split), key=len, reverse=True):
+        split = max(SPLITS, key=short.__getitem__)
+        placed[split][len(members)].append(members)
+        short[split] -= len(members)
+    while _swap(placed, short):
+        pass
+    for split, by_size in placed.items():
+        for member in (m for groups in by_size.values() for members in groups for m in members):
+            member.split = split
+    return short
+
+
+def _swap(placed: dict[str, dict[int, list[list[_Member]]]], short: dict[str, float]) -> bool:
+    """Trades two groups between splits, if that brings both nearer their quotas."""
+    for giver, taker in ((a, b) for a in SPLITS for b in SPLITS if a != b):
+        for large, given in placed[giver].items():
+            for small, taken in placed[taker].items():
+                if given and taken and 0 < large - small < short[taker] - short[giver] - 1e-9:
+                    placed[taker][large].append(given.pop())
+                    placed[giver][small].append(taken.pop())
+                    short[taker] -= large - small
+                    short[giver] += large - small
+                    return True
+    return False

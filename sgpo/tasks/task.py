@@ -1,0 +1,35 @@
+"""A task, and the names of the splits."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sgpo.seeds import digest
+from sgpo.text import as_text
+
+SPLITS = OPTIMISATION, VALIDATION, TEST = ("optimisation", "validation", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    input: Any
+    target: Any = None
+    family: str = ""
+    domain: str = ""  # the family, where the file gives no domain
+    group: str = ""
+    split: str = ""  # only where the file fixes it
+    must_pass: bool = False
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def input_text(self) -> str:
+        return as_text(self.input)
+
+    @property
+    def target_text(self) -> str:
+        return "" if self.target is None else as_text(self.target)
+
+    @property
+    def key(self) -> str:
+        """Names everything that a harness or a built-in scorer can learn of the task."""
+        return digest(self.input, self.target, self.metadata)

@@ -1,0 +1,47 @@
+"""Making text from models and harnesses fit to keep and to show."""
+
+import json
+import re
+from typing import Any
+
+_secrets: set[str] = set()
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def keep_secret(value: str) -> None:
+    if len(value) >= 8:  # shorter ones are placeholders, and would blank out ordinary words
+        _secrets.add(value)
+
+
+def redact(text: str) -> str:
+    for secret in tuple(_secrets):
+        text = text.replace(secret, "[redacted]")
+    return text
+
+
+def printable(text: str) -> str:
+    """Without the characters that would drive a terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def trim(text: str, characters: int) -> str:
+    """At most that long, keeping both ends."""
+    gap = " [...] "
+    if len(text) <= characters:
+        return text
+    half = max(characters - len(gap), 2) // 2
+    return text[:half] + gap + text[-half:]
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def folded(text: str) -> str:
+    """Without differences of case and spacing."""
+    return " ".join(text.casefold().split())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
