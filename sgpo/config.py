@@ -1,6 +1,7 @@
 """`sgpo.toml`: its keys, their defaults, and errors that say how to correct it."""
 
 import difflib
+import hashlib
 import os
 import shlex
 import tomllib
@@ -22,6 +23,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from sgpo.errors import InputError
+from sgpo.seeds import digest
 
 DEFAULT_IMAGE = "python:3.12-slim"
 Text = Annotated[str, Field(min_length=1)]
@@ -29,6 +31,13 @@ Text = Annotated[str, Field(min_length=1)]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _check_command(kind: str, command: str | None) -> None:
+    if kind == "command" and not command:
+        raise ValueError('kind = "command" needs a command')
+    if command and kind != "command":
+        raise ValueError(f'command is unused while kind is "{kind}"; set kind = "command"')
 
 
 class HarnessConfig(Section):
@@ -92,6 +101,10 @@ class ModelsConfig(Section):
     proposer: ModelConfig | None = None
     judge: ModelConfig | None = None
     routes: dict[str, ModelConfig] = {}
+
+    @property
+    def simulated(self) -> bool:
+        return any(model.simulated for model in self.configured().values())
 
     def configured(self) -> dict[str, ModelConfig]:
         """Each model that the file sets, under the name of its section."""
@@ -198,14 +211,20 @@ class Config(Section):
     def resolve(self, path: str) -> Path:
         return (self.folder / os.path.expanduser(path)).resolve()
 
-    def files_named_in(self, command: str | None) -> list[Path]:
-        """The files, beside this one, that a command line mentions: its script, as a rule."""
+    def paths_named_in(self, command: str | None) -> list[Path]:
+        """The files and folders below this one's that a command mentions: its script, as a rule."""
         try:
             words = shlex.split(command or "")
         except ValueError:
             return []
-        paths = (self.folder / word for word in words)
-        return [p.resolve() for p in paths if os.path.isfile(p) and p.is_relative_to(self.folder)]
+        paths = (self.resolve(word) for word in words if os.path.exists(self.folder / word))
+        return [path for path in paths if self.folder in path.parents and ".venv" not in path.parts]
+
+    def script_digest(self, command: str | None) -> str:
+        """Changes when a file that the command mentions does, or Python in a folder it mentions."""
+        paths = self.paths_named_in(command)
+        files = [f for path in paths for f in (path, *sorted(path.glob("*.py"))) if f.is_file()]
+        return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
 
     def overridden(self, **sections: dict[str, Any]) -> "Config":
         """A copy with some keys replaced. A value of None leaves its key alone."""
@@ -214,13 +233,6 @@ class Config(Section):
             given = {key: value for key, value in keys.items() if value is not None}
             settings[name] = settings.get(name, {}) | given
         return _validated(settings, self._file)
-
-
-def _check_command(kind: str, command: str | None) -> None:
-    if kind == "command" and not command:
-        raise ValueError('kind = "command" needs a command')
-    if command and kind != "command":
-        raise ValueError(f'command is unused while kind is "{kind}"; set kind = "command"')
 
 
 def load_config(file: Path) -> Config:

@@ -20,7 +20,9 @@ from sgpo.tasks.split import Splits, split_tasks
 class Project(AbstractContextManager["Project"]):
     def __init__(self, config: Config) -> None:
         self.config = config
-        self._url = database_url(os.environ.get("SGPO_STORE_URL") or config.store.url, config.folder)
+        self._url = database_url(
+            os.environ.get("SGPO_STORE_URL") or config.store.url, config.folder
+        )
         try:
             for folder in (config.state_folder, *(file.parent for file in self._database_files())):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -58,7 +60,7 @@ class Project(AbstractContextManager["Project"]):
         config = self.config
         folder = config.resolve(config.harness.path)
         # The scorer and the proposer's helpers are not the harness, unless it runs them too.
-        helpers = {*config.files_named_in(config.scorer.command)}
+        helpers = {path for path in config.paths_named_in(config.scorer.command) if path.is_file()}
         helpers |= {config.resolve(path) for path in config.proposer.files}
         helpers -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
         private = [

@@ -7,10 +7,9 @@ ROUTING is empty for a lone agent. It starts once for each rollout, so its impor
 
 import json
 import os
+import socket
 import sys
-from http.client import HTTPConnection
 from typing import Any
-from urllib.parse import urlsplit
 
 from sgpo.errors import InputError, SgpoError
 from sgpo.harness.examples import split_examples
@@ -38,8 +37,6 @@ class Runtime:
         for name, agent in self.agents.items():
             if unknown := set(names_in(agent.fields.get("tools"))) - set(self.tools):
                 raise InputError(f"{name} uses the tool {min(unknown)!r}. Add it to {TOOLS_FILE}.")
-        self.gateway = urlsplit(os.environ["OPENAI_BASE_URL"])
-        self.connection = HTTPConnection(self.gateway.netloc)
 
     def run(self, name: str, text: str) -> str:
         if chain := self.routing.handoffs.get(name):
@@ -57,7 +54,7 @@ class Runtime:
         if tools:
             request["tools"] = [tool.schema() for tool in tools.values()]
         for turn in range(TOOL_TURNS + 1):
-            reply = self._complete(request | ({"tool_choice": "none"} if turn == TOOL_TURNS else {}))
+            reply = _complete(request | ({"tool_choice": "none"} if turn == TOOL_TURNS else {}))
             if not reply.get("tool_calls"):
                 break
             request["messages"].append(reply)
@@ -70,19 +67,23 @@ class Runtime:
         answer = str(reply.get("content") or "")
         return _chosen(answer) if fields.get("answers") else answer
 
-    def _complete(self, request: dict[str, Any]) -> Message:
-        headers = {
-            "Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}",
-            "Content-Type": "application/json",
-        }
-        path = f"{self.gateway.path}/chat/completions"
-        self.connection.request("POST", path, json.dumps(request).encode(), headers)
-        response = self.connection.getresponse()
-        body = json.load(response)
-        if response.status != 200:
-            raise SgpoError(f"The model call failed: {body['error']['message']}")
-        message: Message = body["choices"][0]["message"]
-        return message
+
+def _complete(request: dict[str, Any]) -> Message:
+    """Plain HTTP/1.0 on a socket: importing a client library would double a rollout's start-up."""
+    address, _, prefix = os.environ["OPENAI_BASE_URL"].removeprefix("http://").partition("/")
+    host, _, port = address.partition(":")
+    body = json.dumps(request)
+    head = (
+        f"POST /{prefix}/chat/completions HTTP/1.0\r\nContent-Type: application/json\r\n"
+        f"Authorization: Bearer {os.environ['OPENAI_API_KEY']}\r\nContent-Length: {len(body)}"
+    )
+    with socket.create_connection((host, int(port or 80))) as connection:
+        connection.sendall(f"{head}\r\n\r\n{body}".encode())
+        reply = json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])
+    if "error" in reply:
+        raise SgpoError(f"The model call failed: {reply['error']['message']}")
+    message: Message = reply["choices"][0]["message"]
+    return message
 
 
 def _opening_request(agent: Document, text: str) -> dict[str, Any]:

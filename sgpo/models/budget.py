@@ -26,7 +26,7 @@ class Charge:
 class Budget:
     def __init__(self, ledger: Ledger, caps: BudgetConfig) -> None:
         self.caps = caps
-        self.aside = Spent()  # kept for the release test
+        self._aside = Spent()  # kept for the release test
         self.halted = threading.Event()
         self._ledger = ledger
         self._changed = threading.Condition()
@@ -42,7 +42,7 @@ class Budget:
         return self._ledger.spent().but(seconds=self.seconds)
 
     def seconds_left(self) -> float:
-        return (self.caps.minutes or math.inf) * 60 - self.aside.seconds - self.seconds
+        return (self.caps.minutes or math.inf) * 60 - self._aside.seconds - self.seconds
 
     def check(self) -> None:
         if self.halted.is_set():
@@ -54,11 +54,20 @@ class Budget:
         """Wakes early if the run halts or its time runs out."""
         self.halted.wait(min(seconds, self.seconds_left()))
 
+    def set_aside(self, amount: Spent) -> str | None:
+        """Keeps this much out of reach. Returns the cap under which it no longer fits, if any."""
+        self._aside = Spent()
+        cap = self.lacking(amount)
+        self._aside = amount
+        return cap
+
     def lacking(self, amount: Spent) -> str | None:
         """The first cap under which this amount would not fit."""
         spent, room = self.spent(), self._room()
         for cap in ("tokens", "usd", "rollouts"):
-            if getattr(amount, cap) and getattr(spent, cap) + getattr(amount, cap) > getattr(room, cap):
+            if getattr(amount, cap) and getattr(spent, cap) + getattr(amount, cap) > getattr(
+                room, cap
+            ):
                 return cap
         return "minutes" if amount.seconds > self.seconds_left() else None
 
@@ -94,7 +103,7 @@ class Budget:
         self._ledger.clock(self.seconds)
 
     def _room(self) -> Spent:
-        caps, aside = self.caps, self.aside
+        caps, aside = self.caps, self._aside
         return Spent(
             tokens=caps.tokens - aside.tokens,
             usd=(caps.usd or _UNLIMITED) - aside.usd,

@@ -81,7 +81,9 @@ class Gateway:
         if self.tab.trouble and (self._abandoned or result.limit == "time"):
             raise Disturbed(str(self.tab.trouble))
         if result.status == EX_TEMPFAIL:
-            raise Disturbed(f"Something that `{job.command}` needs is down: it {result.failure(job)}")
+            raise Disturbed(
+                f"Something that `{job.command}` needs is down: it {result.failure(job)}"
+            )
         return result
 
     def failure(self, result: Result, job: Job) -> str | None:
@@ -94,7 +96,9 @@ class Gateway:
             self._open += 1
         try:
             if not (meter := self._route(model)):
-                raise Rejected(f"No model is set for {model!r}. Add [models.agent] to sgpo.toml.", 404)
+                raise Rejected(
+                    f"No model is set for {model!r}. Add [models.agent] to sgpo.toml.", 404
+                )
             reply = meter.complete(request, self.tab)
             self.calls.append(Call(model, request, reply))
         except Rejected:
@@ -136,10 +140,14 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             body = self._body()
             if self.gateway.token not in self.headers.get("Authorization", ""):
-                raise Rejected("Use the key in OPENAI_API_KEY, which is good for this job only.", 401)
+                raise Rejected(
+                    "Use the key in OPENAI_API_KEY, which is good for this job only.", 401
+                )
             if not self.path.partition("?")[0].endswith("/chat/completions"):
                 raise Rejected(f"sgpo's gateway serves chat completions, and not {self.path}.", 404)
-            reply = self.gateway.complete(str(body.get("model")), chat.to_request(body), self.stream)
+            reply = self.gateway.complete(
+                str(body.get("model")), chat.to_request(body), self.stream
+            )
         except Rejected as error:
             self._respond(error.status, json.dumps(chat.to_error(error.status, str(error))))
         else:
@@ -148,7 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
             else:
                 self._respond(200, json.dumps(reply))
 
-    do_GET = do_POST  # noqa: N815
+    do_GET = do_POST
 
     def _body(self) -> Body:
         try:
@@ -162,7 +170,9 @@ class _Handler(BaseHTTPRequestHandler):
             return {**json.loads(raw or "{}")}
         except (ValueError, TypeError, RecursionError):
             self.close_connection = True
-            raise Rejected(f"Send one JSON object of at most {MAX_REQUEST_BYTES:,} bytes.") from None
+            raise Rejected(
+                f"Send one JSON object of at most {MAX_REQUEST_BYTES:,} bytes."
+            ) from None
 
     def _read(self, size: int, so_far: int) -> bytes:
         if not 0 <= size <= MAX_REQUEST_BYTES - so_far:

@@ -108,7 +108,9 @@ class Meter:
     def _bill(self, charge: Charge, usage: dict[str, Any]) -> None:
         """Usage that is missing arrives as zeros. The reservation then stands."""
         if inputs := usage.get("prompt_tokens"):
-            charge.tokens = max(usage.get("total_tokens", 0), inputs + usage.get("completion_tokens", 0))
+            charge.tokens = max(
+                usage.get("total_tokens", 0), inputs + usage.get("completion_tokens", 0)
+            )
             charge.usd = self._provider.price(inputs, charge.tokens - inputs)
 
     def _within_time(self, request: Body, tab: Tab) -> Body:

@@ -1,5 +1,6 @@
 """One model behind litellm: a single attempt at a call, its price, and what its errors mean."""
 
+import gc
 import os
 import time
 from collections.abc import Iterator
@@ -41,6 +42,7 @@ def _litellm() -> Any:
     litellm.disable_hf_tokenizer_download = True
     litellm.suppress_debug_info = True
     litellm.telemetry = False
+    gc.freeze()  # its objects are many and permanent, and each collection would walk them all
     return litellm
 
 
@@ -64,7 +66,9 @@ class Provider:
             return (input_tokens * prices[0] + output_tokens * prices[1]) / 1e6
         if not self._listed:
             return None
-        return float(sum(self._litellm.cost_per_token(self.config.name, input_tokens, output_tokens)))
+        return float(
+            sum(self._litellm.cost_per_token(self.config.name, input_tokens, output_tokens))
+        )
 
     def complete(self, request: Body, timeout_seconds: float) -> Body:
         try:
@@ -84,12 +88,7 @@ class Provider:
 
     def _find_key(self) -> str | None:
         if variable := self.config.api_key_env:
-            if not (key := os.environ.get(variable, "").strip()):
-                raise InputError(
-                    f"The variable that {self.section}.api_key_env names is not set. Export it."
-                    if variable != variable.upper()  # then it may be the key itself
-                    else f"{variable} is not set. Export it, or change {self.section}.api_key_env."
-                )
+            key = os.environ[variable].strip()
             keep_secret(key)
             return key
         usual = os.environ.get(f"{self._vendor.upper()}_API_KEY")
@@ -130,6 +129,8 @@ def _retry_after(error: Exception) -> float:
     value = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "0")
     try:
         is_seconds = value.replace(".", "", 1).isdigit()
-        return float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - time.time()
+        return (
+            float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - time.time()
+        )
     except ValueError:
         return 0

@@ -8,7 +8,7 @@ from sgpo.config import Config, ModelConfig
 from sgpo.models.budget import Budget
 from sgpo.models.meter import Meter
 from sgpo.models.provider import Provider
-from sgpo.models.server import served
+from sgpo.sandbox.server import served
 from sgpo.seeds import digest
 from sgpo.text import keep_secret
 
@@ -32,7 +32,8 @@ def open_roster(config: Config, budget: Budget, closing: ExitStack) -> Roster:
     meters = {}
     for section, model in config.models.configured().items():
         if model.start and model.start not in servers:
-            servers[model.start] = closing.enter_context(served(model.start, config.folder, section))
+            server = served(model.start, config.folder, f"{section}.start")
+            servers[model.start] = f"{closing.enter_context(server)}/v1"
         base_url = servers[model.start] if model.start else model.base_url
         meters[section] = Meter(Provider(section, model, base_url), budget)
     agent = meters.get("models.agent")
@@ -48,5 +49,5 @@ def model_identity(config: Config, model: ModelConfig | None) -> str:
     """Changes whenever the model's replies might."""
     if model is None:
         return ""
-    scripts = [file.read_bytes().hex() for file in config.files_named_in(model.start)]
+    scripts = config.script_digest(model.start)
     return digest(model.name, model.base_url, model.max_tokens, model.start, scripts)

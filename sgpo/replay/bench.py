@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from sgpo.errors import InputError
 from sgpo.models.budget import Budget
 from sgpo.models.roster import Roster, open_roster
+from sgpo.preflight import check_rollouts
 from sgpo.project import Project
 from sgpo.replay.replayer import Replayer
 from sgpo.replay.runner import Runner
@@ -28,7 +28,7 @@ class Bench:
 @contextmanager
 def open_bench(project: Project, account: str) -> Iterator[Bench]:
     config = project.config
-    _check_parts(project)
+    check_rollouts(project)
     budget = Budget(Ledger(project.database, account), config.budget)
     with ExitStack() as closing:
         closing.callback(budget.record_time)
@@ -39,17 +39,3 @@ def open_bench(project: Project, account: str) -> Iterator[Bench]:
         scorer = make_scorer(config, roster.judge, host, budget)
         runner = Runner(config, pool, roster, budget)
         yield Bench(budget, roster, pool, Replayer(project, runner, scorer, budget, account))
-
-
-def _check_parts(project: Project) -> None:
-    config = project.config
-    if not (config.harness.command or config.models.agent or config.models.routes):
-        raise InputError(
-            "The built-in runtime needs a model. Add [models.agent], or set harness.command."
-        )
-    compares = config.scorer.kind not in ("rubric", "command") and not config.scorer.pattern
-    if compares and project.splits.validation[0].target is None:
-        raise InputError(
-            f"The {config.scorer.kind} scorer needs targets, and {config.tasks.path} has no "
-            "column that is clearly theirs. Name it in tasks.target."
-        )

@@ -34,7 +34,9 @@ class Replay:
     score: Score
 
 
-def trials(snapshot: str, tasks: Sequence[Task], replays: Iterable[int], *salt: object) -> list[Trial]:
+def trials(
+    snapshot: str, tasks: Sequence[Task], replays: Iterable[int], *salt: object
+) -> list[Trial]:
     """Seeds never depend on the snapshot, which is what pairs two snapshots' rollouts."""
     return [
         Trial(snapshot, task, seed_for(*salt, replay, task.input))
@@ -83,14 +85,6 @@ class Replayer:
             raise min(failures, key=lambda e: (isinstance(e, CapReached), isinstance(e, Outage)))
         return [replays[index] for index in range(len(batch))]
 
-    def stored(self, trial: Trial) -> Replay | None:
-        """The trial's result, if it has been paid for."""
-        database = self._project.database
-        key = self.runner.key(self._subject(trial.snapshot), trial.task, trial.seed)
-        rollout = database.get(Rollout, key=key)
-        score = database.get(Score, rollout=key, scorer=self._score_key(trial.task))
-        return Replay(trial.task, rollout, score) if rollout and score else None
-
     def _load(self, snapshot: str) -> Subject:
         harness = self._project.harness(snapshot)
         tree_id = self._project.snapshots.tree_id(snapshot)
@@ -121,11 +115,19 @@ class Replayer:
         return score
 
     def _score_key(self, task: Task) -> str:
-        return digest(self._scoring, task.key, task.id if self._project.config.scorer.command else "")
+        return digest(
+            self._scoring, task.key, task.id if self._project.config.scorer.command else ""
+        )
 
 
 def mean_score(replays: Iterable[Replay]) -> float:
     return fmean(replay.score.value for replay in replays)
+
+
+def mean_metrics(replays: Sequence[Replay]) -> dict[str, float]:
+    """A rollout that crashed has no metrics, and counts as zero."""
+    names = sorted({name for replay in replays for name in replay.score.metrics})
+    return {name: fmean(r.score.metrics.get(name, 0) for r in replays) for name in names}
 
 
 def mean_cost(replays: Sequence[Replay]) -> Cost:

@@ -3,10 +3,10 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 from sgpo.config import Config
-from sgpo.errors import InputError, SgpoError
+from sgpo.errors import SgpoError
 from sgpo.models.budget import Budget
 from sgpo.models.gateway import Gateway
 from sgpo.models.meter import Meter, Tab
@@ -92,7 +92,12 @@ class CommandScorer:
 
     def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
         scorer = self.config.scorer
-        about = {"id": task.id, "input": task.input, "target": task.target, "metadata": task.metadata}
+        about = {
+            "id": task.id,
+            "input": task.input,
+            "target": task.target,
+            "metadata": task.metadata,
+        }
         case = {"task": about, "output": rollout.output, "trace": rollout.trace}
         job = Job(
             command=scorer.command or "",
@@ -118,14 +123,13 @@ def make_scorer(config: Config, judge: Meter | None, host: Pool, budget: Budget)
         return CommandScorer(config, judge, host, budget)
     if config.scorer.kind != "rubric":
         return MatchScorer(config)
-    if not judge:
-        raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
+    assert judge
     return RubricScorer(config, judge)
 
 
 def scorer_identity(config: Config) -> str:
     scorer, models = config.scorer, config.models
-    scripts = [file.read_bytes().hex() for file in config.files_named_in(scorer.command)]
+    scripts = config.script_digest(scorer.command)
     judge = "" if scorer.kind in MATCHES else model_identity(config, models.judge or models.agent)
     return digest(scorer.model_dump(exclude={"timeout_seconds"}), scripts, judge)
 
@@ -153,5 +157,5 @@ def _read_mark(said: Any, low: float, high: float) -> Mark:
     return Mark(float(value), feedback, {name: float(metric) for name, metric in metrics.items()})
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and -math.inf < value < math.inf

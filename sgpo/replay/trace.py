@@ -34,16 +34,16 @@ class Tracer:
         roles = [message["role"] for message in messages]
         start = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
         fresh = [m for m in messages[start:] if m["role"] not in ("system", "developer")]
-        agent, *others = self._agents_in(folded("\n".join(map(text_of, messages)))) or [None]
-        event = {
+        agents = self._agents_in(folded("\n".join(map(text_of, messages))))
+        event: Event = {
             "call": number,
-            "agent": agent,
+            "agent": agents[0] if agents else None,
             "model": call.model,
             "input": _kept("\n".join(map(text_of, fresh))),
             "reply": _kept(text_of(reply)),
         }
-        if others:
-            event["also"] = others
+        if agents[1:]:
+            event["also"] = agents[1:]
         if calls := reply.get("tool_calls"):
             event["tools"] = [tool_call["function"] for tool_call in calls]
         return event
@@ -60,7 +60,9 @@ class Tracer:
 
 
 def invoked(agent: str, trace: list[Event]) -> bool:
-    return any(e.get("agent") == agent or ("call" in e and agent in e.get("also", ())) for e in trace)
+    return any(
+        e.get("agent") == agent or ("call" in e and agent in e.get("also", ())) for e in trace
+    )
 
 
 def _kept(text: str) -> str:

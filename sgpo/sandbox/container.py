@@ -31,7 +31,9 @@ class DockerSandbox:
             self._client = docker.from_env(max_pool_size=config.concurrency + 4)
             self.identity = self._image_id(config.image)
             lender = None if kit.host_can_lend_python(self._client) else DEFAULT_IMAGE
-            self._kit = kit.ensure_kit(self._client, self.identity, lender and self._image_id(lender))
+            self._kit = kit.ensure_kit(
+                self._client, self.identity, lender and self._image_id(lender)
+            )
         except ENGINE_ERRORS as error:
             raise SandboxDown(f"No Docker engine answers ({_cause(error)}).") from None
 

@@ -101,4 +101,5 @@ def _fill(holder: Container, from_host: bool) -> None:
 
 
 def _readable(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(mode=0o755, uid=0, gid=0)
+    entry.mode, entry.uid, entry.gid = 0o755, 0, 0
+    return entry

@@ -19,7 +19,7 @@ def capture(folder: Path, private: Collection[Path], git_dir: Path) -> Tree:
     tree, size = {}, 0
     for file in _files(folder, git_dir):
         path = file.relative_to(folder).as_posix()
-        if _is_secret(path) or any(file.is_relative_to(other) for other in private):
+        if is_private(path) or any(file.is_relative_to(other) for other in private):
             continue
         size += file.lstat().st_size
         if size > MAX_BYTES:
@@ -40,7 +40,7 @@ def read_file(file: Path) -> File:
         raise InputError(f"{file} cannot be read: {error.strerror}. Fix or remove it.") from None
 
 
-def _is_secret(path: str) -> bool:
+def is_private(path: str) -> bool:
     parts = PurePosixPath(path).parts
     return any(p in _NEVER or p.endswith(".env") or p.startswith(".env.") for p in parts)
 

@@ -66,7 +66,9 @@ class Database:
                 table = TABLES[type(record)]
                 row = {name: _storable(value) for name, value in record.model_dump().items()}
                 key = {c.name: row[c.name] for c in table.primary_key if c.name != "project"}
-                if not connection.execute(table.update().where(self.where(table, **key)), row).rowcount:
+                if not connection.execute(
+                    table.update().where(self.where(table, **key)), row
+                ).rowcount:
                     connection.execute(table.insert(), row | {"project": self.project})
 
     def find(self, kind: type[R], **values: Any) -> list[R]:
@@ -77,6 +79,10 @@ class Database:
 
     def get(self, kind: type[R], **values: Any) -> R | None:
         return next(iter(self.find(kind, **values)), None)
+
+    def one(self, kind: type[R], **values: Any) -> R:
+        (record,) = self.find(kind, **values)
+        return record
 
     def select(self, kind: type[R], query: sa.Select[Any]) -> list[R]:
         with self.transaction() as connection:
@@ -125,7 +131,9 @@ def _upgrade(connection: sa.Connection) -> None:
 
     # One process migrates at a time, and a killed one leaves no half-made schema.
     sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else "SELECT pg_advisory_xact_lock(7470)")
+    connection.exec_driver_sql(
+        "BEGIN IMMEDIATE" if sqlite else "SELECT pg_advisory_xact_lock(7470)"
+    )
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", "sgpo.store:migrations")
     command.upgrade(settings, REVISION)

@@ -25,7 +25,7 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", user_config: bool = F
         source.write(stdin)
         source.seek(0)
         try:
-            output = Git(folder).execute(  # type: ignore[call-overload]
+            output = Git(folder).execute(
                 ["env", *unset, "git", *settings, *arguments],
                 istream=source,
                 env={} if user_config else _ISOLATED,

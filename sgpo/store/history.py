@@ -57,9 +57,13 @@ def stored_assignments(database: Database) -> dict[str, str]:
 
 
 def store_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:
-    changed = [{"key": key, "split": split} for key, split in now.items() if known.get(key) != split]
+    changed = [
+        {"key": key, "split": split} for key, split in now.items() if known.get(key) != split
+    ]
     with database.transaction() as connection:
         for row in (row for row in changed if row["key"] in known):
-            connection.execute(assignments.delete().where(database.where(assignments, key=row["key"])))
+            connection.execute(
+                assignments.delete().where(database.where(assignments, key=row["key"]))
+            )
         if changed:
             connection.execute(assignments.insert().values(project=database.project), changed)

@@ -1,9 +1,11 @@
 """What one run or evaluation has spent. A reservation is one SQL transaction."""
 
+from collections import Counter
+
 import sqlalchemy as sa
 
 from sgpo.store.database import Database
-from sgpo.store.records import Spent
+from sgpo.store.records import Spending, Spent
 from sgpo.store.schema import accounts, charges
 
 _AMOUNTS = ("tokens", "usd", "rollouts")
@@ -44,9 +46,11 @@ class Ledger:
         with self._database.transaction() as connection:
             return bool(connection.execute(_RESERVE, self._more(amount) | limits).rowcount)
 
-    def settle(self, refund: Spent, purpose: str, model: str, tokens: int, usd: float | None) -> None:
+    def settle(
+        self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None
+    ) -> None:
         """Corrects a reservation to what the call took."""
-        change = refund.but(tokens=tokens - refund.tokens, usd=(usd or 0) - refund.usd)
+        change = reserved.but(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
         line = {"account": self._account, "purpose": purpose, "model": model}
         more = {"calls": 1, "tokens": tokens, "usd": usd}
         with self._database.transaction() as connection:
@@ -54,28 +58,29 @@ class Ledger:
             update = charges.update().where(self._database.where(charges, **line))
             sums = {name: charges.c[name] + value for name, value in more.items()}
             if not connection.execute(update.values(sums)).rowcount:
-                connection.execute(charges.insert(), line | more | {"project": self._database.project})
+                connection.execute(
+                    charges.insert(), line | more | {"project": self._database.project}
+                )
 
     def clock(self, seconds: float) -> None:
         with self._database.transaction() as connection:
             connection.execute(_ADD, self._more(Spent(seconds=seconds)))
 
-    def tokens_by_purpose(self) -> dict[str, int]:
-        totals: dict[str, int] = {}
-        for line in self._lines():
-            totals[line.purpose] = totals.get(line.purpose, 0) + line.tokens
-        return totals
-
-    def priced(self) -> bool:
-        """Whether the dollars are the whole story."""
-        lines = self._lines()
-        return bool(lines) and all(line.usd is not None for line in lines)
-
-    def _lines(self) -> list[sa.Row[tuple[str, int, float | None]]]:
-        query = sa.select(charges.c.purpose, charges.c.tokens, charges.c.usd)
-        query = query.where(self._database.where(charges, account=self._account))
+    def spending(self) -> Spending:
+        query = charges.select().where(self._database.where(charges, account=self._account))
         with self._database.transaction() as connection:
-            return list(connection.execute(query.order_by(charges.c.purpose)))
+            lines = connection.execute(query.order_by(charges.c.purpose)).all()
+        by_purpose = Counter[str]()
+        for line in lines:
+            by_purpose[line.purpose] += line.tokens
+        spent, priced = self.spent(), lines and all(line.usd is not None for line in lines)
+        return Spending(
+            tokens=spent.tokens,
+            usd=round(spent.usd, 9) if priced else None,
+            rollouts=spent.rollouts,
+            seconds=round(spent.seconds, 1),
+            tokens_by_purpose=by_purpose,
+        )
 
     def _own(self) -> dict[str, object]:
         return {"owner": self._database.project, "payer": self._account}

@@ -24,6 +24,14 @@ class Spent(Record):
     seconds: float = 0
 
 
+class Spending(Record):
+    tokens: int
+    usd: float | None  # None unless every model that was called has a price
+    rollouts: int
+    seconds: float
+    tokens_by_purpose: dict[str, int]
+
+
 class Cost(Record):
     """What a rollout or a score took; or, for a snapshot, the mean of both together."""
 
@@ -71,6 +79,7 @@ class Entry(Record):
 
 
 class ArchiveState(Record):
+    policy: str = ""
     slots: dict[str, Entry] = {}
     seen: list[str] = []  # the niches that have had their draw for a slot
     offers: int = 0

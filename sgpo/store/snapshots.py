@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import secrets
 from functools import lru_cache
 from pathlib import Path
@@ -44,6 +45,20 @@ class Snapshots:
 
     def diff(self, before: str, after: str) -> bytes:
         return self._git("diff-tree", "-p", "--text", "--no-renames", before, after)
+
+    def patch(self, before: str, after: str) -> bytes:
+        """The diff without git's own headers, which tie its paths to the top of a repository.
+
+        With them, `git apply` in a harness that is a subfolder would skip every file in silence.
+        """
+        headers = rb"(?m)^(?:diff --git|index|(?:new|deleted) file mode) .*\n"
+        return re.sub(headers, b"", self.diff(before, after))
+
+    def messages(self, before: str, after: str) -> list[str]:
+        """Of the commits that lead from one to the other, oldest first."""
+        return (
+            self._git("log", "--reverse", "--format=%s", f"{before}..{after}").decode().splitlines()
+        )
 
     def resolve(self, name: str) -> str:
         try:

@@ -110,7 +110,9 @@ def _fill(
     """Places a family's new groups. What rounding leaves owed passes to the next family."""
     held = Counter(member.split for members in family for member in members)
     size = held.total()
-    quotas = {split: size * share / sum(shares) for split, share in zip(SPLITS, shares, strict=True)}
+    quotas = {
+        split: size * share / sum(shares) for split, share in zip(SPLITS, shares, strict=True)
+    }
     short = {split: quotas[split] - held[split] + owed[split] for split in SPLITS}
     placed: dict[str, dict[int, list[list[_Member]]]] = {s: defaultdict(list) for s in SPLITS}
     for members in sorted((m for m in family if not m[0].split), key=len, reverse=True):

@@ -1,0 +1,36 @@
+"""The `sgpo` command. Each command imports what it needs as it runs, so that all start quickly."""
+
+import signal
+import sys
+
+import typer
+
+from sgpo.cli import evolving, looking, starting
+from sgpo.cli.terminal import ConsoleHandler, complain
+from sgpo.errors import SgpoError
+from sgpo.logs import configure_logs, logging_to
+
+app = typer.Typer(
+    help="Improve an LLM agent harness, and learn honestly whether it got better.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, keys among them
+)
+app.command()(starting.init)
+app.command("eval")(evolving.evaluate)
+app.command()(evolving.run)
+app.command()(evolving.resume)
+app.command()(looking.runs)
+app.command()(looking.show)
+app.command()(looking.diff)
+
+
+def main() -> None:
+    configure_logs()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with logging_to(ConsoleHandler()):
+            app()
+    except SgpoError as error:
+        complain(str(error))
+        sys.exit(error.exit_status)

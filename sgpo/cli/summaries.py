@@ -1,0 +1,41 @@
+"""A run's summary on the terminal."""
+
+import shlex
+from pathlib import Path
+
+from sgpo.cli.options import DEFAULT_CONFIG
+from sgpo.cli.terminal import print_facts, print_json, print_table, say
+from sgpo.report.summary import Summary
+from sgpo.report.words import SIMULATED, facts, headline, next_command
+
+STYLES = {"confirmed": "bold green", "unconfirmed": "bold yellow"}
+
+
+def print_summary(summary: Summary, config: Path, as_json: bool, with_error: bool = True) -> None:
+    if as_json:
+        print_json(summary.model_dump(mode="json"))
+        return
+    command, why = next_command(summary)
+    if config != DEFAULT_CONFIG:
+        command += f" -c {shlex.quote(str(config))}"
+    rows = facts(summary) + [("Warning", warning) for warning in summary.warnings]
+    if summary.error and with_error:
+        rows.append(("Error", summary.error))
+    say(f"\nRun {summary.run} is {headline(summary)}", STYLES.get(summary.verdict or "", "bold"))
+    if summary.simulated:
+        say(SIMULATED, "yellow")
+    print_facts([*rows, ("Next", f"{command}\n{why}")])
+
+
+def print_candidates(summary: Summary) -> None:
+    print_table(
+        ("round", "level", "parent", "edit", "snapshot", "outcome", "reason"),
+        (
+            (
+                *(c.round, c.level, c.parent_source),
+                f"{c.operation or 'free edit'} {', '.join(c.targets)}",
+                *(c.snapshot and c.snapshot[:8], c.outcome, c.reason),
+            )
+            for c in summary.candidates
+        ),
+    )

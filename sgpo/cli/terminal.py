@@ -1,0 +1,85 @@
+"""Output. Results go to standard output; progress and errors go to standard error."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from sgpo.errors import Outage
+from sgpo.text import printable, redact
+
+# With markup off, model text stays text.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+QUIET_SECONDS = 5  # between two notices of a retry
+
+
+class ConsoleHandler(logging.Handler):
+    _last_retry = -float("inf")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "bound", {}).get(
+            "retry"
+        ):  # every call in flight reports the same outage
+            if time.monotonic() - self._last_retry < QUIET_SECONDS:
+                return
+            self._last_retry = time.monotonic()
+        message = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            err.print(f"Warning: {message}", style="yellow", soft_wrap=True)
+        else:
+            err.print(message, style="green" if ": admitted," in message else "", soft_wrap=True)
+
+
+def say(text: str = "", style: str = "") -> None:
+    out.print(printable(text), style=style, soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    err.print(f"Error: {printable(redact(message))}", style="red", soft_wrap=True)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_facts(rows: Sequence[tuple[str, str]]) -> None:
+    width = max(len(label) for label, _ in rows) + 2
+    for label, value in rows:
+        text = printable(value).replace("\n", "\n" + " " * width)
+        out.print(Text.assemble((label.ljust(width), "dim"), text), soft_wrap=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headers, box=None, pad_edge=False, header_style="dim")
+    for column in table.columns:
+        column.overflow = "fold"
+    table.columns[0].no_wrap = True
+    for row in rows:
+        table.add_row(*(Text(printable("" if cell is None else str(cell))) for cell in row))
+    (out if out.is_terminal else Console(width=200)).print(table)
+
+
+@contextmanager
+def live_status(describe: Callable[[], object]) -> Iterator[None]:
+    """A line that keeps itself up to date, on a terminal. Logs carry the same facts elsewhere."""
+    if not err.is_terminal:
+        yield
+        return
+    spinner = Spinner("dots")
+
+    def refreshed() -> Spinner:
+        with suppress(Outage):
+            spinner.update(text=Text(str(describe())))
+        return spinner
+
+    with Live(get_renderable=refreshed, console=err, transient=True, redirect_stdout=False):
+        yield

@@ -1,0 +1,132 @@
+"""The static checks, cheapest first, on the real difference between two trees."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from unidiff.patch import PatchSet
+
+from sgpo.config import ChecksConfig
+from sgpo.edits.change import Change, compare
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.safety import check_safety
+from sgpo.errors import InputError
+from sgpo.harness.layout import Harness, load_harness
+from sgpo.harness.tree import LINK, REGULAR, Tree, changed_paths
+from sgpo.store.records import Request
+from sgpo.tasks.task import Task
+from sgpo.text import count
+
+LEAST_GROWTH_CHARACTERS = 12_000
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What holds for every patch of a run."""
+
+    limits: ChecksConfig
+    baseline_characters: int
+    exact_targets: bool
+    visible_tasks: Sequence[Task]
+    held_out_tasks: Sequence[Task]
+
+    @property
+    def growth_characters(self) -> int:
+        usual = max(self.baseline_characters, LEAST_GROWTH_CHARACTERS)
+        return usual if self.limits.growth_characters is None else self.limits.growth_characters
+
+
+def check_patch(
+    parent: Harness, tree: Tree, diff: bytes, request: Request, level: int, rules: Rules
+) -> Request:
+    """Raises Invalid. Returns the request, or for a free edit the one that it amounts to."""
+    _check_files(parent, tree, level)
+    try:
+        change = compare(parent, load_harness(parent.config, tree))
+    except InputError as error:
+        raise Invalid("execution", f"the harness does not load. {error}") from None
+    if not change.targets:
+        raise Invalid("no change", "no agent's text and no routing differs from the parent's")
+    _check_level(change, level)
+    request = request if request.operation else change.as_request()
+    if rules.exact_targets:
+        _check_targets(change, request)
+    _check_size(change, diff, rules)
+    quotable = rules.visible_tasks if request.operation == "add_examples" else ()
+    check_safety(change, [*rules.visible_tasks, *rules.held_out_tasks], quotable)
+    return request
+
+
+def check_inside(tree: Tree) -> None:
+    """The part of the path check that cannot wait for a commit, since git has no such paths."""
+    for path in tree:
+        if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")) or "\0" in path:
+            raise Invalid("path", f"{path!r} is not a file inside the harness folder")
+
+
+def _check_files(parent: Harness, tree: Tree, level: int) -> None:
+    agent_files = {agent.path for agent in parent.agents.values()}
+    for path in changed_paths(parent.tree, tree):
+        before, after = parent.tree.get(path), tree.get(path)
+        if after and after.mode == LINK:
+            raise Invalid("path", f"{path} would be a link")
+        if after and after.mode != (before.mode if before else REGULAR):
+            raise Invalid("path", f"the mode of {path} changed")
+        is_agent = path in agent_files if before else parent.is_agent_path(path)
+        if not is_agent and path != parent.routing_path:
+            raise Invalid("path", f"{path} is not editable")
+        if level < 3 and not (is_agent and before and after):
+            raise Invalid("path", f"adding, removing or rerouting ({path}) needs level 3")
+
+
+def _check_level(change: Change, level: int) -> None:
+    designated = change.parent.designated
+    others = [target.name for target in change.targets if target.name != designated]
+    if level == 1 and others:
+        raise Invalid("path", f"level 1 allows only {designated}, and {others[0]} changed")
+    if level < 3 and (change.added or change.removed):
+        raise Invalid("path", "adding or removing an agent needs level 3")
+
+
+def _check_targets(change: Change, request: Request) -> None:
+    changed, wanted = {target.name for target in change.targets}, set(request.names)
+    if extra := sorted(changed - wanted):
+        raise Invalid("targets", f"{', '.join(extra)} changed, outside the request")
+    if missed := sorted(wanted - changed):
+        raise Invalid("targets", f"{', '.join(missed)} did not change")
+    for operation, agents in (("add_agent", change.added), ("remove_agent", change.removed)):
+        if [agent.name for agent in agents] != request.names[: request.operation == operation]:
+            raise Invalid("targets", f"the set of agents is not what {request} asks for")
+
+
+def _check_size(change: Change, diff: bytes, rules: Rules) -> None:
+    # Git ends a line at a line feed alone, and so must this.
+    lines = diff.decode(errors="replace").replace("\r", " ").split("\n")
+    hunks = [hunk for file in PatchSet(f"{line}\n" for line in lines[:-1]) for hunk in file]
+    changed = sum(hunk.added + hunk.removed for hunk in hunks)
+    if changed > rules.limits.changed_lines:
+        raise Invalid("size", f"{changed} lines changed, of {rules.limits.changed_lines} allowed")
+    added = sum(
+        _new_characters(
+            "".join(line.value for line in hunk if line.is_removed),
+            "".join(line.value for line in hunk if line.is_added),
+        )
+        for hunk in hunks
+    )
+    if added > rules.limits.added_characters:
+        allowed = rules.limits.added_characters
+        raise Invalid("size", f"{count(added, 'character')} added, of {allowed:,} allowed")
+    growth = change.child.characters - rules.baseline_characters
+    if growth > rules.growth_characters and change.child.characters > change.parent.characters:
+        raise Invalid(
+            "size",
+            f"the prompts would have grown by {count(growth, 'character')} since the baseline, "
+            f"of {rules.growth_characters:,} allowed",
+        )
+
+
+def _new_characters(removed: str, added: str) -> int:
+    """One word changed in a very long line is one word, and not the line."""
+    start = len(os.path.commonprefix([removed, added]))
+    end = len(os.path.commonprefix([removed[start:][::-1], added[start:][::-1]]))
+    return len(added) - start - end

@@ -1,0 +1,44 @@
+"""The gradient: what went wrong with the parent, in words."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from sgpo.edits.evidence import Case, ask_with_cases
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.replies import usable_text
+from sgpo.harness.layout import Harness
+from sgpo.models.meter import Meter
+from sgpo.models.provider import Rejected
+from sgpo.store.records import Candidate
+from sgpo.text import trim
+
+log = structlog.get_logger(__name__)
+REMEMBERED_PATCHES = 6
+
+
+def diagnose(
+    meter: Meter,
+    parent: Harness,
+    cases: Sequence[Case],
+    rejected: Sequence[tuple[Candidate, bytes]],
+    seed: int,
+) -> str:
+    """Empty where the model gives nothing usable: proposers then work from the cases alone."""
+    history = "\n\n".join(_recalled(candidate, diff) for candidate, diff in rejected)
+    try:
+        reply, ending = ask_with_cases(meter, "diagnose", parent, cases, seed, history=history)
+        # Half a diagnosis is still one, unlike half a patch.
+        return trim(usable_text(reply, "stop" if ending == "length" else ending), 2_000)
+    except (Invalid, Rejected) as problem:
+        log.info(f"No gradient this round ({problem})")
+        return ""
+
+
+def _recalled(candidate: Candidate, diff: bytes) -> str:
+    lines = diff.decode(errors="replace").splitlines()
+    patch = [
+        line for line in lines if line.startswith(("+", "-")) and line[:4] not in ("+++ ", "--- ")
+    ]
+    outcome = f"{candidate.request}: {candidate.outcome}, {trim(candidate.reason, 200)}"
+    return f"{outcome}\n{trim(chr(10).join(patch), 400)}"

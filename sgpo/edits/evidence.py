@@ -1,0 +1,94 @@
+"""Optimisation rollouts as a proposer sees them, and prompts trimmed to fit its context."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sgpo.harness.layout import Harness
+from sgpo.harness.markdown import names_in
+from sgpo.harness.tree import read_text
+from sgpo.models.meter import Meter, Tab
+from sgpo.models.provider import Rejected
+from sgpo.store.records import Event
+from sgpo.templates import render
+from sgpo.text import as_text, trim
+
+MOST_CASES = 6
+MOST_CASE_CHARACTERS = 24_000  # more evidence costs more than it tells
+LEAST_CASE_CHARACTERS = 600
+CHARACTERS_A_TOKEN = 2.5  # cautious: prose has about 4
+
+
+@dataclass(frozen=True)
+class Case:
+    input: Any
+    target: Any
+    output: str
+    feedback: str
+    score: float
+    failed: bool
+    trace: list[Event]
+
+
+def ask_with_cases(
+    meter: Meter,
+    template: str,
+    harness: Harness,
+    cases: Sequence[Case],
+    seed: int,
+    /,
+    **values: Any,
+) -> tuple[str, str]:
+    """The reply and why it ended. A prompt refused as too long is halved and sent again."""
+    prompt = partial(render, "sgpo.edits", template, **_harness_values(harness), **values)
+    context = (meter.config.context_tokens - meter.config.max_tokens) * CHARACTERS_A_TOKEN
+    room = min(int(context) - len(prompt(cases="")), MOST_CASE_CHARACTERS)
+    purpose = "diagnosis" if template == "diagnose" else "proposal"
+    while True:
+        try:
+            return meter.ask(prompt(cases=render_cases(cases, room)), seed, Tab(purpose))
+        except Rejected:  # providers word an overflow in too many ways to tell it apart
+            room = min(room, len(render_cases(cases, room))) // 2
+            if room < LEAST_CASE_CHARACTERS / 2:
+                raise
+
+
+def render_cases(cases: Sequence[Case], characters: int) -> str:
+    characters = max(characters, LEAST_CASE_CHARACTERS // 2)
+    shown = cases[: max(1, min(MOST_CASES, characters // LEAST_CASE_CHARACTERS))]
+    return "\n".join(_fitted(case, characters // len(shown) - 1) for case in shown)
+
+
+def _fitted(case: Case, characters: int) -> str:
+    """Shortens the longest parts first."""
+    trace = "\n".join(filter(None, map(_line, case.trace)))
+    each = characters
+    while True:
+        shorten: Callable[[Any], str] = partial(_shortened, characters=each)
+        text = render("sgpo.edits", "case", case=case, trace=trace, trim=shorten)
+        if len(text) <= characters or each < 20:
+            return text
+        each = int(each * 0.8)
+
+
+def _shortened(value: Any, characters: int) -> str:
+    return trim(as_text(value), characters)
+
+
+def _line(event: Event) -> str:
+    if "call" not in event:
+        return "" if event.keys() == {"agent"} else as_text(event)
+    return (
+        f"[{event.get('agent') or 'model'}] {event.get('reply') or as_text(event.get('tools', ''))}"
+    )
+
+
+def _harness_values(harness: Harness) -> dict[str, Any]:
+    agents = [
+        {"name": name, "text": agent.text.strip(), "tools": names_in(agent.fields.get("tools"))}
+        for name, agent in harness.agents.items()
+    ]
+    path = harness.routing_path
+    routing = path and {"path": path, "text": read_text(harness.tree, path).strip()}
+    return {"agents": agents, "routing": routing}

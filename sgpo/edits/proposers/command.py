@@ -1,0 +1,81 @@
+"""The user's command edits a working copy of the parent, in a sandbox of its own."""
+
+import json
+from functools import partial
+
+from sgpo.config import Config
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.errors import InputError
+from sgpo.harness.tree import Tree
+from sgpo.models.gateway import Gateway
+from sgpo.models.meter import Tab
+from sgpo.replay.bench import Bench
+from sgpo.replay.runner import undisturbed
+from sgpo.sandbox.job import Job
+from sgpo.store.capture import MAX_BYTES, is_private, read_file
+
+
+class CommandProposer:
+    operations = VOCABULARY
+    repairs = False
+
+    def __init__(self, config: Config, bench: Bench) -> None:
+        self._config, self._bench = config, bench
+        self._helpers = _helpers(config)
+
+    def propose(self, brief: Brief) -> Draft:
+        return undisturbed(self._bench.budget, partial(self._once, brief))
+
+    def _once(self, brief: Brief) -> Draft:
+        config, bench, parent = self._config, self._bench, brief.parent.tree
+        job = Job(
+            command=config.proposer.command or "",
+            stdin=json.dumps(_request(brief)).encode(),
+            timeout_seconds=config.sandbox.timeout_seconds,
+            output_bytes=config.sandbox.output_bytes,
+            files={**parent, **self._helpers},
+            env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},
+            collect_bytes=2 * MAX_BYTES,
+            alone=True,
+        )
+        tab = Tab("proposal")
+        gateway = Gateway(lambda _: bench.roster.proposer, tab, config.budget.rollout_calls)
+        result = gateway.run(bench.pool, job, bench.budget)
+        if failure := gateway.failure(result, job):
+            return Draft(Invalid("proposer failed", f"`{job.command}` {failure}"))
+        edited = {path: file for path, file in result.files.items() if path not in self._helpers}
+        return Draft(edited | {path: parent[path] for path in self._helpers if path in parent})
+
+
+def _request(brief: Brief) -> dict[str, object]:
+    return {
+        "scope": brief.request.scope,
+        "operation": brief.request.operation,
+        "level": brief.level,
+        "targets": [target.model_dump() for target in brief.targets],
+        "after": brief.request.after,
+        "gradient": brief.gradient,
+        "failures": [
+            {"input": c.input, "target": c.target, "output": c.output, "feedback": c.feedback}
+            for c in brief.cases
+            if c.failed
+        ],
+        "seed": brief.seed,
+    }
+
+
+def _helpers(config: Config) -> Tree:
+    """Each keeps its path from sgpo.toml, so the command reads the same in both places."""
+    tree, tasks = {}, config.resolve(config.tasks.path)
+    for name in config.proposer.files:
+        source = config.resolve(name)
+        if not source.exists():
+            raise InputError(f"{source} does not exist. Correct proposer.files.")
+        root = config.folder if source.is_relative_to(config.folder) else source.parent
+        for file in filter(lambda file: file.is_file(), [source, *sorted(source.rglob("*"))]):
+            path = file.relative_to(root).as_posix()
+            if file != tasks and not is_private(path):
+                tree[path] = read_file(file.resolve())
+    return tree

@@ -1,0 +1,81 @@
+"""Failed optimisation tasks become worked examples. No model is needed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from sgpo.config import ChecksConfig
+from sgpo.edits.evidence import Case
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.safety import placeholders
+from sgpo.harness.examples import Example, split_examples
+from sgpo.text import as_text
+
+LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
+
+
+@dataclass(frozen=True)
+class ExamplesProposer:
+    limits: ChecksConfig
+    operations = ("add_examples",)
+    repairs = False
+
+    def propose(self, brief: Brief) -> Draft:
+        rng = Random(brief.seed)
+        agents = brief.parent.agents
+        agent = agents[rng.choice([t.name for t in brief.targets if t.name in agents])]
+        chosen, addition = _balanced(brief.cases, split_examples(agent.text)[1], rng), ""
+        for example in chosen:
+            longer = addition + example.render()
+            if self._fits(longer):
+                addition = longer
+        if not addition:
+            return Draft(Invalid("no change", "no failed task is left that fits as an example"))
+        text = agent.text.rstrip("\n")
+        gap = "\n" if text.endswith("</example>") else "\n\n"
+        return Draft(brief.parent.rewritten(agent.name, text + gap + addition))
+
+    def _fits(self, addition: str) -> bool:
+        lines = addition.count("\n") + 3  # the gap, and a last line that gains its newline
+        return (
+            lines <= self.limits.changed_lines and len(addition) + 2 <= self.limits.added_characters
+        )
+
+
+def _balanced(cases: Sequence[Case], shown: list[Example], rng: Random) -> list[Example]:
+    """Always adds to the answer with the fewest examples, from its failures if it has any.
+
+    A model copies the answers that it is shown most. Failures alone would leave out the answer
+    that it gives too often, and tip it the other way.
+    """
+    known = {example.user for example in shown}
+    pool = {
+        example: case.failed
+        for case in rng.sample(cases, len(cases))
+        if (example := _example(case)) and example.user not in known
+    }
+    if not any(pool.values()):
+        return []
+    counts = Counter(example.assistant for example in shown)
+    answers = len({example.assistant for example in pool})
+    chosen: list[Example] = []
+    wanted = min(max(answers * rng.choice((1, 2)), LEAST_EXAMPLES), MOST_EXAMPLES)
+    while pool and len(chosen) < wanted:
+        example = min(pool, key=lambda e: (counts[e.assistant], not pool[e]))
+        del pool[example]
+        counts[example.assistant] += 1
+        chosen.append(example)
+    return rng.sample(chosen, len(chosen))
+
+
+def _example(case: Case) -> Example | None:
+    if case.target is None:
+        return None
+    example = Example(
+        *(as_text(v).replace("\r\n", "\n").strip() for v in (case.input, case.target))
+    )
+    text = example.render()
+    harmless = not placeholders(text) and "sgpo:" not in text
+    return example if harmless and split_examples(text) == ("", [example]) else None

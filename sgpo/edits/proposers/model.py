@@ -1,0 +1,56 @@
+"""A model writes the edit, as search-and-replace blocks or whole texts. Never as a diff."""
+
+from dataclasses import dataclass
+
+from sgpo.config import Config
+from sgpo.edits.evidence import ask_with_cases
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.replies import apply_blocks, usable_text
+from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.models.meter import Meter
+from sgpo.models.provider import Rejected
+from sgpo.text import redact, trim
+
+
+@dataclass(frozen=True)
+class ModelProposer:
+    config: Config
+    meter: Meter
+    operations = VOCABULARY
+    repairs = True
+
+    def propose(self, brief: Brief) -> Draft:
+        try:
+            reply, ending = self._ask(brief)
+        except Rejected as error:
+            return Draft(Invalid("proposer failed", f"the provider refused the prompt: {error}"))
+        reply = redact(reply)
+        paths = {target.name: target.path for target in brief.targets}
+        try:
+            return Draft(apply_blocks(brief.parent, usable_text(reply, ending), paths), reply)
+        except Invalid as invalid:
+            return Draft(invalid, reply)
+
+    def _ask(self, brief: Brief) -> tuple[str, str]:
+        request = brief.request
+        first, second, *_ = [*request.names, ""]
+        category = VOCABULARY.get(request.operation or "")
+        instruction = category.instruction if category else ""
+        free_structure = not category and brief.level == 3
+        by_hand = request.scope == "structure" and not self.config.search.includes("structured")
+        return ask_with_cases(
+            self.meter,
+            "propose",
+            brief.parent,
+            brief.cases,
+            brief.seed,
+            request=request,
+            targets=[target.name for target in brief.targets],
+            instruction=instruction.format(first=first, second=second, after=request.after),
+            gradient=brief.gradient,
+            limits=self.config.checks,
+            new_path=free_structure and brief.parent.path_for("NAME"),
+            writes_files=free_structure or by_hand,
+            repair=brief.repair and brief.repair._replace(reply=trim(brief.repair.reply, 2_000)),
+        )

@@ -1,0 +1,93 @@
+"""The edit request: a feasible category, then its targets, both drawn uniformly and by no model."""
+
+import itertools
+from collections.abc import Collection
+from random import Random
+
+from sgpo.edits.vocabulary import VOCABULARY, Category
+from sgpo.harness.layout import Harness
+from sgpo.store.records import Request, Target
+
+LARGEST_GROUP = 5  # more would not fit the limit on changed lines
+
+
+def draw_request(harness: Harness, level: int, operations: Collection[str], rng: Random) -> Request:
+    permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
+    options = [_requests(harness, level, category, rng) for category in permitted]
+    return rng.choice(rng.choice([requests for requests in options if requests]))
+
+
+def free_request(harness: Harness, level: int) -> Request:
+    """For the `sgpo` method: no category, and as targets all that the level allows."""
+    names = [harness.designated] if level == 1 else list(harness.agents)
+    return Request(targets=_agents(harness, names) + (_routing(harness) if level == 3 else []))
+
+
+def _requests(harness: Harness, level: int, category: Category, rng: Random) -> list[Request]:
+    """Every way to apply the category. None means that it is infeasible."""
+    names = list(harness.agents)
+
+    def request(targets: list[Target], after: str | None = None) -> Request:
+        return Request(
+            scope=category.scope, operation=category.operation, targets=targets, after=after
+        )
+
+    match category.scope, category.operation:
+        case "single", _:
+            allowed = [harness.designated] if level == 1 else names
+            return [request(_agents(harness, [name])) for name in allowed]
+        case "pair", _:
+            return [request(_agents(harness, pair)) for pair in harness.pairs()]
+        case "group", _:
+            sizes = range(3, min(len(names), LARGEST_GROUP) + 1)
+            groups = (sorted(rng.sample(names, size), key=names.index) for size in sizes)
+            return [request(_agents(harness, group)) for group in groups]
+        case _, "add_agent":
+            # The built-in runtime calls only what its routing file names.
+            routable = harness.config.command or harness.routing
+            newcomers = ((name, new_agent(harness, name)) for name in names if routable)
+            return [
+                request([new, *(_routing(harness) or _agents(harness, [after]))], after)
+                for after, new in newcomers
+                if new
+            ]
+        case _, "remove_agent":
+            return [
+                request(_agents(harness, [name]) + _references(harness, name))
+                for name in names
+                if _removable(harness, name)
+            ]
+    has_choice = not harness.routing or len(names) > 2
+    return [request(_routing(harness))] if harness.routing_path and has_choice else []
+
+
+def new_agent(harness: Harness, after: str) -> Target | None:
+    """Named for its place, since targets are fixed before anything is known of its job."""
+    stem = "after-" + "".join(c if c.isalnum() or c == "_" else "-" for c in after)
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    name = next(name for name in names if name not in harness.agents)
+    path = harness.path_for(name)
+    return Target(name=name, path=path) if path else None
+
+
+def _removable(harness: Harness, name: str) -> bool:
+    needed = {harness.designated, harness.routing.entry if harness.routing else None}
+    agent = harness.agents[name]
+    # A file that the configuration names outright, or that holds several agents, has to stay.
+    return name not in needed and not agent.place and agent.path not in harness.config.agents
+
+
+def _references(harness: Harness, name: str) -> list[Target]:
+    """Where an agent is called from: the routing file, or else its callers' prompts."""
+    if harness.routing:
+        return _routing(harness) if any(name in edge for edge in harness.pairs()) else []
+    return _routing(harness) or _agents(harness, harness.mentions_of(name))
+
+
+def _agents(harness: Harness, names: Collection[str]) -> list[Target]:
+    return [Target(name=name, path=harness.agents[name].path) for name in names]
+
+
+def _routing(harness: Harness) -> list[Target]:
+    path = harness.routing_path
+    return [Target(name=path, path=path)] if path else []

@@ -1,0 +1,96 @@
+"""The safety check: protected parts are intact, and no task is pasted in."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from sgpo.edits.change import Change
+from sgpo.edits.invalid import Invalid
+from sgpo.harness.formats import Agent, format_of
+from sgpo.harness.layout import Harness
+from sgpo.harness.markdown import names_in
+from sgpo.harness.tree import changed_paths, read_text
+from sgpo.tasks.task import Task
+from sgpo.text import folded
+
+PASTE_CHARACTERS = 50  # an overlap this long is no coincidence
+_PLACEHOLDER = re.compile(
+    r"\{\{[^{}\n\"]+\}\}|\{%[^{}\n]+%\}|\$?\{[\w.\[\]-]*(?:![rsa])?(?::[^{}\s\"']*)?\}"
+)
+_KEPT = re.compile(r"^[^\n]*sgpo:keep.*?(?:sgpo:end[^\r\n]*|\Z)", re.S | re.M)
+
+
+def placeholders(text: str) -> set[str]:
+    return {"".join(found.split()) for found in _PLACEHOLDER.findall(text)}
+
+
+def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]) -> None:
+    for path in changed_paths(change.parent.tree, change.child.tree):
+        if _kept_text(change.parent, path) != _kept_text(change.child, path):
+            raise Invalid("safety", f"text between sgpo:keep and sgpo:end changed in {path}")
+        if (before := _frame(change.parent, path)) is not None:
+            _check_frame(path, before, _frame(change.child, path))
+    for old, new in change.edited:
+        _check_text(old.text, new)
+    for agent in change.added:
+        _check_text("", agent)
+        _check_grants(agent, change.parent)
+    _check_pasting(change, tasks, quotable)
+
+
+def _kept_text(harness: Harness, path: str) -> list[str]:
+    return _KEPT.findall(read_text(harness.tree, path)) if path in harness.tree else []
+
+
+def _frame(harness: Harness, path: str) -> object:
+    agents = [agent for agent in harness.agents.values() if agent.path == path]
+    return format_of(path).frame(read_text(harness.tree, path), agents) if agents else None
+
+
+def _check_frame(path: str, before: object, after: object) -> None:
+    if after is None or before == after:
+        return
+    what = "something outside the agents' text"
+    if isinstance(before, dict) and isinstance(after, dict):
+        what = ", ".join(str(key) for key in before | after if before.get(key) != after.get(key))
+    raise Invalid("safety", f"{what} changed in {path}, and is protected")
+
+
+def _check_text(before: str, agent: Agent) -> None:
+    if not agent.text.strip():
+        raise Invalid("safety", f"{agent.name} would have no instructions")
+    if "\0" in agent.text:
+        raise Invalid("safety", f"{agent.name} would hold binary data")
+    old, new = placeholders(before), placeholders(agent.text)
+    for verb, differing in (("drops", old - new), ("invents", new - old)):
+        if differing:
+            raise Invalid("safety", f"{agent.name} {verb} the placeholder {min(differing)}")
+
+
+def _check_grants(agent: Agent, parent: Harness) -> None:
+    """A new agent gets no tool, model or other setting that the user gave to none."""
+    for key in agent.fields.keys() - {"name", "description"}:
+        granted = {v for other in parent.agents.values() for v in names_in(other.fields.get(key))}
+        if extra := set(names_in(agent.fields[key])) - granted:
+            raise Invalid("safety", f"no agent has {key} {min(extra)}, so {agent.name} may not")
+
+
+def _check_pasting(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]) -> None:
+    written = [*change.added, *(new for _, new in change.edited)]
+    fresh = set[str]().union(*(_windows(agent.text) for agent in written))
+    fresh.difference_update(*(_windows(agent.text) for agent in change.parent.agents.values()))
+    for task in quotable if fresh else ():
+        fresh -= _task_windows(task)
+    sources = Counter(w for task in (tasks if fresh else ()) for w in fresh & _task_windows(task))
+    # Wording that most tasks share is the job's own, and gives no task away.
+    if any(number <= len(tasks) / 2 for number in sources.values()):
+        raise Invalid("safety", "a long passage is copied from a task; write a general rule")
+
+
+def _task_windows(task: Task) -> set[str]:
+    return _windows(task.input_text) | _windows(task.target_text)
+
+
+def _windows(text: str) -> set[str]:
+    text = folded(text)
+    return {text[i : i + PASTE_CHARACTERS] for i in range(len(text) - PASTE_CHARACTERS + 1)}

@@ -1,0 +1,53 @@
+"""structlog, over the standard library's logging, so that Prefect can carry the records too."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from sgpo.text import printable, redact
+
+
+def configure_logs() -> None:
+    structlog.configure(
+        processors=[structlog.contextvars.merge_contextvars, _as_record],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+    )
+    logger = logging.getLogger("sgpo")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def _as_record(_: object, __: str, event: Any) -> tuple[tuple[str], dict[str, Any]]:
+    return (printable(redact(str(event.pop("event")))),), {"extra": {"bound": event}}
+
+
+@contextmanager
+def logging_to(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger("sgpo")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()
+
+
+def json_lines(file: Path) -> logging.Handler:
+    """Each line has the run, round and candidate that were bound."""
+    file.parent.mkdir(exist_ok=True)
+    handler = logging.FileHandler(file, encoding="utf-8")
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[
+                lambda _, __, event: {**event, **event["_record"].bound},
+                structlog.processors.add_log_level,
+                structlog.processors.TimeStamper(fmt="iso"),
+            ],
+            processor=structlog.processors.JSONRenderer(),
+        )
+    )
+    return handler

@@ -1,0 +1,55 @@
+"""What can be known to be wrong from the files alone, before anything starts or is spent."""
+
+import os
+
+from sgpo.errors import InputError
+from sgpo.project import Project
+from sgpo.text import count
+
+FEWEST_TEST_GROUPS = 5
+
+
+def check_rollouts(project: Project) -> None:
+    config, models = project.config, project.config.models
+    if not (config.harness.command or models.agent or models.routes):
+        raise InputError(
+            "The built-in runtime needs a model. Add [models.agent], or set harness.command."
+        )
+    if config.scorer.kind == "rubric" and not (models.judge or models.agent):
+        raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
+    if config.scorer.kind not in ("rubric", "command") and not config.scorer.pattern:
+        _need_targets(project, f"The {config.scorer.kind} scorer")
+    for section, model in models.configured().items():
+        if (variable := model.api_key_env) and not os.environ.get(variable, "").strip():
+            # One that is not in capitals may be the key itself, pasted in the wrong place.
+            name = variable if variable.isupper() else "The variable"
+            raise InputError(f"{name} is not set. Export it, or change {section}.api_key_env.")
+
+
+def check_search(project: Project) -> list[str]:
+    """Returns warnings."""
+    config, warnings = project.config, []
+    check_rollouts(project)
+    if config.proposer.kind == "model" and not (config.models.proposer or config.models.agent):
+        raise InputError(
+            "The model proposer needs a model. Add [models.proposer] or [models.agent], "
+            'or set proposer.kind = "examples", which needs none.'
+        )
+    if config.proposer.kind == "examples":
+        _need_targets(project, "The examples proposer")
+    if (groups := len({task.group for task in project.splits.test})) < FEWEST_TEST_GROUPS:
+        warnings.append(
+            f"The test split has {count(groups, 'group')}, and no gain can be confirmed with "
+            f"fewer than {FEWEST_TEST_GROUPS}. Add tasks."
+        )
+    if config.harness.code:
+        warnings.append("No edit in the vocabulary changes code, so harness.code stays as it is.")
+    return warnings
+
+
+def _need_targets(project: Project, who: str) -> None:
+    if project.splits.validation[0].target is None:
+        raise InputError(
+            f"{who} needs targets, and {project.config.tasks.path} has no column that is "
+            "clearly theirs. Name it in tasks.target."
+        )

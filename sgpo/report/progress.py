@@ -1,0 +1,51 @@
+"""Where a run stands, in one line."""
+
+from typing import NamedTuple
+
+from sgpo.config import BudgetConfig, SearchConfig
+from sgpo.schedule import levels
+from sgpo.store.database import Database
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Run
+from sgpo.text import duration
+
+
+class Progress(NamedTuple):
+    stage: str
+    best: float | None
+    tokens: int
+    cap_tokens: int
+    seconds_left: float | None
+    simulated: bool
+
+    def __str__(self) -> str:
+        parts = [self.stage]
+        if self.best is not None:
+            parts.append(f"best {self.best:.3f}{' (simulated)' * self.simulated}")
+        parts.append(f"{self.tokens:,} of {self.cap_tokens:,} tokens")
+        if self.seconds_left is not None:
+            parts.append(f"about {duration(self.seconds_left)} left")
+        return " · ".join(parts)
+
+
+def progress_of(database: Database, run: Run) -> Progress:
+    search = SearchConfig.model_validate(run.settings["search"])
+    caps = BudgetConfig.model_validate(run.settings["budget"])
+    spent = Ledger(database, run.id).spent()
+    if run.stopped_by or run.rounds_done >= search.rounds:
+        stage = "Release test"
+    elif run.baseline_score is None:
+        stage = "Baseline"
+    else:
+        level = levels(search)[run.rounds_done]
+        stage = f"Round {run.rounds_done + 1} of {search.rounds} · level {level}"
+    # Whichever limit is nearest ends the run. The baseline and the release count as one round.
+    done = max(
+        (run.rounds_done + 0.4) / (search.rounds + 1),
+        spent.tokens / caps.tokens,
+        spent.usd / caps.usd if caps.usd else 0,
+        spent.rollouts / caps.rollouts if caps.rollouts else 0,
+        spent.seconds / 60 / caps.minutes if caps.minutes else 0,
+    )
+    left = max(0, spent.seconds * (1 / done - 1)) if run.rounds_done else None
+    return Progress(stage, run.incumbent_score, spent.tokens, caps.tokens, left, run.simulated)

@@ -1,0 +1,97 @@
+"""A run's summary: the document that `--json` prints."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.project import Project
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Candidate, Record, Round, Run, Spending, Status, TestResult, Verdict
+
+
+class BeforeAfter(Record):
+    baseline: float | None
+    incumbent: float | None
+
+
+class CandidateSummary(Record):
+    round: int
+    slot: int
+    level: int
+    scope: str | None
+    operation: str | None
+    targets: list[str]
+    parent: str
+    parent_source: str
+    snapshot: str | None
+    outcome: str
+    reason: str
+    fault: str | None
+    repaired: str | None
+    score: float | None
+
+
+class Summary(Record):
+    run: str
+    started_at: datetime
+    status: Status
+    stopped_by: str | None
+    verdict: Verdict | None
+    simulated: bool
+    baseline: str
+    incumbent: str
+    rounds: int
+    validation: BeforeAfter
+    test: TestResult | None
+    min_gain: float
+    spent: Spending
+    prompt_characters: BeforeAfter
+    edits: list[str]  # from the baseline to the incumbent
+    coverage: float
+    structural_validity: tuple[int, int]  # valid, attempted
+    faults: dict[str, int]
+    archive: dict[str, str]
+    warnings: list[str]
+    error: str | None
+    candidates: list[CandidateSummary]
+
+
+def summarise(project: Project, run: Run) -> Summary:
+    database = project.database
+    rounds = {opened.number: opened for opened in database.find(Round, run=run.id)}
+    candidates = [
+        _candidate(candidate, rounds[candidate.round])
+        for candidate in database.find(Candidate, run=run.id, stage="done")
+    ]
+    structural = [c.outcome != "invalid" for c in candidates if c.scope == "structure"]
+    reached = {c.operation for c in candidates if c.score is not None}
+    shared = {"status", "stopped_by", "verdict", "simulated", "baseline", "incumbent", "test"}
+    return Summary(
+        run=run.id,
+        started_at=run.started_at.replace(tzinfo=run.started_at.tzinfo or UTC),
+        **run.model_dump(include=shared | {"warnings", "error"}),
+        rounds=run.rounds_done,
+        validation=BeforeAfter(baseline=run.baseline_score, incumbent=run.incumbent_score),
+        min_gain=run.settings["release"]["min_gain"],
+        spent=Ledger(database, run.id).spending(),
+        prompt_characters=BeforeAfter(baseline=run.characters[0], incumbent=run.characters[1]),
+        edits=project.snapshots.messages(run.baseline, run.incumbent),
+        coverage=len(reached) / len(VOCABULARY),
+        structural_validity=(sum(structural), len(structural)),
+        faults=dict(Counter(c.fault for c in candidates if c.fault).most_common()),
+        archive={slot: entry.snapshot for slot, entry in run.archive.slots.items()},
+        candidates=candidates,
+    )
+
+
+def _candidate(candidate: Candidate, opened: Round) -> CandidateSummary:
+    request = candidate.request
+    own = {"round", "slot", "snapshot", "outcome", "reason", "fault", "repaired"}
+    return CandidateSummary(
+        **candidate.model_dump(include=own),
+        **opened.model_dump(include={"level", "parent", "parent_source"}),
+        scope=request.scope,
+        operation=request.operation,
+        targets=request.names if request.operation else [],
+        score=candidate.standing.score if candidate.standing else None,
+    )

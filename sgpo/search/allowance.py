@@ -1,0 +1,37 @@
+"""The share of the budget that is kept for the release test."""
+
+import math
+
+from sgpo.search.context import Search
+from sgpo.search.release import release_tasks
+from sgpo.store.records import Cost, Spent
+
+MARGIN = 1.25  # test tasks may cost more than the validation tasks that were measured
+
+
+def cost_of(search: Search, rollouts: int, *costs: Cost) -> Spent:
+    """That many rollouts at each of these costs, with room for one call's worst case."""
+    each = rollouts * MARGIN
+    lanes = min(search.config.sandbox.concurrency, len(search.splits.validation))
+    return Spent(
+        tokens=math.ceil(
+            each * sum(c.tokens for c in costs) + max(c.reserved_tokens for c in costs)
+        ),
+        usd=each * sum(c.usd for c in costs) + max(c.reserved_usd for c in costs),
+        rollouts=rollouts * len(costs),
+        seconds=each * MARGIN * sum(c.seconds for c in costs) / lanes,  # time varies most
+    )
+
+
+def set_release_aside(search: Search, *contenders: Cost | None) -> str | None:
+    """Enough to test the costliest snapshot that could end as the incumbent.
+
+    Returns the cap under which that no longer fits, if any.
+    """
+    run = search.run()
+    if run.baseline_cost is None:
+        return None
+    costs = [cost for cost in (run.incumbent_cost or run.baseline_cost, *contenders) if cost]
+    costliest = Cost(**{name: max(getattr(c, name) for c in costs) for name in Cost.model_fields})
+    rollouts = len(release_tasks(search)) * search.config.release.replays
+    return search.budget.set_aside(cost_of(search, rollouts, run.baseline_cost, costliest))

@@ -1,0 +1,48 @@
+"""Before the first round: measure the baseline, and say at once if the run looks futile."""
+
+from sgpo.errors import SgpoError
+from sgpo.replay.replayer import Replay, mean_cost, mean_score
+from sgpo.search.allowance import cost_of, set_release_aside
+from sgpo.search.context import Search
+from sgpo.store.records import Cost
+
+ROLLOUT_TOKENS_MULTIPLE = 10
+LEAST_ROLLOUT_TOKENS = 20_000  # a short prompt grows many times over with a few examples
+
+
+def measure_baseline(search: Search) -> None:
+    baseline, passes = search.run().baseline, search.config.search.replays
+    replays: list[Replay] = []
+    for number in range(passes):
+        replays += search.validate(baseline, [number])
+        if all(replay.rollout.error for replay in replays):
+            raise SgpoError(
+                f"The baseline failed on all {len(replays)} validation tasks, so there is nothing "
+                f"to improve on. Correct the harness and run again.\n{replays[0].rollout.error}"
+            )
+        search.update(baseline_score=mean_score(replays), baseline_cost=mean_cost(replays))
+        if search.run().incumbent == baseline:
+            search.update(incumbent_score=mean_score(replays), incumbent_cost=mean_cost(replays))
+        set_release_aside(search)
+        if number == 0 and not search.run().rounds_done:
+            _warn_if_short(search, mean_cost(replays))
+    if mean_score(replays) >= search.config.scorer.range[1]:
+        search.warn(
+            "The baseline is already perfect on validation, so no candidate can beat it. "
+            "Add harder tasks."
+        )
+    usual = max(ROLLOUT_TOKENS_MULTIPLE * mean_cost(replays).largest_tokens, LEAST_ROLLOUT_TOKENS)
+    search.replayer.runner.token_limit = search.config.budget.rollout_tokens or usual
+    if (incumbent := search.run().incumbent) != baseline:
+        replays = search.validate(incumbent)
+        search.update(incumbent_score=mean_score(replays), incumbent_cost=mean_cost(replays))
+
+
+def _warn_if_short(search: Search, cost: Cost) -> None:
+    settings, tasks = search.config.search, len(search.splits.validation)
+    rollouts = tasks * (settings.replays * (1 + settings.proposals) - 1) + settings.sample
+    if settings.rounds and (cap := search.budget.lacking(cost_of(search, rollouts, cost))):
+        search.warn(
+            "The budget barely covers the baseline and the release test: less than one round is "
+            f"left for the search. Raise budget.{cap}."
+        )

@@ -1,0 +1,111 @@
+"""From a request to a checked candidate."""
+
+from sgpo.edits.checks import check_inside, check_patch
+from sgpo.edits.compiler import compile_edit, left_to_proposer
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief, Draft, Repair
+from sgpo.replay.replayer import Trial
+from sgpo.replay.trace import invoked
+from sgpo.search.context import Search
+from sgpo.search.opening import cases_of, sample_of
+from sgpo.seeds import seed_for
+from sgpo.store.history import first_with_tree
+from sgpo.store.records import Candidate, Round
+from sgpo.tasks.task import OPTIMISATION
+
+TRIGGER_TASKS = 3  # a new agent need not be on every task's path
+
+
+def generate(search: Search, candidate: Candidate) -> Candidate:
+    return _constructed(search, candidate, repair=None).but(stage="generated")
+
+
+def check(search: Search, candidate: Candidate) -> Candidate:
+    opened = search.round(candidate.round)
+    if not candidate.tree:
+        checked = _statically_checked(search, opened, candidate)
+        if checked.fault and search.proposer.repairs and checked.reply and not checked.repaired:
+            again = candidate.but(repaired=checked.fault, fault=None, reason="", snapshot=None)
+            again = _constructed(search, again, Repair(checked.reply, checked.reason))
+            checked = _statically_checked(search, opened, again)
+        search.database.save(candidate := checked)  # a pause in the sandbox must not lose a repair
+    if not candidate.fault:
+        try:
+            _check_execution(search, opened, candidate)
+        except Invalid as invalid:
+            candidate = _faulty(candidate, invalid)
+    if candidate.fault:
+        return candidate.but(stage="done", outcome="invalid")
+    return candidate.but(stage="checked")
+
+
+def _constructed(search: Search, candidate: Candidate, repair: Repair | None) -> Candidate:
+    opened, request = search.round(candidate.round), candidate.request
+    parent = search.project.harness(opened.parent)
+    compiled = search.config.search.includes("structured")
+    brief = Brief(
+        parent=parent,
+        level=opened.level,
+        request=request,
+        targets=left_to_proposer(parent, request) if compiled else request.targets,
+        gradient=opened.gradient,
+        cases=cases_of(search, opened),
+        seed=seed_for(search.salt, candidate.round, candidate.slot, bool(repair)),
+        repair=repair,
+    )
+    tree, reply = search.proposer.propose(brief) if brief.targets else Draft(parent.tree)
+    candidate = candidate.but(reply=reply)
+    try:
+        if isinstance(tree, Invalid):
+            raise tree
+        tree = compile_edit(parent, request, tree) if compiled else tree
+        check_inside(tree)
+        if tree == parent.tree:
+            raise Invalid("no change", "the patch changes nothing")
+    except Invalid as invalid:
+        return _faulty(candidate, invalid)
+    return candidate.but(snapshot=search.snapshots.commit(tree, opened.parent, str(request)))
+
+
+def _statically_checked(search: Search, opened: Round, candidate: Candidate) -> Candidate:
+    if not candidate.snapshot:
+        return candidate
+    snapshots, run = search.snapshots, search.run()
+    tree_id = snapshots.tree_id(candidate.snapshot)
+    try:
+        request = check_patch(
+            search.project.harness(opened.parent),
+            snapshots.read(candidate.snapshot),
+            snapshots.diff(opened.parent, candidate.snapshot),
+            candidate.request,
+            opened.level,
+            search.rules,
+        )
+        if tree_id == snapshots.tree_id(run.baseline):
+            raise Invalid("already tried", "this is the baseline again")
+        if twin := first_with_tree(search.database, run, tree_id):
+            where = f"round {twin.round}" if twin.run == run.id else f"run {twin.run}"
+            raise Invalid("already tried", f"{where} had the same harness")
+    except Invalid as invalid:
+        return _faulty(candidate, invalid)
+    return candidate.but(request=request, tree=tree_id)
+
+
+def _check_execution(search: Search, opened: Round, candidate: Candidate) -> None:
+    """Runs tasks that the parent finished, so that a crash is the patch's own."""
+    assert candidate.snapshot
+    before, after = map(search.project.harness, (opened.parent, candidate.snapshot))
+    unseen = after.agents.keys() - before.agents.keys()
+    sample = sorted(sample_of(search, opened), key=lambda r: (bool(r.rollout.error), r.score.value))
+    for trigger in sample[:TRIGGER_TASKS]:
+        trial = Trial(candidate.snapshot, trigger.task, trigger.rollout.seed)
+        rollout = search.replayer.replay([trial], OPTIMISATION)[0].rollout
+        if rollout.error:
+            raise Invalid("execution", rollout.error)
+        if not (unseen := {name for name in unseen if not invoked(name, rollout.trace)}):
+            return
+    raise Invalid("execution", f"the new agent {min(unseen)} was never invoked")
+
+
+def _faulty(candidate: Candidate, invalid: Invalid) -> Candidate:
+    return candidate.but(fault=invalid.fault, reason=str(invalid))

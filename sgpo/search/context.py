@@ -1,0 +1,89 @@
+"""What the steps of one run share. It holds no state of the search: the store does."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+import structlog
+
+from sgpo.edits.checks import Rules
+from sgpo.edits.proposers import Proposer
+from sgpo.edits.proposers.command import CommandProposer
+from sgpo.edits.proposers.examples import ExamplesProposer
+from sgpo.edits.proposers.model import ModelProposer
+from sgpo.project import Project
+from sgpo.replay.bench import Bench
+from sgpo.replay.replayer import Replay, mean_score, trials
+from sgpo.schedule import levels
+from sgpo.seeds import digest
+from sgpo.store.records import Candidate, Round, Run, Standing
+from sgpo.tasks.task import VALIDATION
+
+log = structlog.get_logger(__name__)
+
+
+class Search:
+    def __init__(self, project: Project, bench: Bench, run_id: str) -> None:
+        self.project, self.bench, self.id = project, bench, run_id
+        self.config, self.database = project.config, project.database
+        self.snapshots, self.splits = project.snapshots, project.splits
+        self.budget, self.replayer = bench.budget, bench.replayer
+        self.levels = levels(self.config.search)
+        self.proposer = self._proposer()
+        # A run that continues another must not repeat its draws.
+        self.salt = (self.config.search.seed, self.run().generation)
+
+    def run(self) -> Run:
+        return self.database.one(Run, id=self.id)
+
+    def round(self, number: int) -> Round:
+        return self.database.one(Round, run=self.id, number=number)
+
+    def candidates(self, number: int) -> list[Candidate]:
+        return self.database.find(Candidate, run=self.id, round=number)
+
+    def update(self, **changes: Any) -> None:
+        self.database.save(self.run().but(**changes))
+
+    def warn(self, message: str) -> None:
+        if message not in (warnings := self.run().warnings):
+            log.warning(message)
+            self.update(warnings=[*warnings, message])
+
+    def validate(
+        self, snapshot: str, replays: Iterable[int] | None = None, purpose: str = VALIDATION
+    ) -> list[Replay]:
+        replays = range(self.config.search.replays) if replays is None else replays
+        batch = trials(snapshot, self.splits.validation, replays, *self.salt, VALIDATION)
+        return self.replayer.replay(batch, purpose)
+
+    def standing(self, replays: Sequence[Replay]) -> Standing:
+        by_domain = defaultdict(list)
+        for replay in replays:
+            by_domain[replay.task.domain].append(replay.score.value)
+        domains = {domain: fmean(scores) for domain, scores in by_domain.items()}
+        return Standing(score=mean_score(replays), domains=domains, basis=self.basis)
+
+    @cached_property
+    def basis(self) -> str:
+        return digest(self.replayer.identity, sorted(task.key for task in self.splits.validation))
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(
+            limits=self.config.checks,
+            baseline_characters=self.run().characters[0],
+            exact_targets=self.config.search.includes("constrained"),
+            visible_tasks=self.splits.optimisation,
+            held_out_tasks=self.splits.validation + self.splits.test,
+        )
+
+    def _proposer(self) -> Proposer:
+        if self.config.proposer.kind == "command":
+            return CommandProposer(self.config, self.bench)
+        if self.config.proposer.kind == "examples":
+            return ExamplesProposer(self.config.checks)
+        assert self.bench.roster.proposer
+        return ModelProposer(self.config, self.bench.roster.proposer)

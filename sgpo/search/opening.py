@@ -1,0 +1,84 @@
+"""How a round opens: its level, its parent, the diagnosis, and the edit requests."""
+
+from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
+from sgpo.edits.evidence import Case
+from sgpo.edits.request import draw_request, free_request
+from sgpo.replay.replayer import Replay, trials
+from sgpo.schedule import takes_archive_parent
+from sgpo.search.context import Search
+from sgpo.search.retention import current_archive
+from sgpo.seeds import rng_for, seed_for
+from sgpo.store.history import recent_rejections
+from sgpo.store.records import Candidate, Round
+from sgpo.tasks.task import OPTIMISATION
+
+MOST_SAMPLES = 4  # drawn one after another, until one holds a failure
+
+
+def request(search: Search, number: int) -> None:
+    if search.database.get(Round, run=search.id, number=number):
+        return
+    settings, level = search.config.search, search.levels[number - 1]
+    slots = current_archive(search).slots
+    from_archive = bool(slots) and takes_archive_parent(search.levels, number)
+    parent = search.run().incumbent
+    if from_archive:
+        parent = slots[rng_for(search.salt, number, "parent").choice(sorted(slots))].snapshot
+    opened = Round(
+        run=search.id,
+        number=number,
+        level=level,
+        parent=parent,
+        parent_source="archive" if from_archive else "incumbent",
+        sample=0,
+        gradient="",
+    )
+    for _ in range(MOST_SAMPLES):
+        opened = opened.but(sample=opened.sample + settings.sample)
+        if (cases := cases_of(search, opened))[0].failed:
+            break
+    harness, candidates = search.project.harness(parent), []
+    for slot in range(1, settings.proposals + 1):
+        rng = rng_for(search.salt, number, slot, "request")
+        if settings.includes("planned"):
+            wanted = draw_request(harness, level, search.proposer.operations, rng)
+        else:
+            wanted = free_request(harness, level)
+        candidates.append(Candidate(run=search.id, round=number, slot=slot, request=wanted))
+    search.database.save(opened.but(gradient=_gradient(search, opened, cases)), *candidates)
+
+
+def sample_of(search: Search, opened: Round) -> list[Replay]:
+    """The parent on the round's optimisation tasks. Only the first call pays."""
+    tasks = list(search.splits.optimisation)
+    rng_for(search.salt, opened.number, "sample").shuffle(tasks)
+    batch = trials(opened.parent, tasks[: opened.sample], [0], *search.salt, OPTIMISATION)
+    return search.replayer.replay(batch, OPTIMISATION)
+
+
+def cases_of(search: Search, opened: Round) -> list[Case]:
+    """Failures first."""
+    return [
+        Case(
+            input=replay.task.input,
+            target=replay.task.target,
+            output=replay.rollout.output,
+            feedback=replay.score.feedback,
+            score=replay.score.value,
+            failed=replay.score.value < search.config.scorer.range[1],
+            trace=replay.rollout.trace,
+        )
+        for replay in sorted(sample_of(search, opened), key=lambda replay: replay.score.value)
+    ]
+
+
+def _gradient(search: Search, opened: Round, cases: list[Case]) -> str:
+    kind, meter = search.config.proposer.kind, search.bench.roster.proposer
+    if not meter or kind == "examples" or (kind == "command" and not search.config.models.proposer):
+        return ""
+    rejected = [
+        (candidate, search.snapshots.diff(f"{candidate.snapshot}^", str(candidate.snapshot)))
+        for candidate in recent_rejections(search.database, search.run(), REMEMBERED_PATCHES)
+    ]
+    seed = seed_for(search.salt, opened.number, "diagnosis")
+    return diagnose(meter, search.project.harness(opened.parent), cases, rejected, seed)

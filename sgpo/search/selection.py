@@ -1,0 +1,61 @@
+"""How a round closes: admission, retention, and whether the search is stuck."""
+
+from collections import Counter
+
+import structlog
+
+from sgpo.search.admission import judge
+from sgpo.search.context import Search
+from sgpo.search.retention import retain
+from sgpo.store.records import Candidate, Round
+from sgpo.text import trim
+
+log = structlog.get_logger(__name__)
+HOPELESS_ROUNDS = 5
+
+
+def select(search: Search, number: int) -> None:
+    """Runs even after a cap has ended the round early, so that what was paid for is kept."""
+    if not (opened := search.database.get(Round, run=search.id, number=number)):
+        return
+    candidates = [c for c in search.candidates(number) if c.stage not in ("requested", "done")]
+    judged = judge(search, [c for c in candidates if not c.fault])
+    unrepaired = [c.but(stage="done", outcome="invalid") for c in candidates if c.fault]
+    run = search.run().but(archive=retain(search, judged), rounds_done=number)
+    for candidate in judged:
+        log.info(
+            f"  {candidate.request}: {candidate.outcome}, {candidate.reason}",
+            candidate=candidate.slot,
+        )
+        if candidate.outcome == "admitted" and candidate.snapshot and candidate.standing:
+            run = run.but(
+                incumbent=candidate.snapshot,
+                incumbent_score=candidate.standing.score,
+                incumbent_cost=candidate.cost,
+                characters=(
+                    run.characters[0],
+                    search.project.harness(candidate.snapshot).characters,
+                ),
+            )
+    if not run.stopped_by and (cause := _hopeless(search, number)):
+        log.warning(cause)
+        run = run.but(stopped_by="invalid", warnings=[*run.warnings, cause])
+    tokens = search.budget.spent().tokens
+    closed = opened.but(score=run.incumbent_score, tokens=tokens, archive=run.archive)
+    search.database.save(run, closed, *judged, *unrepaired)
+
+
+def _hopeless(search: Search, number: int) -> str | None:
+    if number < HOPELESS_ROUNDS:
+        return None
+    recent: list[Candidate] = []
+    for earlier in range(number, number - HOPELESS_ROUNDS, -1):
+        recent += search.candidates(earlier)
+        if not all(candidate.fault for candidate in recent):
+            return None
+    fault, times = Counter(candidate.fault for candidate in recent).most_common(1)[0]
+    example = next(candidate.reason for candidate in recent if candidate.fault == fault)
+    return (
+        f"Every proposal was invalid for {HOPELESS_ROUNDS} rounds, so the search ended early. "
+        f"The commonest cause, {times} times in {len(recent)}, was {trim(example, 400)}"
+    )
