@@ -17,7 +17,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 SGPO = Path(sys.executable).with_name("sgpo")
-INTENTS, MESSAGES_EACH = 5, 80
+INTENTS, MESSAGES_EACH = 5, 60
 MODEL_PROPOSER = """
 [models.proposer]
 name = "openai/smollm2:360m"
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--banking77", type=Path, metavar="TRAIN_CSV")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--proposer", choices=["examples", "model"], default="examples")
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=4)
     options = parser.parse_args()
     rows = []
     for seed in options.seeds:

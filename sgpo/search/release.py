@@ -6,7 +6,7 @@ from statistics import fmean
 import structlog
 
 from sgpo.errors import CapReached
-from sgpo.replay.replayer import Replay, Trial, mean_metrics, mean_score, trials
+from sgpo.replay.replayer import Replay, mean_metrics, mean_score, trials
 from sgpo.search.context import Search
 from sgpo.search.significance import compare, tasks_needed
 from sgpo.store.records import Spent, TestResult, Verdict
@@ -48,9 +48,10 @@ def _replayed(search: Search, baseline: str, incumbent: str) -> list[Pair]:
     tasks, wanted = release_tasks(search), search.config.release.replays
     pairs: list[Pair] = []
     for number in range(wanted):
-        batch: list[Trial] = []
-        for trial in trials(baseline, tasks, [number], *search.salt, TEST):
-            batch += [trial, trial._replace(snapshot=incumbent)]
+        # One snapshot after the other, which keeps a provider's prompt cache warm.
+        batch = [
+            t for s in (baseline, incumbent) for t in trials(s, tasks, [number], *search.salt, TEST)
+        ]
         try:
             replays = search.replayer.replay(batch, TEST)
         except CapReached as reached:
@@ -59,7 +60,7 @@ def _replayed(search: Search, baseline: str, incumbent: str) -> list[Pair]:
                 f"replays. Raise budget.{reached.cap}."
             )
             break
-        pairs += zip(replays[::2], replays[1::2], strict=True)
+        pairs += zip(replays[: len(tasks)], replays[len(tasks) :], strict=True)
     return pairs
 
 

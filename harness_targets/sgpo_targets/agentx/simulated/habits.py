@@ -155,7 +155,7 @@ HABITS = {
         (r"label|ready|probe|moonshot", r"evidence|source|analys|research"),
         "label does not",
         (
-            "Label by source: experiments are ready, analyses need a probe, research is a moonshot.",
+            "Label by source: experiments are ready, analyses need a probe, research waits.",
             "Let the strength of the evidence decide the label.",
         ),
     ),

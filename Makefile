@@ -1,0 +1,39 @@
+# Every target does its own set-up. `uv` is installed into .tools/ if the machine has none.
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
+BIN := .venv/bin
+SOURCE := sgpo flows harness_targets benchmarks
+RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: install demo demo-real image real-model test lint
+
+install: $(UV)
+	@$(UV) sync --quiet --locked --all-groups
+
+.tools/uv/bin/uv:
+	python3 -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv
+
+# Prints the name of the image that the tests and demos use. SGPO_TEST_IMAGE overrides it.
+image:
+	@scripts/image.sh
+
+real-model: install
+	@scripts/real_model.sh install
+
+demo: install
+	@$(BIN)/sgpo init $(RUNS)-demo --example agentx
+	@if image=$$(scripts/image.sh); then \
+		printf '\n[sandbox]\nkind = "docker"\nimage = "%s"\n' "$$image" >>$(RUNS)-demo/sgpo.toml; fi
+	@$(BIN)/sgpo run -c $(RUNS)-demo/sgpo.toml
+
+# For example: make demo-real ARGS="--banking77 banking_data/train.csv --seeds 0 1 2"
+demo-real: real-model
+	@$(BIN)/python benchmarks/real_run.py $(RUNS)-real --image "$$(scripts/image.sh)" $(ARGS)
+
+test: install
+	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(SOURCE)
+	$(BIN)/lint-imports
