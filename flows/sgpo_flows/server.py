@@ -1,6 +1,7 @@
 """The Prefect server that a flow reports to: the configured one, or else a temporary one."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -61,3 +62,4 @@ def _temporary() -> Iterator[None]:
         finally:
             for worker in (APILogWorker, EventsWorker):
                 worker.drain_all(timeout=FLUSH_SECONDS)
+            time.sleep(1)  # it records task runs in the background, and would drop the last few

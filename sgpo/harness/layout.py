@@ -102,8 +102,9 @@ def _routing(config: HarnessConfig, tree: Tree, agents: dict[str, Agent]) -> Rou
     path = config.routing.removeprefix("./")
     if path not in tree:
         raise InputError(f"{path} is not in {config.path}. Add it, or correct harness.routing.")
+    text = read_text(tree, path)
     try:
-        routing = parse_routing(read_text(tree, path), path)
+        routing = parse_routing(text, path)
     except InputError:
         if config.command:
             return None

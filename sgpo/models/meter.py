@@ -9,7 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import structlog
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential_jitter
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    wait_exponential,
+    wait_random,
+)
 
 from sgpo.errors import InputError
 from sgpo.models.budget import Budget, Charge
@@ -22,7 +28,7 @@ TOKENS_FOR_A_MESSAGE = 16
 TOKENS_FOR_A_TEMPLATE = 64  # some chat templates add a system prompt of their own
 TOKENS_FOR_TOOLS = 600  # and instructions on calling tools
 TOKENS_FOR_AN_IMAGE = 50_000  # a URL is short, whatever it costs
-_backoff = wait_exponential_jitter(initial=0.5, max=30, jitter=0.25)
+_backoff = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.25)
 
 
 @dataclass

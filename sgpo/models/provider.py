@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -37,6 +38,7 @@ def _litellm() -> Any:
     # Without these it downloads prices, and loads a .env from above its own folder.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    warnings.filterwarnings("ignore", module="pydantic")  # about litellm's own types
     import litellm  # noqa: PLC0415 - takes seconds
 
     litellm.disable_hf_tokenizer_download = True

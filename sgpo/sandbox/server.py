@@ -13,7 +13,14 @@ from sgpo.sandbox.local import trusted_environment
 
 START_SECONDS = 180
 # The shell watches a pipe that only sgpo holds, so the server ends even if sgpo is killed.
-_TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & sh -c "$0" </dev/null 3<&-'
+# It is asked first, and has ten seconds to write what it holds.
+_TETHER = """
+trap : TERM
+exec 3<&0
+(trap '' TERM; read -r _ <&3; kill 0; sleep 10; kill -9 0) >/dev/null 2>&1 &
+sh -c "$0" </dev/null 3<&-
+kill -9 0
+"""
 
 
 @contextmanager

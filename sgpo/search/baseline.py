@@ -1,6 +1,6 @@
 """Before the first round: measure the baseline, and say at once if the run looks futile."""
 
-from sgpo.errors import SgpoError
+from sgpo.errors import CapReached, SgpoError
 from sgpo.replay.replayer import Replay, mean_cost, mean_score
 from sgpo.search.allowance import cost_of, set_release_aside
 from sgpo.search.context import Search
@@ -14,7 +14,11 @@ def measure_baseline(search: Search) -> None:
     baseline, passes = search.run().baseline, search.config.search.replays
     replays: list[Replay] = []
     for number in range(passes):
-        replays += search.validate(baseline, [number])
+        try:
+            replays += search.validate(baseline, [number])
+        except CapReached as reached:
+            search.warn(f"The budget does not cover the baseline. Raise budget.{reached.cap}.")
+            raise
         if all(replay.rollout.error for replay in replays):
             raise SgpoError(
                 f"The baseline failed on all {len(replays)} validation tasks, so there is nothing "

@@ -1,0 +1,78 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.toy import cli
+
+
+@pytest.mark.parametrize("command", ["--help", "show"])
+def test_looking_imports_neither_prefect_nor_litellm(toy, command):
+    toy.run("--rounds", 0)
+    program = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        "from sgpo.cli import main; main()",
+        command,
+    ]
+    done = subprocess.run(program, cwd=toy.folder, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"prefect", "litellm"}
+
+
+def test_a_run_ends_with_what_changed_the_gain_the_cost_and_what_to_type(toy):
+    outcome = toy.sgpo("run", "--no-prefect")
+    assert "Round 2 of 2 · level 1 · best" in outcome.err
+    assert " left" in outcome.err
+    for part in ("is confirmed", "Changed", "gain +1.000 (", "interval", "rollouts", "sgpo diff"):
+        assert part in outcome.out
+    assert "Prompts     21 → 46 characters" in outcome.out
+
+
+def test_runs_show_diff_and_eval_find_a_run(toy):
+    first, second = toy.run(), toy.run("--fresh", "--rounds", 0)
+    assert [run["run"] for run in toy.sgpo("runs", "--json").json] == [second["run"], first["run"]]
+    assert "+1.000" in toy.sgpo("runs").out
+    assert toy.sgpo("show", "--json").json == second
+    assert "admitted" in toy.sgpo("show", first["run"], "--candidates").out
+    assert "+handle" in toy.sgpo("diff", first["run"], "--json").json["patch"]
+    result = toy.sgpo("eval", first["incumbent"][:8], "--split", "optimisation", "--json").json
+    assert (result["snapshot"], result["tasks"], result["score"]) == (first["incumbent"], 16, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["show"], "no run yet"),
+        (["eval", "nothing"], "no snapshot 'nothing'"),
+        (["eval", "--split", "train"], "--split"),
+        (["run", "--tokens", "0"], "--tokens"),
+    ],
+)
+def test_bad_input_exits_2_and_prints_nothing_on_standard_output(toy, arguments, message):
+    outcome = toy.sgpo(*arguments, "--json")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+def test_a_missing_configuration_says_how_to_get_one(tmp_path):
+    outcome = cli("run", "-c", tmp_path / "sgpo.toml")
+    assert (outcome.status, list(tmp_path.iterdir())) == (2, [])
+    assert "sgpo init" in outcome.err
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "score.py").write_text("mine")
+    assert cli("init", tmp_path, "--example", "agentx").status == 2
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+    assert "agentx, intents" in cli("init", tmp_path, "--example", "nothing").err
+
+
+def test_text_from_a_model_cannot_drive_the_terminal(toy):
+    toy.set(proposer={"command": r"printf '\033[2J[bold]x' >&2; exit 1"})
+    said = toy.sgpo("run", "--no-prefect").err + toy.sgpo("show", "--candidates").out
+    assert "\033" not in said
+    assert "[2J[bold]x" in said

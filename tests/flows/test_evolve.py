@@ -1,0 +1,66 @@
+import json
+import os
+import signal
+import socket
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.support.services import eventually
+from tests.support.toy import Toy
+
+pytestmark = pytest.mark.xdist_group("prefect")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("prefect")
+
+
+@pytest.fixture(autouse=True)
+def _own_prefect(home, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(home))
+
+
+def recorded(home, query, *values):
+    with closing(sqlite3.connect(home / "prefect.db")) as database:
+        return database.execute(query, values).fetchall()
+
+
+def test_a_run_is_a_flow_of_named_tasks_and_ends_as_it_does_without_prefect(toy, home, tmp_path):
+    process = toy.spawn("run", "--json")
+    out, err = process.communicate(timeout=400)
+    assert process.returncode == 0, err
+    summary = json.loads(out)
+    assert summary["candidates"] == Toy(tmp_path / "twin").run()["candidates"]
+    query = "SELECT id, state_type, parameters FROM flow_run WHERE name = ?"
+    ((flow, state, parameters),) = recorded(home, query, summary["run"])
+    assert (state, json.loads(parameters).keys()) == ("COMPLETED", {"config", "run"})
+    tasks = dict(
+        recorded(home, "SELECT name, state_type FROM task_run WHERE flow_run_id = ?", flow)
+    )
+    steps = {name.split(" · ")[1] for name in tasks if name.startswith("round 2")}
+    assert steps == {"request", "generate", "check", "evaluate", "select"}
+    assert (tasks["release test"], set(tasks.values())) == ("COMPLETED", {"COMPLETED"})
+    assert any("admitted" in line for (line,) in recorded(home, "SELECT message FROM log"))
+
+
+def test_ctrl_c_under_prefect_exits_130_and_leaves_the_run_resumable(toy, tmp_path):
+    toy.write("harness/app.sh", f"touch {tmp_path}/started; sleep 600")
+    with toy.spawn("run", "--json") as process:
+        eventually((tmp_path / "started").exists, seconds=300)
+        os.killpg(process.pid, signal.SIGINT)
+        out, err = process.communicate(timeout=60)
+    assert (process.returncode, json.loads(out)["status"]) == (130, "interrupted")
+    assert "Traceback" not in err
+
+
+def test_a_configured_server_that_is_away_pauses_the_run(toy, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/api")
+        process = toy.spawn("run", "--json")
+        out, err = process.communicate(timeout=200)
+    assert (process.returncode, json.loads(out)["status"]) == (75, "paused")
+    assert "--no-prefect" in err

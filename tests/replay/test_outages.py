@@ -1,0 +1,70 @@
+"""An outage is never a score."""
+
+import time
+
+import pytest
+
+from sgpo.store.records import Rollout, Score
+from tests.support.provider import Reply
+from tests.support.toy import APP, obedient
+
+
+def assert_paused_with_no_score(toy, outcome):
+    assert (outcome.status, outcome.json["status"]) == (75, "paused"), outcome.err
+    assert toy.stored(Score) == []
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_provider_outage_pauses_even_if_the_harness_swallows_it(toy, provider, status):
+    toy.calling(provider)
+    provider.answer = lambda request: Reply("down", status)
+    assert_paused_with_no_score(toy, toy.attempt())
+    provider.answer = obedient
+    assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"
+
+
+def test_a_provider_that_hangs_is_not_the_harness_timing_out(toy, provider):
+    toy.calling(provider).set(sandbox={"timeout_seconds": 2})
+    provider.answer = lambda request: time.sleep(20)
+    assert_paused_with_no_score(toy, toy.attempt())
+
+
+def test_a_harness_that_gives_up_during_a_retry_runs_again(toy, provider):
+    script = (
+        "socket.setdefaulttimeout(2)\ntry: print(ask(input()))\nexcept OSError: print('gave up')"
+    )
+    toy.calling(provider, script, retries=2)
+    busy = Reply("busy", 429, headers={"Retry-After": 4})
+    provider.answer = lambda request: busy if len(provider.requests) == 1 else obedient(request)
+    assert toy.sgpo("eval").status == 0
+    assert {rollout.output for rollout in toy.stored(Rollout)} == {"no"}
+
+
+def test_a_judge_outage_pauses_and_keeps_the_rollouts(toy, provider):
+    toy.set(scorer={"kind": "rubric"}, models={"judge": provider.model()})
+    provider.answer = lambda request: Reply("down", 500)
+    assert_paused_with_no_score(toy, toy.attempt())
+    assert toy.stored(Rollout)
+
+
+def test_exit_75_is_retried_and_then_pauses(toy, tmp_path):
+    toy.write("harness/app.sh", f"echo >> {tmp_path}/tries; [ -e {tmp_path}/up ] || exit 75\n{APP}")
+    assert_paused_with_no_score(toy, toy.set(sandbox={"concurrency": 1}).attempt())
+    assert (tmp_path / "tries").read_text() == "\n" * 3
+    (tmp_path / "up").touch()
+    assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"
+
+
+def test_a_wrong_key_stops_the_run_at_once(toy, provider):
+    toy.calling(provider, retries=5)
+    provider.answer = lambda request: Reply("bad key", 401)
+    outcome = toy.attempt()
+    assert (outcome.status, outcome.json["status"]) == (2, "failed")
+    assert "refused the key" in outcome.err
+    assert len(provider.requests) <= 2  # those already in flight
+
+
+def test_a_missing_key_is_named_before_a_run_begins(toy, provider):
+    outcome = toy.calling(provider, api_key_env="NOT_SET_ANYWHERE").attempt()
+    assert (outcome.status, toy.sgpo("runs", "--json").json) == (2, [])
+    assert "NOT_SET_ANYWHERE is not set" in outcome.err

@@ -1,0 +1,61 @@
+import subprocess
+
+import pytest
+
+from sgpo.store.records import Rollout
+from tests.support.provider import Reply
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.mark.parametrize("repository", [False, True])
+def test_private_files_inside_the_harness_folder_reach_no_snapshot_rollout_or_proposer(
+    toy, repository
+):
+    toy.set(
+        harness={
+            "path": ".",
+            "agents": ["harness/prompts/*.md"],
+            "command": "find . -type f | sort",
+        }
+    )
+    toy.set(store={"url": "sqlite:///state/my.db", "snapshots": "state/git"})
+    toy.scoring("print(0)").set(proposer={"command": "find . -type f | sort >&2; exit 1"})
+    for path in (".env", "deep/.env.local", "ignored.txt", "harness/cache/x"):
+        toy.write(path, "secret")
+    toy.write(".gitignore", "ignored.txt\ncache/\n")
+    if repository:
+        subprocess.run(
+            "git init -q && git add -f .env tasks.jsonl", shell=True, cwd=toy.folder, check=True
+        )
+    toy.sgpo("eval")
+    summary = toy.run()
+    public = [".gitignore", "harness/app.sh", "harness/prompts/main.md"]
+    with toy.project() as project:
+        assert sorted(project.snapshots.read(summary["baseline"])) == public
+    assert toy.stored(Rollout)[0].output.split() == [f"./{path}" for path in public]
+    seen = summary["candidates"][0]["reason"].split("status 1: ")[1].split()
+    assert sorted(seen) == sorted(f"./{path}" for path in [*public, "edit.py"])
+    assert (toy.folder / ".sgpo/.gitignore").read_text() == "*\n"
+
+
+def test_a_harness_in_an_ignored_folder_still_has_its_files(toy):
+    subprocess.run(["git", "init", "-q", toy.folder.parent], check=True)
+    (toy.folder.parent / ".gitignore").write_text("toy/\n")
+    assert toy.sgpo("eval").status == 0
+
+
+def test_no_key_reaches_a_harness_the_terminal_or_the_store(toy, provider, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", KEY)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY + "2")
+    toy.calling(provider, "ask(input()); print('other' if 'sk-test' in str(os.environ) else os.environ)", api_key_env="MY_TOKEN")  # fmt: skip
+    toy.scoring("import os; print(json.dumps({'score': 0, 'feedback': os.environ['MY_TOKEN']}))")
+    outcomes = [toy.attempt()]
+    assert all("OPENAI_API_KEY" in rollout.output for rollout in toy.stored(Rollout))
+    assert set(provider.keys) == {f"Bearer {KEY}"}
+    provider.answer = lambda request: Reply(f"Incorrect API key provided: {KEY}", 401)
+    outcomes += [toy.attempt("--seed", 1), toy.sgpo("show")]
+    assert "[redacted]" in outcomes[1].err
+    assert not any(KEY in outcome.out + outcome.err for outcome in outcomes)
+    files = (file for file in (toy.folder / ".sgpo").rglob("*") if file.is_file())
+    assert not any(KEY.encode() in file.read_bytes() for file in files)
