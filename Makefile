@@ -4,7 +4,7 @@ BIN := .venv/bin
 SOURCE := sgpo flows harness_targets benchmarks
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model test lint
+.PHONY: install demo demo-real image real-model bench-tasks test lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -28,6 +28,9 @@ demo: install
 # For example: make demo-real ARGS="--banking77 banking_data/train.csv --seeds 0 1 2"
 demo-real: real-model
 	@$(BIN)/python benchmarks/real_run.py $(RUNS)-real --image "$$(scripts/image.sh)" $(ARGS)
+
+bench-tasks: install
+	@$(BIN)/python benchmarks/task_loading.py
 
 test: install
 	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)

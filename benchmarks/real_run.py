@@ -84,7 +84,7 @@ def main() -> None:
     for seed in options.seeds:
         folder = options.folder / f"seed-{seed}"
         config = prepare(folder, options.image, options.banking77, options.proposer)
-        flags = ["-c", config, "--seed", str(seed), "--rounds", str(options.rounds)]
+        flags = ["-c", str(config), "--seed", str(seed), "--rounds", str(options.rounds)]
         subprocess.run([SGPO, "run", *flags], check=True)
         summary = json.loads(subprocess.check_output([SGPO, "show", "-c", config, "--json"]))
         rows.append(row(seed, summary))

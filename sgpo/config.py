@@ -25,8 +25,13 @@ from pydantic_core import ErrorDetails
 from sgpo.errors import InputError
 from sgpo.seeds import digest
 
-DEFAULT_IMAGE = "python:3.12-slim"
 Text = Annotated[str, Field(min_length=1)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+
+
+def default_image() -> str:
+    """The variable serves machines that have a mirror, and no way to the public image."""
+    return os.environ.get("SGPO_IMAGE") or "python:3.12-slim"
 
 
 class Section(BaseModel):
@@ -34,9 +39,10 @@ class Section(BaseModel):
 
 
 def _check_command(kind: str, command: str | None) -> None:
-    if kind == "command" and not command:
-        raise ValueError('kind = "command" needs a command')
-    if command and kind != "command":
+    runs_one = kind in ("command", "tests")
+    if runs_one and not command:
+        raise ValueError(f'kind = "{kind}" needs a command')
+    if command and not runs_one:
         raise ValueError(f'command is unused while kind is "{kind}"; set kind = "command"')
 
 
@@ -51,13 +57,16 @@ class HarnessConfig(Section):
 
 class TasksConfig(Section):
     path: Text
-    input: Text | None = None
+    input: Text | Annotated[list[Text], Field(min_length=1)] | None = None
+    sheet: Text | None = None
     target: Text | None = None
     splits: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (50, 25, 25)
 
 
 class ScorerConfig(Section):
-    kind: Literal["exact", "contains", "regex", "number", "json", "rubric", "command"] = "exact"
+    kind: Literal["exact", "contains", "regex", "number", "json", "rubric", "command", "tests"] = (
+        "exact"
+    )
     command: Text | None = None
     range: tuple[float, float] = (0, 1)
     pattern: Text | None = None
@@ -80,7 +89,7 @@ class ScorerConfig(Section):
 class ModelConfig(Section):
     name: Text
     base_url: Annotated[str, Field(pattern="^https?://")] | None = None
-    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    api_key_env: Variable | None = None
     max_tokens: PositiveInt = 1024
     context_tokens: PositiveInt = 16_000
     timeout_seconds: PositiveFloat = 120
@@ -167,12 +176,23 @@ class BudgetConfig(Section):
 
 class SandboxConfig(Section):
     kind: Literal["auto", "docker", "local"] = "auto"
-    image: Text = DEFAULT_IMAGE
+    image: Text = Field(default_factory=default_image)
+    dockerfile: Text | None = None
+    requirements: Text | None = None
+    env: list[Variable] = []
+    mounts: dict[Text, Text] = {}  # where it appears: where it is
+    hosts: list[Annotated[str, Field(pattern=r"^[\w.-]+(:\d{1,5})?$")]] = []
     timeout_seconds: PositiveFloat = 300
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
     memory_megabytes: Annotated[int, Field(ge=64)] = 2048
     processes: Annotated[int, Field(ge=8)] = 256
     output_bytes: PositiveInt = 1_000_000
+
+    @model_validator(mode="after")
+    def _one_recipe(self) -> Self:
+        if self.dockerfile and self.requirements:
+            raise ValueError("dockerfile and requirements both say how to build; keep one")
+        return self
 
 
 class StoreConfig(Section):
@@ -192,7 +212,7 @@ class Config(Section):
     checks: ChecksConfig = ChecksConfig()
     release: ReleaseConfig = ReleaseConfig()
     budget: BudgetConfig = BudgetConfig()
-    sandbox: SandboxConfig = SandboxConfig()
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     store: StoreConfig = StoreConfig()
     _file: Path = PrivateAttr()
 
@@ -211,6 +231,16 @@ class Config(Section):
     def resolve(self, path: str) -> Path:
         return (self.folder / os.path.expanduser(path)).resolve()
 
+    @property
+    def mounts(self) -> dict[str, Path]:
+        return {
+            os.path.normpath(place): self.resolve(path)
+            for place, path in self.sandbox.mounts.items()
+        }
+
+    def beside_tasks(self, path: str) -> Path:
+        return (self.resolve(self.tasks.path).parent / path).resolve()
+
     def paths_named_in(self, command: str | None) -> list[Path]:
         """The files and folders below this one's that a command mentions: its script, as a rule."""
         try:
@@ -225,6 +255,9 @@ class Config(Section):
         paths = self.paths_named_in(command)
         files = [f for path in paths for f in (path, *sorted(path.glob("*.py"))) if f.is_file()]
         return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
+
+    def for_run(self, rounds: int | None, tokens: int | None, seed: int | None) -> "Config":
+        return self.overridden(search={"rounds": rounds, "seed": seed}, budget={"tokens": tokens})
 
     def overridden(self, **sections: dict[str, Any]) -> "Config":
         """A copy with some keys replaced. A value of None leaves its key alone."""

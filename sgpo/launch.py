@@ -1,14 +1,12 @@
 """Running a run that has begun, under Prefect or directly."""
 
-import structlog
-
-from sgpo.logs import json_lines, logging_to
+from sgpo.logs import get_logger, json_lines, logging_to
 from sgpo.project import Project
 from sgpo.search.lifecycle import conduct, tracked
 from sgpo.search.loop import directly
 from sgpo.store.records import Run
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 def launch(project: Project, run_id: str, prefect: bool) -> None:

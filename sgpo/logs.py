@@ -10,15 +10,13 @@ import structlog
 
 from sgpo.text import printable, redact
 
+logging.getLogger("sgpo").setLevel(logging.INFO)
 
-def configure_logs() -> None:
-    structlog.configure(
-        processors=[structlog.contextvars.merge_contextvars, _as_record],
-        logger_factory=structlog.stdlib.LoggerFactory(),
-    )
-    logger = logging.getLogger("sgpo")
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+
+def get_logger(name: str) -> Any:
+    """Leaves structlog's global configuration to the program that imports sgpo."""
+    processors: list[Any] = [structlog.contextvars.merge_contextvars, _as_record]
+    return structlog.wrap_logger(logging.getLogger(name), processors=processors)
 
 
 def _as_record(_: object, __: str, event: Any) -> tuple[tuple[str], dict[str, Any]]:

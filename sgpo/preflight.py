@@ -3,7 +3,9 @@
 import os
 
 from sgpo.errors import InputError
+from sgpo.harness.layout import load_harness
 from sgpo.project import Project
+from sgpo.sandbox.supplies import check_supplies
 from sgpo.text import count
 
 FEWEST_TEST_GROUPS = 5
@@ -17,8 +19,19 @@ def check_rollouts(project: Project) -> None:
         )
     if config.scorer.kind == "rubric" and not (models.judge or models.agent):
         raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
-    if config.scorer.kind not in ("rubric", "command") and not config.scorer.pattern:
+    if config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
         _need_targets(project, f"The {config.scorer.kind} scorer")
+    agents = load_harness(config.harness, project.own_tree).agents.values()
+    if not config.harness.command and any(agent.place for agent in agents):
+        raise InputError("The built-in runtime runs only prompt files. Set harness.command.")
+    if not (config.harness.command or config.harness.routing) and len(agents) > 1:
+        raise InputError(
+            f"The built-in runtime needs harness.routing to run {len(agents)} agents. "
+            "Add a routing file, or set harness.command to run them your own way."
+        )
+    if config.scorer.kind == "tests" and not all(t.workspace for t in project.splits.everything()):
+        raise InputError("The tests scorer needs a `workspace` folder for every task. Add them.")
+    check_supplies(config, project.private)
     for section, model in models.configured().items():
         if (variable := model.api_key_env) and not os.environ.get(variable, "").strip():
             # One that is not in capitals may be the key itself, pasted in the wrong place.

@@ -1,6 +1,7 @@
 """One `sgpo.toml`, with the files it names and the store it uses."""
 
 import os
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -52,25 +53,32 @@ class Project(AbstractContextManager["Project"]):
 
     def snapshot_baseline(self) -> str:
         """Commits the user's own version as it stands."""
-        tree = self._capture()
-        load_harness(self.config.harness, tree)  # a broken harness is refused before it is stored
-        return self.snapshots.commit(tree, None, "baseline")
+        load_harness(self.config.harness, self.own_tree)  # a broken one is refused, and not stored
+        return self.snapshots.commit(self.own_tree, None, "baseline")
 
-    def _capture(self) -> Tree:
+    @cached_property
+    def own_tree(self) -> Tree:
         config = self.config
         folder = config.resolve(config.harness.path)
         # The scorer and the proposer's helpers are not the harness, unless it runs them too.
-        helpers = {path for path in config.paths_named_in(config.scorer.command) if path.is_file()}
+        scorer = config.scorer.command if config.scorer.kind == "command" else None
+        helpers = {path for path in config.paths_named_in(scorer) if path.is_file()}
         helpers |= {config.resolve(path) for path in config.proposer.files}
         helpers -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
-        private = [
-            config.file,
-            config.resolve(config.tasks.path),
-            self.snapshots.folder,
-            *self._database_files(),
-            *(helper for helper in helpers if not folder.is_relative_to(helper)),
-        ]
-        return capture(folder, private, self.snapshots.folder)
+        helpers |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
+        helpers = {helper for helper in helpers if not folder.is_relative_to(helper)}
+        return self.capture(folder, helpers)
+
+    def capture(self, folder: Path, leaving_out: Collection[Path] = ()) -> Tree:
+        return capture(folder, self.private - {folder} | {*leaving_out}, self.snapshots.folder)
+
+    @cached_property
+    def private(self) -> set[Path]:
+        """sgpo's own files, and all that belongs to the tasks."""
+        config, tasks = self.config, self.splits.everything()
+        folders = {name for task in tasks for name in (task.workspace, task.hidden_tests) if name}
+        own = {config.file, config.state_folder, self.snapshots.folder, *self._database_files()}
+        return own | {config.resolve(config.tasks.path), *map(config.beside_tasks, folders)}
 
     def _database_files(self) -> list[Path]:
         if self._url.get_backend_name() != "sqlite":

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import structlog
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
@@ -18,9 +17,10 @@ from prefect.settings import (
 )
 
 from sgpo.errors import Outage
+from sgpo.logs import get_logger
 from sgpo.sandbox.server import served
 
-log = structlog.get_logger("sgpo.flows")
+log = get_logger("sgpo.flows")
 FLUSH_SECONDS = 20
 # What Prefect itself runs as its temporary server. Started by Prefect, it would die at Ctrl-C
 # before the flow could report, and would outlive an sgpo that was killed.

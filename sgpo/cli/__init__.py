@@ -5,10 +5,10 @@ import sys
 
 import typer
 
-from sgpo.cli import evolving, looking, starting
+from sgpo.cli import evolving, looking, reviewing, starting
 from sgpo.cli.terminal import ConsoleHandler, complain
 from sgpo.errors import SgpoError
-from sgpo.logs import configure_logs, logging_to
+from sgpo.logs import logging_to
 
 app = typer.Typer(
     help="Improve an LLM agent harness, and learn honestly whether it got better.",
@@ -17,16 +17,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
 )
 app.command()(starting.init)
+app.command()(starting.check)
 app.command("eval")(evolving.evaluate)
 app.command()(evolving.run)
 app.command()(evolving.resume)
 app.command()(looking.runs)
 app.command()(looking.show)
 app.command()(looking.diff)
+app.command()(reviewing.promote)
+app.command()(reviewing.reject)
 
 
 def main() -> None:
-    configure_logs()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with logging_to(ConsoleHandler()):

@@ -33,8 +33,10 @@ def run(
     from sgpo.project import Project
     from sgpo.search.lifecycle import begin, sole_runner
 
-    overrides = {"search": {"rounds": rounds, "seed": seed}, "budget": {"tokens": tokens}}
-    with Project(load_config(config).overridden(**overrides)) as project, sole_runner(project):
+    with (
+        Project(load_config(config).for_run(rounds, tokens, seed)) as project,
+        sole_runner(project),
+    ):
         _watch(project, begin(project, fresh).id, config, no_prefect, as_json)
 
 

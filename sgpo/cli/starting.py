@@ -1,26 +1,102 @@
-"""The command that sets a project up."""
+"""The commands that set a project up: init and check."""
 
+import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sgpo.cli.options import Json
-from sgpo.cli.terminal import print_json, say
+from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
+from sgpo.cli.terminal import live_status, print_facts, print_json, say
+from sgpo.errors import InputError
+from sgpo.text import count, duration
+
+if TYPE_CHECKING:
+    from sgpo.setup.findings import Checkup
 
 
 def init(
-    example: Annotated[str, Option(metavar="NAME", help="The example to copy, such as agentx.")],
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="The harness's folder; by default this one.")
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="Copy an example: agentx or intents.")
+    ] = None,
+    tasks: Annotated[Path | None, Option(metavar="FILE", help="The file of tasks.")] = None,
+    command: Annotated[str | None, Option(metavar="CMD", help="Runs your harness once.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Any litellm model name.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Write an example harness, with its tasks and its sgpo.toml."""
-    from sgpo.setup.example import copy_example
+    """Find the agents, the tasks and a likely scorer, and write sgpo.toml."""
+    from sgpo.setup.init import initialise
 
-    files = copy_example(example, folder)
+    file = (folder or Path()) / config
+    guesses = initialise(file, example, tasks, command, model)
     if as_json:
-        print_json({"config": str(folder / "sgpo.toml"), "files": files})
+        print_json({"config": str(file), "guesses": {g.name: g.value for g in guesses}})
         return
-    say(f"Wrote the {example} example to {folder.resolve()} ({len(files)} files).")
-    say("Next: " + f"cd {shlex.quote(str(folder))} && " * (folder != Path()) + "sgpo run")
+    if example:
+        say(f"Wrote the {example} example to {file.parent.resolve()}", "bold")
+    else:
+        say(f"Wrote {file} with these guesses. Correct any that are wrong.", "bold")
+    rows = [
+        (g.name, json.dumps(g.value, ensure_ascii=False) + f"  # {g.why}" * bool(g.why))
+        for g in guesses
+    ]
+    step = f"cd {shlex.quote(str(file.parent))} && " * (file.parent != Path())
+    step += ("sgpo run" if example else "sgpo check") + f" -c {file.name}" * (
+        file.name != "sgpo.toml"
+    )
+    print_facts([*rows, ("Next", step)])
+
+
+def check(
+    config: ConfigFile = DEFAULT_CONFIG,
+    offline: Annotated[bool, Option("--offline", help="Only read files.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Try the set-up on one task, and estimate a run's cost, before money is spent."""
+    from sgpo.config import load_config
+    from sgpo.project import Project
+    from sgpo.setup.checkup import check_project
+
+    with Project(load_config(config)) as project, live_status(lambda: "Checking"):
+        checkup = check_project(project, offline)
+    if as_json:
+        print_json(checkup.model_dump(mode="json"))
+    else:
+        step = ("sgpo check" if offline else "sgpo run") + f" -c {config}" * (
+            config != DEFAULT_CONFIG
+        )
+        print_facts(_facts(checkup) + [("Next", step)] * (not checkup.problems))
+    if checkup.problems:
+        raise InputError("\n".join(checkup.problems))
+
+
+def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
+    from sgpo.report.words import SIMULATED, cost
+
+    rows = [
+        ("Agents", "\n".join(f"{agent.name} ({agent.path})" for agent in checkup.agents)),
+        ("Tasks", ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())),
+        ("Sandbox", checkup.sandbox),
+    ]
+    if checkup.smallest_gain:
+        least, likely = checkup.smallest_gain, checkup.likely_gain
+        least_line = f"the smallest pass/fail gain that it can confirm is {least:.3f}"
+        rows.append(("Test", f"{least_line}\nwith typical noise, it takes about {likely:.2f}"))
+    if checkup.models:
+        routes = (f"{use.requested} → {use.model} ({use.section})" for use in checkup.models)
+        rows.append(("Models", "\n".join([*routes, *[SIMULATED] * checkup.simulated])))
+    if checkup.scores and checkup.spent:
+        scores = ", ".join(f"{score:.3g}" for score in checkup.scores)
+        rows.append(("Trial", f"scored {scores}; {cost(checkup.spent)}"))
+    if estimate := checkup.estimate:
+        dollars = "" if estimate.usd is None else f", ${estimate.usd:,.2f}"
+        whole = f"{estimate.tokens:,} tokens{dollars}, {duration(estimate.minutes * 60)}"
+        rows.append(
+            ("Estimate", f"{count(estimate.rounds, 'round')} within the budget: about {whole}")
+        )
+    return rows + [("Warning", warning) for warning in checkup.warnings]

@@ -7,7 +7,8 @@ from sgpo.edits.vocabulary import VOCABULARY
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
 from sgpo.harness.layout import Harness
-from sgpo.store.records import Request, Target
+from sgpo.store.records import Objection, Request, Target
+from sgpo.text import folded
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,21 @@ class Change:
         agents = [*self.added, *self.removed, *(before for before, _ in self.edited)]
         routing = [Target(name=self.routing, path=self.routing)] if self.routing else []
         return [Target(name=agent.name, path=agent.path) for agent in agents] + routing
+
+    @property
+    def added_text(self) -> str:
+        """The lines that no agent had before."""
+        old = {line for agent in self.parent.agents.values() for line in agent.text.splitlines()}
+        written = [*self.added, *(after for _, after in self.edited)]
+        return "\n".join(line for a in written for line in a.text.splitlines() if line not in old)
+
+    def repeats(self, objection: Objection) -> bool:
+        """Whether it adds every line that a reviewer refused."""
+        refused, added = (
+            [*filter(None, map(folded, objection.added.splitlines()))],
+            folded(self.added_text),
+        )
+        return bool(refused) and all(line in added for line in refused)
 
     def as_request(self) -> Request:
         """The category that a free edit turned out to have."""

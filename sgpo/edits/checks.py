@@ -11,9 +11,10 @@ from sgpo.edits.change import Change, compare
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.safety import check_safety
 from sgpo.errors import InputError
+from sgpo.harness.formats.choose import is_prompt_file
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import LINK, REGULAR, Tree, changed_paths
-from sgpo.store.records import Request
+from sgpo.store.records import Objection, Request
 from sgpo.tasks.task import Task
 from sgpo.text import count
 
@@ -29,6 +30,7 @@ class Rules:
     exact_targets: bool
     visible_tasks: Sequence[Task]
     held_out_tasks: Sequence[Task]
+    objections: Sequence[Objection] = ()
 
     @property
     def growth_characters(self) -> int:
@@ -46,6 +48,7 @@ def check_patch(
     except InputError as error:
         raise Invalid("execution", f"the harness does not load. {error}") from None
     if not change.targets:
+        check_safety(change, (), ())  # code may have changed around an agent's text
         raise Invalid("no change", "no agent's text and no routing differs from the parent's")
     _check_level(change, level)
     request = request if request.operation else change.as_request()
@@ -54,6 +57,9 @@ def check_patch(
     _check_size(change, diff, rules)
     quotable = rules.visible_tasks if request.operation == "add_examples" else ()
     check_safety(change, [*rules.visible_tasks, *rules.held_out_tasks], quotable)
+    for objection in rules.objections:
+        if change.repeats(objection):
+            raise Invalid("already tried", f"a reviewer refused this text: {objection.reason}")
     return request
 
 
@@ -72,9 +78,11 @@ def _check_files(parent: Harness, tree: Tree, level: int) -> None:
             raise Invalid("path", f"{path} would be a link")
         if after and after.mode != (before.mode if before else REGULAR):
             raise Invalid("path", f"the mode of {path} changed")
-        is_agent = path in agent_files if before else parent.is_agent_path(path)
+        is_agent = path in agent_files if before else parent.may_add(path)
         if not is_agent and path != parent.routing_path:
             raise Invalid("path", f"{path} is not editable")
+        if not after and is_agent and not is_prompt_file(path):
+            raise Invalid("path", f"{path} holds more than an agent, and cannot be deleted")
         if level < 3 and not (is_agent and before and after):
             raise Invalid("path", f"adding, removing or rerouting ({path}) needs level 3")
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 
-import structlog
-
 from sgpo.edits.evidence import Case, ask_with_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.replies import usable_text
 from sgpo.harness.layout import Harness
+from sgpo.logs import get_logger
 from sgpo.models.meter import Meter
 from sgpo.models.provider import Rejected
-from sgpo.store.records import Candidate
+from sgpo.store.records import Candidate, Objection
 from sgpo.text import trim
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 REMEMBERED_PATCHES = 6
 
 
@@ -22,12 +21,15 @@ def diagnose(
     parent: Harness,
     cases: Sequence[Case],
     rejected: Sequence[tuple[Candidate, bytes]],
+    objections: Sequence[Objection],
     seed: int,
 ) -> str:
     """Empty where the model gives nothing usable: proposers then work from the cases alone."""
     history = "\n\n".join(_recalled(candidate, diff) for candidate, diff in rejected)
     try:
-        reply, ending = ask_with_cases(meter, "diagnose", parent, cases, seed, history=history)
+        reply, ending = ask_with_cases(
+            meter, "diagnose", parent, cases, seed, history=history, objections=objections
+        )
         # Half a diagnosis is still one, unlike half a patch.
         return trim(usable_text(reply, "stop" if ending == "length" else ending), 2_000)
     except (Invalid, Rejected) as problem:

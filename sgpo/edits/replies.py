@@ -56,8 +56,12 @@ def apply_blocks(parent: Harness, text: str, new_paths: Mapping[str, str]) -> Tr
                 old = read_text(tree, path) if path in tree else ""
                 new = _revised(old.replace("\r\n", "\n"), verb, content, name)
                 tree = with_text(tree, path, new.replace("\n", newline_of(old)))
-        except (InputError, KeyError):
-            raise Invalid("malformed reply", f"{name} cannot be edited in that way") from None
+        except InputError as error:
+            raise Invalid("malformed reply", str(error)) from None
+        except KeyError:
+            raise Invalid(
+                "malformed reply", f"an earlier block removed or renamed {name}"
+            ) from None
     return tree
 
 
@@ -70,9 +74,10 @@ def _rewrite_agent(parent: Harness, tree: Tree, name: str, verb: str, content: s
 
 
 def _revised(text: str, verb: str, content: str, name: str) -> str:
-    ending = text[len(text.rstrip("\n")) :] if text else "\n"
+    kept = re.sub(r"\n\s*\Z", "", text)  # closing quotes keep their indentation
+    ending = text[len(kept) :] if text else "\n"
     if verb == "append":
-        return text.rstrip("\n") + "\n" * bool(text) + _words(content) + ending
+        return kept + "\n" * bool(text) + _words(content) + ending
     if verb == "write":
         return text[: len(text) - len(text.lstrip("\n"))] + _words(content) + ending
     if not (replacements := _REPLACEMENT.findall(content)):

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from sgpo.edits.change import Change
 from sgpo.edits.invalid import Invalid
-from sgpo.harness.formats import Agent, format_of
+from sgpo.harness.formats import Agent
+from sgpo.harness.formats.choose import format_of, is_prompt_file
+from sgpo.harness.formats.crewai import HEADING
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
 from sgpo.harness.tree import changed_paths, read_text
@@ -28,8 +30,14 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
     for path in changed_paths(change.parent.tree, change.child.tree):
         if _kept_text(change.parent, path) != _kept_text(change.child, path):
             raise Invalid("safety", f"text between sgpo:keep and sgpo:end changed in {path}")
-        if (before := _frame(change.parent, path)) is not None:
-            _check_frame(path, before, _frame(change.child, path))
+        before, after = _frame(change.parent, path), _frame(change.child, path)
+        whole_file_came_or_went = is_prompt_file(path) and (path in change.parent.tree) != (
+            path in change.child.tree
+        )
+        if before != after and not whole_file_came_or_went:
+            raise Invalid(
+                "safety", f"{_differing(before, after)} changed in {path}, and is protected"
+            )
     for old, new in change.edited:
         _check_text(old.text, new)
     for agent in change.added:
@@ -47,17 +55,14 @@ def _frame(harness: Harness, path: str) -> object:
     return format_of(path).frame(read_text(harness.tree, path), agents) if agents else None
 
 
-def _check_frame(path: str, before: object, after: object) -> None:
-    if after is None or before == after:
-        return
-    what = "something outside the agents' text"
+def _differing(before: object, after: object) -> str:
     if isinstance(before, dict) and isinstance(after, dict):
-        what = ", ".join(str(key) for key in before | after if before.get(key) != after.get(key))
-    raise Invalid("safety", f"{what} changed in {path}, and is protected")
+        return ", ".join(str(key) for key in before | after if before.get(key) != after.get(key))
+    return "something outside the agents' text"
 
 
 def _check_text(before: str, agent: Agent) -> None:
-    if not agent.text.strip():
+    if not HEADING.sub("", agent.text).strip():
         raise Invalid("safety", f"{agent.name} would have no instructions")
     if "\0" in agent.text:
         raise Invalid("safety", f"{agent.name} would hold binary data")

@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
+from pathlib import PurePosixPath
 
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
-from sgpo.harness.formats import Agent, format_of
+from sgpo.harness.formats import Agent
+from sgpo.harness.formats.choose import format_of, is_prompt_file
+from sgpo.harness.formats.crewai import crew_handoffs
 from sgpo.harness.routing import Routing, parse_routing
 from sgpo.harness.tree import LINK, Tree, matches, read_text, with_text
 
@@ -34,7 +38,21 @@ class Harness:
 
     def pairs(self) -> list[tuple[str, str]]:
         """Agents joined by a handoff; any two where the graph is unknown."""
-        return self.routing.edges() if self.routing else list(combinations(self.agents, 2))
+        if self.routing:
+            return self.routing.edges()
+        return self._crew_pairs() or list(combinations(self.agents, 2))
+
+    def _crew_pairs(self) -> list[tuple[str, str]]:
+        pairs = []
+        for path in filter(re.compile(r"(^|/)tasks\.ya?ml$").search, sorted(self.tree)):
+            folder = PurePosixPath(path).parent
+            crew = {
+                a.place: n for n, a in self.agents.items() if PurePosixPath(a.path).parent == folder
+            }
+            with suppress(InputError):  # some other tool's tasks.yaml
+                handoffs = crew_handoffs(path, read_text(self.tree, path))
+                pairs += [(crew[a], crew[b]) for a, b in handoffs if a != b and {a, b} <= set(crew)]
+        return list(dict.fromkeys(pairs))
 
     def mentions_of(self, name: str) -> list[str]:
         """The agents whose prompts name this one."""
@@ -43,14 +61,14 @@ class Harness:
 
     def path_for(self, name: str) -> str | None:
         """Where a new agent's file would go, if a pattern in `harness.agents` has room for one."""
-        for pattern in self.config.agents:
+        for pattern in (p for p in self.config.agents if is_prompt_file(_split(p)[0])):
             path = pattern.removeprefix("./").replace("**/", "").replace("*", name)
             if pattern.replace("**/", "").count("*") == 1 and matches(pattern, path):
                 return None if path in self.tree else path
         return None
 
-    def is_agent_path(self, path: str) -> bool:
-        return _is_agent_path(self.config, path)
+    def may_add(self, path: str) -> bool:
+        return is_prompt_file(path) and bool(_places(self.config, path))
 
     def rewritten(self, name: str, text: str) -> Tree:
         agent = self.agents[name]
@@ -59,12 +77,13 @@ class Harness:
 
 
 def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
-    found = [
-        agent
+    by_place = {
+        (path, agent.place): agent
         for path in sorted(tree)
-        if _is_agent_path(config, path) and tree[path].mode != LINK
-        for agent in format_of(path).read(path, read_text(tree, path))
-    ]
+        for place in (_places(config, path) if tree[path].mode != LINK else ())
+        for agent in format_of(path).read(path, read_text(tree, path), place)
+    }
+    found = list(by_place.values())
     if not found:
         raise InputError(
             f"harness.agents ({', '.join(config.agents)}) matches no agent in {config.path}. "
@@ -84,20 +103,25 @@ def _full_name(agent: Agent) -> str:
     return f"{agent.path}:{agent.place}" if agent.place else agent.path
 
 
-def _is_agent_path(config: HarnessConfig, path: str) -> bool:
+def _split(pattern: str) -> tuple[str, str]:
+    """`app.py:PROMPT` is a glob and a place."""
+    glob, _, place = pattern.partition(":")
+    return (pattern, "") if is_prompt_file(glob) else (glob, place)
+
+
+def _places(config: HarnessConfig, path: str) -> list[str]:
+    """Where `harness.agents` says to look in this file. An empty place means all of it."""
     if config.routing and matches(config.routing, path):
-        return False
-    readme = path.rpartition("/")[2].lower().startswith("readme.")  # only when named outright
-    return any(matches(p, path) and not (readme and "*" in p) for p in config.agents)
+        return []
+    readme = PurePosixPath(path).stem.lower() == "readme"  # only when named outright
+    patterns = map(_split, config.agents)
+    return [
+        place for glob, place in patterns if matches(glob, path) and not (readme and "*" in glob)
+    ]
 
 
 def _routing(config: HarnessConfig, tree: Tree, agents: dict[str, Agent]) -> Routing | None:
     if not config.routing:
-        if not config.command and len(agents) > 1:
-            raise InputError(
-                f"The built-in runtime needs harness.routing to run {len(agents)} agents. "
-                "Add a routing file, or set harness.command to run them your own way."
-            )
         return None
     path = config.routing.removeprefix("./")
     if path not in tree:

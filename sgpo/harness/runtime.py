@@ -96,7 +96,7 @@ def _opening_request(agent: Document, text: str) -> dict[str, Any]:
         messages += [{"role": "user", "content": user}, {"role": "assistant", "content": shown}]
     request = {
         "model": "default",
-        "messages": [*messages, {"role": "user", "content": text}],
+        "messages": [*messages, *_turns(text)],
         "seed": int(os.environ.get("SGPO_SEED", "0")),
     }
     settings = ("model", "temperature", "max_tokens")
@@ -111,6 +111,17 @@ def _opening_request(agent: Document, text: str) -> dict[str, Any]:
         json_schema = {"name": "answer", "strict": True, "schema": schema}
         request["response_format"] = {"type": "json_schema", "json_schema": json_schema}
     return request
+
+
+def _turns(text: str) -> list[Message]:
+    """A task's input may be a conversation."""
+    try:
+        turns = json.loads(text) if text.startswith("[") else []
+        if turns and all({"role", "content"} <= turn.keys() for turn in turns):
+            return list(turns)
+    except (ValueError, AttributeError):
+        pass
+    return [{"role": "user", "content": text}]
 
 
 def _chosen(reply: str) -> str:

@@ -46,3 +46,11 @@ def matches(pattern: str, path: str) -> bool:
 
 def newline_of(text: str) -> str:
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+
+
+def with_endings_of(old: str, text: str, newline: str) -> str:
+    """A file may mix line endings, so each line that stays keeps its own."""
+    endings: dict[str, list[str]] = {}
+    for line, ending in re.findall(r"(?m)^(.*?)(\r?\n)", old):
+        endings.setdefault(line, []).append(ending)
+    return re.sub(r"(?m)^(.*)\n", lambda m: m[1] + (endings.get(m[1]) or [newline]).pop(0), text)

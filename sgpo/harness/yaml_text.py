@@ -7,12 +7,23 @@ from ruamel.yaml.error import YAMLError
 
 from sgpo.errors import InputError
 
+# Besides its own errors, the library lets out those of dates, tags and unhashable keys.
+YAML_ERRORS = (
+    YAMLError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AssertionError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
+
 
 def parse_yaml(text: str, path: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
-    # Besides its own errors, the library lets out those of dates, tags and unhashable keys.
-    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+    except YAML_ERRORS as error:
         raise yaml_error(path, error) from None
 
 

@@ -1,26 +1,22 @@
 """The meter's HTTP face for one job. It listens on no port of the host: only the relay feeds it."""
 
-import io
-import json
 import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from http.server import BaseHTTPRequestHandler
-from typing import Any
 
 from sgpo.errors import CapReached, Outage
-from sgpo.models import chat
 from sgpo.models.budget import Budget
+from sgpo.models.endpoints import Endpoints
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Body, Rejected
 from sgpo.sandbox.job import Channel, Job, Result, SandboxDown, Stream
 from sgpo.sandbox.pool import Pool
 
-MAX_REQUEST_BYTES = 32_000_000
 EX_TEMPFAIL = 75
 CLIENT_VARIABLES = {
     "OPENAI_BASE_URL": "http://{address}/v1",
+    "OPENAI_API_BASE": "http://{address}/v1",  # the name that LangChain and older clients read
     "OPENAI_API_KEY": "{token}",
     "ANTHROPIC_BASE_URL": "http://{address}",
     "ANTHROPIC_API_KEY": "{token}",
@@ -49,7 +45,7 @@ class Gateway:
         self.tab = tab
         self.calls: list[Call] = []
         self.excess: str | None = None  # the limit that the job went beyond
-        self.token = f"sgpo-{secrets.token_hex(16)}"
+        self.endpoints = Endpoints(f"sgpo-{secrets.token_hex(16)}", self._complete)
         self._route, self._max_calls, self._max_tokens = route, max_calls, max_tokens
         self._fatal: Exception | None = None
         self._abandoned = False
@@ -63,8 +59,10 @@ class Gateway:
         budget.check()
         seconds = min(job.timeout_seconds, budget.seconds_left())
         self.tab.timeout_seconds = job.timeout_seconds
-        variables = {name: text.replace("{token}", self.token) for name, text in variables.items()}
-        channels = {**job.channels, "models": Channel(self._serve, variables)}
+        variables = {
+            name: text.replace("{token}", self.endpoints.token) for name, text in variables.items()
+        }
+        channels = {**job.channels, "models": Channel(self.endpoints.serve, variables)}
         try:
             result = pool.run(replace(job, channels=channels, timeout_seconds=seconds))
         except SandboxDown as error:
@@ -89,7 +87,7 @@ class Gateway:
     def failure(self, result: Result, job: Job) -> str | None:
         return f"was ended for going beyond {self.excess}" if self.excess else result.failure(job)
 
-    def complete(self, model: str, request: Body, stream: Stream) -> Body:
+    def _complete(self, model: str, request: Body, stream: Stream) -> Body:
         with self._changed:
             self._admit(stream)
             self._started += 1
@@ -123,66 +121,3 @@ class Gateway:
         if self.excess or self._fatal or self.tab.closed:
             stream.kill_job()
             raise Rejected("sgpo is ending this job.", 503)
-
-    def _serve(self, stream: Stream) -> None:
-        _Handler(stream, self)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def __init__(self, stream: Stream, gateway: Gateway) -> None:
-        self.stream, self.gateway = stream, gateway
-        self.rfile, self.wfile = io.BufferedReader(stream), stream  # type: ignore[assignment]
-        self.handle()
-
-    def do_POST(self) -> None:
-        try:
-            body = self._body()
-            if self.gateway.token not in self.headers.get("Authorization", ""):
-                raise Rejected(
-                    "Use the key in OPENAI_API_KEY, which is good for this job only.", 401
-                )
-            if not self.path.partition("?")[0].endswith("/chat/completions"):
-                raise Rejected(f"sgpo's gateway serves chat completions, and not {self.path}.", 404)
-            reply = self.gateway.complete(
-                str(body.get("model")), chat.to_request(body), self.stream
-            )
-        except Rejected as error:
-            self._respond(error.status, json.dumps(chat.to_error(error.status, str(error))))
-        else:
-            if body.get("stream"):
-                self._respond(200, "".join(chat.to_events(reply, body)), "text/event-stream")
-            else:
-                self._respond(200, json.dumps(reply))
-
-    do_GET = do_POST
-
-    def _body(self) -> Body:
-        try:
-            if "chunked" in self.headers.get("Transfer-Encoding", ""):
-                raw = b""
-                while size := int(self.rfile.readline(100).split(b";")[0], 16):
-                    raw += self._read(size + 2, len(raw))[:-2]
-                self.rfile.readline(100)
-            else:
-                raw = self._read(int(self.headers.get("Content-Length", 0)), 0)
-            return {**json.loads(raw or "{}")}
-        except (ValueError, TypeError, RecursionError):
-            self.close_connection = True
-            raise Rejected(
-                f"Send one JSON object of at most {MAX_REQUEST_BYTES:,} bytes."
-            ) from None
-
-    def _read(self, size: int, so_far: int) -> bytes:
-        if not 0 <= size <= MAX_REQUEST_BYTES - so_far:
-            raise ValueError
-        return self.rfile.read(size)
-
-    def _respond(self, status: int, text: str, kind: str = "application/json") -> None:
-        content = text.encode()
-        head = f"HTTP/1.1 {status} {self.responses[status][0]}\r\nContent-Type: {kind}\r\n"
-        self.stream.write(f"{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Failures reach the job as replies."""

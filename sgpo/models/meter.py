@@ -8,7 +8,6 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-import structlog
 from tenacity import (
     RetryCallState,
     Retrying,
@@ -18,11 +17,12 @@ from tenacity import (
 )
 
 from sgpo.errors import InputError
+from sgpo.logs import get_logger
 from sgpo.models.budget import Budget, Charge
-from sgpo.models.provider import Body, Provider, Rejected, Unavailable
+from sgpo.models.provider import Body, Provider, Rejected, Unavailable, is_embedding
 from sgpo.store.records import Cost
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 LONGEST_WAIT_SECONDS = 300  # a provider that asks for more pauses the run
 TOKENS_FOR_A_MESSAGE = 16
 TOKENS_FOR_A_TEMPLATE = 64  # some chat templates add a system prompt of their own
@@ -65,7 +65,7 @@ class Meter:
     def complete(self, request: Body, tab: Tab) -> Body:
         """Raises Rejected, Unavailable (after the retries), CapReached, or InputError."""
         limit = min(request.get("max_tokens") or self.config.max_tokens, self.config.max_tokens)
-        request = request | {"max_tokens": limit}
+        request = request if is_embedding(request) else request | {"max_tokens": limit}
 
         def give_up(state: RetryCallState) -> bool:
             spent = state.attempt_number > self.config.retries
@@ -94,14 +94,15 @@ class Meter:
         return choice["message"].get("content") or "", choice.get("finish_reason", "stop")
 
     def _attempt(self, request: Body, tab: Tab) -> Body:
-        inputs, outputs = worst_input_tokens(request), request["max_tokens"] * request.get("n", 1)
+        inputs = worst_input_tokens(request)
+        outputs = request.get("max_tokens", 0) * request.get("n", 1)
         worst = Charge(inputs + outputs, self._provider.price(inputs, outputs))
         with self._budget.reserve(worst, tab.purpose, self.config.name) as charge:
             try:
                 body = self._within_time(request, tab)
                 self._bill(charge, body.get("usage") or {})
-                if not body.get("choices"):
-                    raise Unavailable(f"{self.config.name} sent a reply with no choices.", True)
+                if not body.get("data" if is_embedding(request) else "choices"):
+                    raise Unavailable(f"{self.config.name} sent an empty reply.", True)
             except (Rejected, InputError, Unavailable) as error:
                 if isinstance(error, Unavailable):
                     tab.trouble = error
@@ -143,7 +144,7 @@ def worst_input_tokens(request: Body) -> int:
     """No tokenizer makes more tokens than there are bytes, before or after normalising."""
     text = json.dumps(request, ensure_ascii=False)
     size = max(len(t.encode(errors="replace")) for t in (text, unicodedata.normalize("NFKC", text)))
-    messages = request["messages"]
+    messages = request.get("messages", [])
     parts = (p for m in messages if isinstance(m.get("content"), list) for p in m["content"])
     media = sum(not isinstance(part, dict) or part.get("type") != "text" for part in parts)
     overhead = TOKENS_FOR_A_TEMPLATE + TOKENS_FOR_TOOLS * bool(request.get("tools"))

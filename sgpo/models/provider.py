@@ -33,6 +33,10 @@ class Unavailable(Outage):
         self.retry_after_seconds = retry_after_seconds
 
 
+def is_embedding(request: Body) -> bool:
+    return "input" in request
+
+
 @cache
 def _litellm() -> Any:
     # Without these it downloads prices, and loads a .env from above its own folder.
@@ -73,8 +77,9 @@ class Provider:
         )
 
     def complete(self, request: Body, timeout_seconds: float) -> Body:
+        call = self._litellm.embedding if is_embedding(request) else self._litellm.completion
         try:
-            response = self._litellm.completion(
+            response = call(
                 model=self.config.name,
                 api_base=self._base_url,
                 api_key=self._key,
@@ -84,7 +89,14 @@ class Provider:
                 **request,
             )
         except Exception as error:  # litellm's errors share no base class of their own
-            raise self._meaning(error) from None
+            meaning = self._meaning(error)
+            if (
+                is_embedding(request)
+                and self.section == "models.agent"
+                and not isinstance(meaning, Outage)
+            ):
+                meaning = InputError(f"{meaning} An embedding model needs its own [models.routes].")
+            raise meaning from None
         body: Body = response.model_dump(exclude_none=True, warnings=False)
         return body
 

@@ -50,4 +50,6 @@ def model_identity(config: Config, model: ModelConfig | None) -> str:
     if model is None:
         return ""
     scripts = config.script_digest(model.start)
-    return digest(model.name, model.base_url, model.max_tokens, model.start, scripts)
+    vendor = model.name.partition("/")[0].upper()  # litellm also finds a server through these
+    ambient = [os.environ.get(f"{vendor}_{name}") for name in ("BASE_URL", "API_BASE")]
+    return digest(model.name, model.base_url or ambient, model.max_tokens, model.start, scripts)

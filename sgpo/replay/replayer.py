@@ -88,7 +88,12 @@ class Replayer:
     def _load(self, snapshot: str) -> Subject:
         harness = self._project.harness(snapshot)
         tree_id = self._project.snapshots.tree_id(snapshot)
-        return Subject(tree_id, harness, Tracer(harness.agents.values()))
+        return Subject(
+            tree_id,
+            harness,
+            {**harness.tree, **self.runner.supplies.links},
+            Tracer(harness.agents.values()),
+        )
 
     def _rollout(self, key: str, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
         if not (rollout := self._project.database.get(Rollout, key=key)):
@@ -116,7 +121,10 @@ class Replayer:
 
     def _score_key(self, task: Task) -> str:
         return digest(
-            self._scoring, task.key, task.id if self._project.config.scorer.command else ""
+            self._scoring,
+            task.key,
+            self.runner.workspaces.id(task.hidden_tests),
+            task.id if self._project.config.scorer.command else "",
         )
 
 

@@ -10,14 +10,18 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from sgpo.config import Config
 from sgpo.harness.layout import Harness
+from sgpo.harness.tree import Tree
 from sgpo.models.budget import Budget
 from sgpo.models.gateway import Disturbed, Gateway
 from sgpo.models.meter import Tab
 from sgpo.models.roster import Roster, model_identity
 from sgpo.replay.trace import Tracer
+from sgpo.replay.workspaces import Workspaces
 from sgpo.sandbox.job import Job
 from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.supplies import Supplies
 from sgpo.seeds import digest
+from sgpo.store.capture import MAX_BYTES
 from sgpo.store.records import Rollout
 from sgpo.tasks.task import Task
 from sgpo.text import redact
@@ -31,12 +35,17 @@ class Subject:
 
     tree_id: str
     harness: Harness
+    files: Tree  # its tree, and links to what is mounted
     tracer: Tracer
 
 
 class Runner:
-    def __init__(self, config: Config, pool: Pool, roster: Roster, budget: Budget) -> None:
+    def __init__(
+        self, config: Config, pool: Pool, roster: Roster, budget: Budget, workspaces: Workspaces
+    ) -> None:
         self._config, self._pool, self._roster, self._budget = config, pool, roster, budget
+        self.workspaces = workspaces
+        self.supplies = Supplies(config, pool.sandbox)
         self.token_limit = config.budget.rollout_tokens
         models = {"": config.models.agent, **config.models.routes}
         self.identity = digest(
@@ -44,39 +53,52 @@ class Runner:
             {name: model_identity(config, model) for name, model in models.items()},
             pool.sandbox.identity,
             config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
+            self.supplies.identity,
             config.budget.model_dump(include={"rollout_tokens", "rollout_calls"}),
         )
 
     def key(self, subject: Subject, task: Task, seed: int) -> str:
-        return digest(self.identity, subject.tree_id, task.input, seed)
+        return digest(
+            self.identity, subject.tree_id, task.input, self.workspaces.id(task.workspace), seed
+        )
 
     def roll_out(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
         return undisturbed(self._budget, lambda: self._once(subject, task, seed, purpose))
 
     def _once(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
         self._budget.count_rollout()
+        refusals: list[str] = []
         job = Job(
             command=self._command(subject.harness),
             stdin=task.input_text.encode(errors="replace"),
             timeout_seconds=self._config.sandbox.timeout_seconds,
             output_bytes=self._config.sandbox.output_bytes,
-            files=subject.harness.tree,
-            env={"SGPO_SEED": str(seed)},
+            files=subject.files,
+            workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
+            collect_bytes=2 * MAX_BYTES if task.workspace else 0,
+            env={**self.supplies.env, "SGPO_SEED": str(seed)},
+            channels=self.supplies.channels(refusals),
         )
         calls = self._config.budget.rollout_calls
         gateway = Gateway(self._roster.route, Tab(purpose), calls, self.token_limit)
         began = time.monotonic()
         result = gateway.run(self._pool, job, self._budget)
         failure = gateway.failure(result, job)
+        output, changes = result.stdout, None
+        if task.workspace and not failure:
+            changes, output = self.workspaces.record(task.workspace, result.files)
         return Rollout(
             key=self.key(subject, task, seed),
             tree=subject.tree_id,
             task=task.id,
             seed=seed,
             made_at=datetime.now(UTC),
-            output=redact(result.stdout.decode(errors="replace")).replace("\0", "").strip(),
+            output=redact(output.decode(errors="replace")).replace("\0", "").strip(),
+            changes=changes,
             error=failure and f"The harness {failure}",
-            trace=subject.tracer.trace(gateway.calls, result.trace),
+            trace=subject.tracer.trace(
+                gateway.calls, gateway.endpoints.refusals + refusals, result.trace
+            ),
             cost=gateway.tab.cost.but(seconds=time.monotonic() - began),
         )
 

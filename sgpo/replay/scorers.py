@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeGuard
 
 from sgpo.config import Config
@@ -13,6 +13,8 @@ from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.models.roster import model_identity
 from sgpo.replay.matching import MATCHES, json_values
+from sgpo.replay.runner import Runner
+from sgpo.replay.workspaces import Workspaces
 from sgpo.sandbox.job import Job
 from sgpo.sandbox.pool import Pool
 from sgpo.seeds import digest
@@ -89,6 +91,7 @@ class CommandScorer:
     judge: Meter | None
     host: Pool
     budget: Budget
+    workspaces: Workspaces
 
     def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
         scorer = self.config.scorer
@@ -98,7 +101,9 @@ class CommandScorer:
             "target": task.target,
             "metadata": task.metadata,
         }
-        case = {"task": about, "output": rollout.output, "trace": rollout.trace}
+        case: dict[str, Any] = {"task": about, "output": rollout.output, "trace": rollout.trace}
+        if rollout.changes:
+            case["files"] = self.workspaces.changed_texts(rollout.changes)
         job = Job(
             command=scorer.command or "",
             stdin=json.dumps(case).encode(),
@@ -118,9 +123,47 @@ class CommandScorer:
             raise ScorerError(self.config, task, problem) from None
 
 
-def make_scorer(config: Config, judge: Meter | None, host: Pool, budget: Budget) -> Scorer:
+@dataclass(frozen=True)
+class HiddenTestsScorer:
+    """Runs what the harness wrote, so it is sandboxed, with no model and no network."""
+
+    config: Config
+    pool: Pool
+    budget: Budget
+    runner: Runner
+
+    def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
+        scorer, supplies = self.config.scorer, self.runner.supplies
+        job = Job(
+            command=scorer.command or "",
+            stdin=b"",
+            timeout_seconds=scorer.timeout_seconds,
+            output_bytes=self.config.sandbox.output_bytes,
+            files=self.runner.workspaces.under_test(str(rollout.changes), task.hidden_tests),
+            env=supplies.env,
+        )
+        result = Gateway(lambda _: None, tab, 0).run(self.pool, job, self.budget, {})
+        if not (failure := result.failure(job)):
+            return Mark(scorer.range[1])
+        if result.status in (126, 127) and not self._starts(job, task):
+            raise ScorerError(self.config, task, f"it {failure}")
+        printed = trim(redact(result.stdout.decode(errors="replace")).strip(), 2_000)
+        return Mark(scorer.range[0], f"The tests {failure}\n{printed}".strip())
+
+    def _starts(self, job: Job, task: Task) -> bool:
+        """On the untouched workspace, to tell a wrong command from one that the harness broke."""
+        workspaces = self.runner.workspaces
+        files = workspaces.under_test(workspaces.id(task.workspace), task.hidden_tests)
+        return self.pool.run(replace(job, files=files)).status not in (126, 127)
+
+
+def make_scorer(
+    config: Config, judge: Meter | None, pool: Pool, budget: Budget, runner: Runner
+) -> Scorer:
     if config.scorer.kind == "command":
-        return CommandScorer(config, judge, host, budget)
+        return CommandScorer(config, judge, pool, budget, runner.workspaces)
+    if config.scorer.kind == "tests":
+        return HiddenTestsScorer(config, pool, budget, runner)
     if config.scorer.kind != "rubric":
         return MatchScorer(config)
     assert judge

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
-from sgpo.models.chat import text_of
 from sgpo.models.gateway import Call
+from sgpo.models.protocols import text_of
+from sgpo.models.provider import is_embedding
 from sgpo.store.records import Event
 from sgpo.text import folded, redact, trim
 
 EVENT_CHARACTERS = 20_000
-_BREAKS = re.compile(r"\n|\$?\{+[^{}\n]*\}+")  # what a harness fills in cannot be matched
+REFUSED = "sgpo_refused"
+# What a harness fills in cannot be matched, and a crew's headings are not sent.
+_BREAKS = re.compile(r"=== \w+ ===|\n|\$?\{+[^{}\n]*\}+")
 
 
 class Tracer:
@@ -24,11 +27,13 @@ class Tracer:
             for agent in agents
         }
 
-    def trace(self, calls: list[Call], lines: bytes) -> list[Event]:
+    def trace(self, calls: list[Call], refusals: list[str], lines: bytes) -> list[Event]:
         events = [self._event(number, call) for number, call in enumerate(calls, 1)]
-        return events + _own_lines(lines)
+        return events + [{REFUSED: what} for what in dict.fromkeys(refusals)] + _own_lines(lines)
 
     def _event(self, number: int, call: Call) -> Event:
+        if is_embedding(call.request):
+            return {"call": number, "model": call.model, "reply": "(embeddings)"}
         messages, reply = call.request["messages"], call.reply["choices"][0]["message"]
         # System prompts stay out, since scorers read traces, and so do the turns already traced.
         roles = [message["role"] for message in messages]

@@ -5,8 +5,19 @@ from datetime import UTC, datetime
 
 from sgpo.edits.vocabulary import VOCABULARY
 from sgpo.project import Project
+from sgpo.report.edits import Edit, edits_of
 from sgpo.store.ledger import Ledger
-from sgpo.store.records import Candidate, Record, Round, Run, Spending, Status, TestResult, Verdict
+from sgpo.store.records import (
+    Candidate,
+    Objection,
+    Record,
+    Round,
+    Run,
+    Spending,
+    Status,
+    TestResult,
+    Verdict,
+)
 
 
 class BeforeAfter(Record):
@@ -46,7 +57,8 @@ class Summary(Record):
     min_gain: float
     spent: Spending
     prompt_characters: BeforeAfter
-    edits: list[str]  # from the baseline to the incumbent
+    edits: list[Edit]  # from the baseline to the incumbent
+    objections: list[Objection]
     coverage: float
     structural_validity: tuple[int, int]  # valid, attempted
     faults: dict[str, int]
@@ -75,7 +87,8 @@ def summarise(project: Project, run: Run) -> Summary:
         min_gain=run.settings["release"]["min_gain"],
         spent=Ledger(database, run.id).spending(),
         prompt_characters=BeforeAfter(baseline=run.characters[0], incumbent=run.characters[1]),
-        edits=project.snapshots.messages(run.baseline, run.incumbent),
+        edits=edits_of(project, run),
+        objections=database.find(Objection, run=run.id),
         coverage=len(reached) / len(VOCABULARY),
         structural_validity=(sum(structural), len(structural)),
         faults=dict(Counter(c.fault for c in candidates if c.fault).most_common()),

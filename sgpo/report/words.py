@@ -14,6 +14,10 @@ def headline(summary: Summary) -> str:
     test = summary.test
     if summary.verdict is None:
         return f"{summary.status}, after {count(summary.rounds, 'round')}"
+    if summary.objections and summary.verdict == "unchanged":
+        return "unchanged: a reviewer refused its edits"
+    if summary.objections:
+        return "unconfirmed: a reviewer refused an edit, and the rest has not been tested"
     if summary.verdict == "unchanged":
         return "unchanged: no edit beat your version"
     if summary.verdict == "confirmed":
@@ -33,8 +37,9 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     rows = []
     if summary.edits:
         size = summary.prompt_characters
-        rows.append(("Changed", "\n".join(summary.edits)))
+        rows.append(("Changed", "\n".join(f"{e.number}. {e.edit}" for e in summary.edits)))
         rows.append(("Prompts", f"{size.baseline:,.0f} → {size.incumbent:,.0f} characters"))
+    rows += [("Refused", f"{o.edit}: {o.reason}") for o in summary.objections]
     if test := summary.test:
         low, high = test.interval
         lines = [
@@ -68,7 +73,9 @@ def next_command(summary: Summary) -> tuple[str, str]:
     if summary.status != "finished":
         return f"sgpo resume {summary.run}", "continues it; nothing that was paid for is lost"
     if summary.verdict == "confirmed":
-        return f"sgpo diff {summary.run}", "prints the patch, for `git apply`"
+        return f"sgpo promote {summary.run}", "puts it on a branch; `sgpo diff` prints the patch"
+    if summary.objections and summary.edits:
+        return "sgpo run --rounds 0", "tests what is left"
     if summary.verdict == "unconfirmed":
         return "sgpo run", "builds on this result, and `sgpo diff` prints its patch"
     return f"sgpo show {summary.run} --candidates", "says why each candidate failed"

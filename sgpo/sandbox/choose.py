@@ -1,20 +1,20 @@
 """Which sandbox a configuration gets."""
 
-import structlog
-
 from sgpo.config import Config
 from sgpo.errors import InputError
+from sgpo.logs import get_logger
 from sgpo.sandbox.container import DockerSandbox
+from sgpo.sandbox.images import Recipe
 from sgpo.sandbox.job import Sandbox, SandboxDown
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
-def choose_sandbox(config: Config, project: str) -> Sandbox:
+def choose_sandbox(config: Config, project: str, recipe: Recipe | None) -> Sandbox:
     if config.sandbox.kind != "local":
         try:
-            return DockerSandbox(config.sandbox, project)
+            return DockerSandbox(config.sandbox, project, recipe, config.mounts)
         except SandboxDown as problem:
             if config.sandbox.kind == "docker" or _may_run_model_text(config):
                 raise InputError(
@@ -29,4 +29,5 @@ def choose_sandbox(config: Config, project: str) -> Sandbox:
 
 def _may_run_model_text(config: Config) -> bool:
     """The built-in runtime only looks things up. Any other command might execute a reply."""
-    return bool(config.harness.command or config.harness.code or config.proposer.command)
+    commands = (config.harness.command, config.proposer.command, config.scorer.kind == "tests")
+    return any(commands) or bool(config.harness.code)

@@ -3,21 +3,19 @@
 import contextlib
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import docker
-import structlog
-from docker.errors import DockerException, ImageNotFound
-from docker.types import LogConfig
+from docker.types import LogConfig, Mount
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
-from sgpo.config import DEFAULT_IMAGE, SandboxConfig
+from sgpo.config import SandboxConfig, default_image
 from sgpo.sandbox import kit
+from sgpo.sandbox.images import ENGINE_ERRORS, Recipe, built_image, cause_of, image_id
 from sgpo.sandbox.job import SandboxDown
 
-log = structlog.get_logger(__name__)
-ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
 LABEL = "sgpo.project"
 
 
@@ -25,17 +23,31 @@ class DockerSandbox:
     kind = "docker"
     python = kit.PYTHON
 
-    def __init__(self, config: SandboxConfig, project: str) -> None:
+    def __init__(
+        self,
+        config: SandboxConfig,
+        project: str,
+        recipe: Recipe | None = None,
+        mounts: Mapping[str, Path] | None = None,
+    ) -> None:
         self._config, self._project = config, project
+        # A relative place is inside each job's own copy, which links to a fixed one.
+        self._mounts = {
+            source: place if place.startswith("/") else f"/.mounts/{number}"
+            for number, (place, source) in enumerate((mounts or {}).items())
+        }
         try:
-            self._client = docker.from_env(max_pool_size=config.concurrency + 4)
-            self.identity = self._image_id(config.image)
-            lender = None if kit.host_can_lend_python(self._client) else DEFAULT_IMAGE
-            self._kit = kit.ensure_kit(
-                self._client, self.identity, lender and self._image_id(lender)
+            self._client = client = docker.from_env(max_pool_size=2 * config.concurrency + 4)
+            self.identity = (
+                built_image(client, recipe) if recipe else image_id(client, config.image)
             )
+            lender = None if kit.host_can_lend_python(client) else image_id(client, default_image())
+            self._kit = kit.ensure_kit(client, self.identity, lender)
         except ENGINE_ERRORS as error:
-            raise SandboxDown(f"No Docker engine answers ({_cause(error)}).") from None
+            raise SandboxDown(f"No Docker engine answers ({cause_of(error)}).") from None
+
+    def mounted(self, source: Path) -> str:
+        return self._mounts[source]
 
     def start(self) -> "_Container":
         config = self._config
@@ -57,6 +69,10 @@ class DockerSandbox:
                 pids_limit=config.processes,
                 tmpfs={"/tmp": f"exec,mode=1777,size={config.memory_megabytes // 2}m"},
                 volumes=[f"{self._kit}:{kit.MOUNT}:ro"],
+                mounts=[
+                    Mount(place, str(source), "bind", read_only=True)
+                    for source, place in self._mounts.items()
+                ],
                 working_dir="/",
                 environment={"TMPDIR": "/tmp"},
                 log_config=LogConfig(type="none"),  # the streams carry task content
@@ -66,18 +82,7 @@ class DockerSandbox:
             )
             return _Container(container)
         except ENGINE_ERRORS as error:
-            raise SandboxDown(f"Docker could not start a container ({_cause(error)}).") from None
-
-    def _image_id(self, name: str) -> str:
-        with contextlib.suppress(ImageNotFound):
-            return str(self._client.images.get(name).id)
-        log.info(f"Pulling {name}")
-        try:
-            return str(self._client.images.pull(name).id)
-        except ENGINE_ERRORS as error:
-            raise SandboxDown(
-                f"Docker has no image {name}, and cannot pull it ({_cause(error)})."
-            ) from None
+            raise SandboxDown(f"Docker could not start a container ({cause_of(error)}).") from None
 
 
 class _Container:
@@ -123,7 +128,3 @@ class _Container:
 
     def last_words(self) -> str:
         return self._errors.decode(errors="replace").strip()
-
-
-def _cause(error: Exception) -> str:
-    return str(getattr(error, "explanation", None) or error)[-160:]

@@ -85,6 +85,9 @@ class Running:
         env = dict(os.environ)
         if not folder:  # a trusted command keeps the user's own home
             env |= {"HOME": f"{root}/home", "TMPDIR": f"{root}/tmp", "SGPO_TRACE": f"{root}/trace"}
+            env["SGPO_HARNESS"] = f"{root}/work"
+        if self.job["workspace"]:
+            env["SGPO_WORKSPACE"] = f"{root}/workspace"
         for channel, variables in self.job["channels"].items():
             listener = self.closing.enter_context(socket.create_server(("127.0.0.1", 0)))
             self._watch(listener, partial(self._accept, listener, channel))
@@ -173,20 +176,28 @@ class Running:
                     self.connections.pop(header["id"]).close()
 
 
-def perform(host: Host, job: wire.Header, stdin: bytes, files: wire.Files, wakeups: int) -> None:
+def perform(
+    host: Host, job: wire.Header, stdin: bytes, trees: dict[str, wire.Frame], wakeups: int
+) -> None:
     root = tempfile.mkdtemp(prefix="sgpo-")
     try:
-        for name in ("work", "home", "tmp"):
+        for name in ("work", "workspace", "home", "tmp"):
             os.mkdir(f"{root}/{name}")
         guest_files.lay_out([("trace", 0o100644, b"")], root)
-        guest_files.lay_out(files, f"{root}/work")
+        for place, (header, contents) in trees.items():
+            guest_files.lay_out(wire.unpack(header["index"], contents), f"{root}/{place}")
         running = Running(host, job, wakeups)
         status = running.run(root, stdin)
         trace = guest_files.read_start(f"{root}/trace", job["output_bytes"])
         parts = [("stdout", 0, running.stdout), ("stderr", 0, running.stderr), ("trace", 0, trace)]
         try:
             if job["collect_bytes"]:
-                parts += list(guest_files.collect(f"{root}/work", job["collect_bytes"]))
+                parts += list(
+                    guest_files.collect(
+                        f"{root}/{'workspace' if job['workspace'] else 'work'}",
+                        job["collect_bytes"],
+                    )
+                )
         except (OverflowError, OSError, RecursionError):
             running.limit = "output"
     finally:
@@ -218,13 +229,13 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # no job can then signal a container's guest
     host = Host()
-    index, contents = [], b""
+    trees: dict[str, wire.Frame] = {}
     while True:
         for header, payload in host.receive():
             if header["kind"] == "files":
-                index, contents = header["index"], payload
+                trees[header["place"]] = header, payload
             elif header["kind"] == "job":
-                perform(host, header, payload, wire.unpack(index, contents), wakeups)
+                perform(host, header, payload, trees, wakeups)
 
 
 if __name__ == "__main__":

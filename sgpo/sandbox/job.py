@@ -37,6 +37,9 @@ class Sandbox(Protocol):
 
     def start(self) -> Line: ...
 
+    def mounted(self, source: Path) -> str:
+        """Where a job finds one of the host's paths that the sandbox was given to mount."""
+
 
 class Stream(io.RawIOBase):
     """The host's end of one connection that a job opened."""
@@ -85,10 +88,11 @@ class Job:
     timeout_seconds: float
     output_bytes: int
     files: Tree = field(default_factory=dict)
+    workspace: Tree | None = None  # a second folder, at $SGPO_WORKSPACE
     folder: Path | None = None  # run there, and not in a copy of `files`: for trusted commands
     env: Mapping[str, str] = field(default_factory=dict)
     channels: Mapping[str, Channel] = field(default_factory=dict)
-    collect_bytes: int = 0  # if set, the copy comes back, up to this size
+    collect_bytes: int = 0  # if set, the workspace, or else the copy, comes back, up to this size
     alone: bool = False  # in a guest that no other job has used or will use
 
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import Path
 
 _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 
@@ -27,6 +28,9 @@ class LocalSandbox:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self.python = [sys.executable, "-I", "-X", "utf8"]
+
+    def mounted(self, source: Path) -> str:
+        return str(source)
 
     def start(self) -> "_Process":
         return _Process([*self.python, "-m", "sgpo.sandbox.guest"], self._env)

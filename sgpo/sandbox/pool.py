@@ -82,7 +82,7 @@ class _Guest:
             map(decoder.feed, line.chunks())
         )
         self._sending = threading.Lock()
-        self._files: Tree | None = None
+        self._sent: dict[str, Tree | None] = {}
         self._streams: dict[int, Stream] = {}
 
     def run(self, job: Job) -> tuple[Result, bool]:
@@ -111,13 +111,17 @@ class _Guest:
         raise SandboxDown(f"The sandbox stopped in the middle of a job. {self.line.last_words()}")
 
     def _begin(self, job: Job) -> None:
-        if job.files is not self._files:
-            index, payload = wire.pack((path, f.mode, f.data) for path, f in job.files.items())
-            self.line.send(wire.encode("files", payload, index=index))
-            self._files = job.files
+        for place, tree in (("work", job.files), ("workspace", job.workspace)):
+            if tree is not self._sent.get(place):
+                index, payload = wire.pack(
+                    (path, f.mode, f.data) for path, f in (tree or {}).items()
+                )
+                self.line.send(wire.encode("files", payload, place=place, index=index))
+                self._sent[place] = tree
         fields: dict[str, Any] = {
             "command": job.command,
             "folder": job.folder and str(job.folder),
+            "workspace": job.workspace is not None,
             "env": dict(job.env),
             "channels": {name: dict(channel.variables) for name, channel in job.channels.items()},
             "timeout_seconds": job.timeout_seconds,

@@ -51,6 +51,7 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
         gradient=opened.gradient,
         cases=cases_of(search, opened),
         seed=seed_for(search.salt, candidate.round, candidate.slot, bool(repair)),
+        objections=search.objections,
         repair=repair,
     )
     tree, reply = search.proposer.propose(brief) if brief.targets else Draft(parent.tree)

@@ -6,22 +6,21 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-import structlog
-
 from sgpo.edits.checks import Rules
 from sgpo.edits.proposers import Proposer
 from sgpo.edits.proposers.command import CommandProposer
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.edits.proposers.model import ModelProposer
+from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.replay.bench import Bench
 from sgpo.replay.replayer import Replay, mean_score, trials
 from sgpo.schedule import levels
 from sgpo.seeds import digest
-from sgpo.store.records import Candidate, Round, Run, Standing
+from sgpo.store.records import Candidate, Objection, Round, Run, Standing
 from sgpo.tasks.task import VALIDATION
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class Search:
@@ -71,6 +70,11 @@ class Search:
         return digest(self.replayer.identity, sorted(task.key for task in self.splits.validation))
 
     @cached_property
+    def objections(self) -> list[Objection]:
+        """Of every run, since a reviewer's reason outlasts the result that it was about."""
+        return sorted(self.database.find(Objection), key=lambda objection: objection.made_at)
+
+    @cached_property
     def rules(self) -> Rules:
         return Rules(
             limits=self.config.checks,
@@ -78,6 +82,7 @@ class Search:
             exact_targets=self.config.search.includes("constrained"),
             visible_tasks=self.splits.optimisation,
             held_out_tasks=self.splits.validation + self.splits.test,
+            objections=self.objections,
         )
 
     def _proposer(self) -> Proposer:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-import structlog
 from filelock import FileLock, Timeout
 from structlog.contextvars import bound_contextvars
 
 from sgpo.config import Config
 from sgpo.errors import InputError, Outage
+from sgpo.logs import get_logger
 from sgpo.preflight import check_search
 from sgpo.project import Project
 from sgpo.replay.bench import open_bench
@@ -20,7 +20,7 @@ from sgpo.store.history import all_runs
 from sgpo.store.records import Run, Status
 from sgpo.text import redact
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 KEPT_SECTIONS = ("search", "checks", "release", "budget")
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-import structlog
 from structlog.contextvars import bound_contextvars
 
 from sgpo.errors import CapReached
+from sgpo.logs import get_logger
 from sgpo.report.progress import progress_of
 from sgpo.search.admission import evaluate
 from sgpo.search.allowance import set_release_aside
@@ -19,7 +19,7 @@ from sgpo.search.selection import select
 from sgpo.store.records import Candidate
 from sgpo.text import trim
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 Perform = Callable[[str, str, Callable[[], None]], None]  # the step's name, its title, its work
 # Each step takes a candidate from one stage to the next. Resuming skips the steps that are done.
 CANDIDATE_STEPS = {"requested": generate, "generated": check, "checked": evaluate}

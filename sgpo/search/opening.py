@@ -81,4 +81,6 @@ def _gradient(search: Search, opened: Round, cases: list[Case]) -> str:
         for candidate in recent_rejections(search.database, search.run(), REMEMBERED_PATCHES)
     ]
     seed = seed_for(search.salt, opened.number, "diagnosis")
-    return diagnose(meter, search.project.harness(opened.parent), cases, rejected, seed)
+    return diagnose(
+        meter, search.project.harness(opened.parent), cases, rejected, search.objections, seed
+    )

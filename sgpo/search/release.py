@@ -3,16 +3,15 @@
 from collections import defaultdict
 from statistics import fmean
 
-import structlog
-
 from sgpo.errors import CapReached
+from sgpo.logs import get_logger
 from sgpo.replay.replayer import Replay, mean_metrics, mean_score, trials
 from sgpo.search.context import Search
 from sgpo.search.significance import compare, tasks_needed
 from sgpo.store.records import Spent, TestResult, Verdict
 from sgpo.tasks.task import TEST, Task
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 LEVEL = 0.05
 Pair = tuple[Replay, Replay]  # baseline, incumbent
 

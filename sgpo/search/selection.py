@@ -2,15 +2,14 @@
 
 from collections import Counter
 
-import structlog
-
+from sgpo.logs import get_logger
 from sgpo.search.admission import judge
 from sgpo.search.context import Search
 from sgpo.search.retention import retain
 from sgpo.store.records import Candidate, Round
 from sgpo.text import trim
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 HOPELESS_ROUNDS = 5
 
 

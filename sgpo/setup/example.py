@@ -8,7 +8,8 @@ from sgpo.errors import InputError
 from sgpo.store.capture import is_private
 
 
-def copy_example(name: str, folder: Path) -> list[str]:
+def copy_example(name: str, folder: Path) -> str:
+    """Copies all but its sgpo.toml, whose text is returned."""
     examples = {
         f.parent.name: f.parent for f in Path(str(files("sgpo_targets"))).glob("*/sgpo.toml")
     }
@@ -20,6 +21,7 @@ def copy_example(name: str, folder: Path) -> list[str]:
         file.relative_to(examples[name]) for file in examples[name].rglob("*") if file.is_file()
     )
     paths = sorted(path.as_posix() for path in found if not is_private(path.as_posix()))
+    paths.remove("sgpo.toml")
     if taken := [path for path in paths if (folder / path).exists()]:
         raise InputError(
             f"{folder / taken[0]} exists already, so nothing was written. "
@@ -31,4 +33,4 @@ def copy_example(name: str, folder: Path) -> list[str]:
             shutil.copyfile(examples[name] / path, folder / path)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Name another folder.") from None
-    return paths
+    return (examples[name] / "sgpo.toml").read_text(encoding="utf-8")

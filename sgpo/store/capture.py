@@ -1,7 +1,7 @@
 """Reading the user's harness folder into a tree, without what must never leave the host."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path, PurePosixPath
 
 from sgpo.errors import InputError
@@ -12,20 +12,21 @@ MAX_BYTES = 100_000_000  # each rollout gets its own copy
 _NEVER = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
 
 
-def capture(folder: Path, private: Collection[Path], git_dir: Path) -> Tree:
+def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
     """`private` holds files and folders to leave out. `git_dir` is any repository of ours."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Correct harness.path.")
     tree, size = {}, 0
-    for file in _files(folder, git_dir):
+    for file in list_files(folder, git_dir):
         path = file.relative_to(folder).as_posix()
-        if is_private(path) or any(file.is_relative_to(other) for other in private):
+        within = [file, *file.parents[: path.count("/")]]
+        if is_private(path) or any(place in private for place in within):
             continue
         size += file.lstat().st_size
         if size > MAX_BYTES:
             raise InputError(
                 f"{folder} holds more than the limit of {MAX_BYTES // 10**6} MB, at {path}. "
-                "List large files in .gitignore, or narrow harness.path."
+                "List large data in sandbox.mounts or .gitignore."
             )
         tree[path] = read_file(file)
     return tree
@@ -45,7 +46,7 @@ def is_private(path: str) -> bool:
     return any(p in _NEVER or p.endswith(".env") or p.startswith(".env.") for p in parts)
 
 
-def _files(folder: Path, git_dir: Path) -> Iterator[Path]:
+def list_files(folder: Path, git_dir: Path) -> Iterator[Path]:
     """All that git would not ignore, nested repositories included."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if _in_repository(folder):
@@ -57,7 +58,7 @@ def _files(folder: Path, git_dir: Path) -> Iterator[Path]:
         if file.is_symlink() or file.is_file():
             yield file
         elif (file / ".git").exists():
-            yield from _files(file, git_dir)
+            yield from list_files(file, git_dir)
 
 
 def _in_repository(folder: Path) -> bool:

@@ -11,12 +11,13 @@ import sqlalchemy as sa
 
 from sgpo.errors import InputError, Outage
 from sgpo.store import schema
-from sgpo.store.records import Candidate, Record, Rollout, Round, Run, Score
+from sgpo.store.records import Candidate, Objection, Record, Rollout, Round, Run, Score
 from sgpo.text import keep_secret, redact
 
 REVISION = "0001"
 TABLES: dict[type[Record], sa.Table] = {
     Run: schema.runs,
+    Objection: schema.objections,
     Round: schema.rounds,
     Candidate: schema.candidates,
     Rollout: schema.rollouts,

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from git import Git, GitCommandError
@@ -16,7 +17,13 @@ class GitFailed(SgpoError):
     pass
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"", user_config: bool = False) -> bytes:
+def git(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    user_config: bool = False,
+    env: Mapping[str, str] | None = None,
+) -> bytes:
     """Runs one command, which starts no hook and returns its output byte for byte."""
     # Started from a git hook, sgpo would inherit variables that point at the user's repository.
     unset = [w for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE") for w in ("-u", name)]
@@ -26,7 +33,14 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", user_config: bool = F
         source.seek(0)
         try:
             output = Git(folder).execute(
-                ["env", *unset, "git", *settings, *arguments],
+                [
+                    "env",
+                    *unset,
+                    *(f"{k}={v}" for k, v in (env or {}).items()),
+                    "git",
+                    *settings,
+                    *arguments,
+                ],
                 istream=source,
                 env={} if user_config else _ISOLATED,
                 stdout_as_string=False,

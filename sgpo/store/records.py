@@ -50,6 +50,7 @@ class Rollout(Record):
     seed: int
     made_at: datetime
     output: str
+    changes: str | None = None  # of a task's workspace: a commit on top of the workspace's own
     error: str | None  # why the harness did not finish
     trace: list[Event]
     cost: Cost
@@ -123,6 +124,17 @@ class Run(Record):
     test: TestResult | None = None
     warnings: list[str] = []
     error: str | None = None
+
+
+class Objection(Record):
+    """A reviewer's refusal of one admitted edit."""
+
+    run: str
+    snapshot: str
+    made_at: datetime
+    edit: str
+    added: str
+    reason: str
 
 
 class Round(Record):

@@ -36,7 +36,7 @@ charges = _table(
 rollouts = _table(
     "rollouts",
     *_columns(sa.Text, "key", key=True),
-    *_columns(sa.Text, "tree", "task", "output", "error"),
+    *_columns(sa.Text, "tree", "task", "output", "changes", "error"),
     *_columns(sa.BigInteger, "seed"),
     *_columns(Json, "trace", "cost"),
     *_columns(sa.DateTime(timezone=True), "made_at"),
@@ -60,6 +60,12 @@ runs = _table(
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
     *_columns(Json, "characters", "test", "warnings"),
 )
+objections = _table(
+    "objections",
+    *_columns(sa.Text, "run", "snapshot", key=True),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
+    *_columns(sa.Text, "edit", "added", "reason"),
+)
 rounds = _table(
     "rounds",
     *_columns(sa.Text, "run", key=True),
@@ -79,4 +85,5 @@ candidates = _table(
     *_columns(sa.Double, "gain"),
     *_columns(Json, "request", "cost", "standing"),
     sa.Index("candidates_by_tree", "project", "tree"),
+    sa.Index("candidates_by_snapshot", "project", "snapshot"),
 )

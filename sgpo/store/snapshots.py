@@ -54,11 +54,10 @@ class Snapshots:
         headers = rb"(?m)^(?:diff --git|index|(?:new|deleted) file mode) .*\n"
         return re.sub(headers, b"", self.diff(before, after))
 
-    def messages(self, before: str, after: str) -> list[str]:
-        """Of the commits that lead from one to the other, oldest first."""
-        return (
-            self._git("log", "--reverse", "--format=%s", f"{before}..{after}").decode().splitlines()
-        )
+    def chain(self, before: str, after: str) -> list[tuple[str, str]]:
+        """The commits that lead from one to the other, oldest first, each with its message."""
+        log = self._git("log", "-z", "--reverse", "--format=%H %B", f"{before}..{after}").decode()
+        return [(entry[:40], entry[41:]) for entry in log.split("\0") if entry]
 
     def resolve(self, name: str) -> str:
         try:

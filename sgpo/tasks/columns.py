@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 
-OPTIONAL = ("id", "family", "domain", "group", "split", "must_pass")
+OPTIONAL = ("id", "family", "domain", "group", "split", "must_pass", "workspace", "hidden_tests")
 INPUT_NAMES = (
     "input", "inputs", "question", "prompt", "text", "message", "messages", "query", "request",
     "problem", "instruction", "utterance", "sentence", "user_input", "user_message", "task",
@@ -23,34 +23,39 @@ TARGET_NAMES = (
 class Columns:
     """Headers as the file spells them."""
 
-    input: str
+    input: str | list[str]  # several make an object
     target: str | None
     optional: dict[str, str]
+
+    @property
+    def inputs(self) -> list[str]:
+        return _listed(self.input)
 
 
 def plain(header: str) -> str:
     return re.sub(r"[\s_-]+", "_", header.strip().casefold())
 
 
+def known_headers(config: TasksConfig) -> set[str]:
+    named = map(plain, [*_listed(config.input), *_listed(config.target)])
+    return {*OPTIONAL, *INPUT_NAMES, *TARGET_NAMES, *named}
+
+
 def find_columns(headers: Collection[str], config: TasksConfig, file: str) -> Columns:
-    optional = {plain(header): header for header in headers if plain(header) in OPTIONAL}
-    free = [header for header in headers if header not in optional.values()]
+    inputs = [_named(name, "input", headers, file) for name in _listed(config.input)]
     target = _named(config.target, "target", headers, file) if config.target else None
-    if config.input:
-        source = _named(config.input, "input", headers, file)
-    else:
-        others = [header for header in free if header != target]
-        guess = _guess("input", INPUT_NAMES, others, file)
-        if not guess:
-            others = [header for header in others if plain(header) not in TARGET_NAMES]
-            if len(others) != 1:
-                raise InputError(
-                    f"{file}: none of the columns ({', '.join(headers)}) is clearly the input. "
-                    "Name it in tasks.input."
-                )
-        source = guess or others[0]
-    target = target or _guess("target", TARGET_NAMES, [h for h in free if h != source], file)
-    return Columns(source, target, optional)
+    if target in inputs:
+        raise InputError(f"{file}: {target!r} is the target, so take it out of tasks.input.")
+    optional = {plain(h): h for h in headers if plain(h) in OPTIONAL and h not in (*inputs, target)}
+    free = [h for h in headers if h not in (*optional.values(), *inputs, target)]
+    if not inputs:
+        inputs = [_guess("input", INPUT_NAMES, free, file) or _only_other(free, headers, file)]
+    target = target or _guess("target", TARGET_NAMES, [h for h in free if h not in inputs], file)
+    return Columns(inputs if isinstance(config.input, list) else inputs[0], target, optional)
+
+
+def _listed(names: str | list[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else names or []
 
 
 def _named(name: str, role: str, headers: Collection[str], file: str) -> str:
@@ -70,3 +75,13 @@ def _guess(role: str, names: Sequence[str], headers: list[str], file: str) -> st
             f"Name one in tasks.{role}."
         )
     return found[0] if found else None
+
+
+def _only_other(free: list[str], headers: Collection[str], file: str) -> str:
+    others = [header for header in free if plain(header) not in TARGET_NAMES]
+    if len(others) != 1:
+        raise InputError(
+            f"{file}: none of the columns ({', '.join(headers)[:300]}) is clearly the input. "
+            "Name it in tasks.input, and see that the file has a header."
+        )
+    return others[0]

@@ -5,8 +5,9 @@ from typing import Any
 
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import Columns, find_columns
-from sgpo.tasks.rows import Row, read_rows
+from sgpo.tasks.columns import Columns, find_columns, plain
+from sgpo.tasks.limits import Row
+from sgpo.tasks.rows import read_rows
 from sgpo.tasks.task import OPTIMISATION, SPLITS, TEST, VALIDATION, Task
 from sgpo.text import as_text
 
@@ -17,21 +18,33 @@ SPLIT_NAMES = {
     TEST: TEST,
 }
 TRUTHS = {
-    **dict.fromkeys(("", "0", "false", "no", "n"), False),
-    **dict.fromkeys(("1", "true", "yes", "y", "x"), True),
+    **dict.fromkeys(("", "0", "0.0", "false", "no", "n"), False),
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True),
 }
 
 
 def read_tasks(file: Path, config: TasksConfig) -> list[Task]:
-    rows = read_rows(file)
+    rows = read_rows(file, config)
+    return tasks_from(rows, columns_of(rows, config, file.name), file)
+
+
+def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
     if not rows:
-        raise InputError(f"{file.name} holds no tasks. Add some, or change tasks.path.")
-    headers = dict.fromkeys(header for row in rows for header in row.cells)
-    columns = find_columns(headers, config, file.name)
+        raise InputError(f"{name} holds no tasks. Add some, or change tasks.path.")
+    spellings: dict[str, str] = {}
+    for header in dict.fromkeys(header for row in rows for header in row.cells):
+        # Objects, unlike a table's rows, can each spell a key their own way.
+        if (first := spellings.setdefault(plain(header), header)) != header:
+            for row in (row for row in rows if header in row.cells and first not in row.cells):
+                row.cells[first] = row.cells.pop(header)
+    return find_columns(spellings.values(), config, name)
+
+
+def tasks_from(rows: list[Row], columns: Columns, file: Path) -> list[Task]:
     tasks, places = [], dict[str, str]()
-    for row in rows:
+    for number, row in enumerate(rows, 1):
         try:
-            task = _task(row, columns)
+            task = _task(row, number, columns, file.parent)
             if task.id in places:
                 raise ValueError(f"the id {task.id!r} is on {places[task.id]} too. Change one")
         except ValueError as error:
@@ -41,28 +54,53 @@ def read_tasks(file: Path, config: TasksConfig) -> list[Task]:
     return tasks
 
 
-def _task(row: Row, columns: Columns) -> Task:
-    for column in (columns.input, columns.target):
-        if column is not None and not _word(row.cells.get(column)):
-            raise ValueError(f"{column!r} is empty. Fill it in, or delete the task")
-    given = {name: _word(row.cells.get(header)) for name, header in columns.optional.items()}
+def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
+    cells = row.cells
+    for needed in (columns.inputs, [columns.target] if columns.target is not None else []):
+        if needed and not any(_word(cells.get(column)) for column in needed):
+            raise ValueError(f"{needed[0]!r} is empty. Fill it in, or delete the task")
+    given = {name: _word(cells.get(header)) for name, header in columns.optional.items()}
     split, must_pass = given.get("split", "").lower(), given.get("must_pass", "").lower()
     if split not in SPLIT_NAMES:
         raise ValueError(f"{split!r} is no split. Use {', '.join(SPLITS)}, or leave it empty")
     if must_pass not in TRUTHS:
         raise ValueError(f"must_pass is {must_pass!r}. Use true or false")
-    used = (columns.input, columns.target, columns.optional.get("id"))
+    for name in ("workspace", "hidden_tests"):
+        if given.get(name) and not _is_folder(folder / given[name]):
+            raise ValueError(f"its {name}, {given[name]}, is not a folder beside this file")
+    if isinstance(columns.input, str):
+        source = cells[columns.input]
+    else:
+        source = {column: cells.get(column, "") for column in columns.input}
+    target = None if columns.target is None else cells[columns.target]
+    if _ends_with_a_reply(source) and target is None:  # as in a file for fine-tuning
+        source, target = source[:-1], source[-1].get("content")
+    used = (*columns.inputs, columns.target, columns.optional.get("id"))
     return Task(
-        id=given.get("id") or row.place,
-        input=row.cells[columns.input],
-        target=row.cells[columns.target] if columns.target is not None else None,
+        id=given.get("id") or f"#{number}",
+        input=source,
+        target=target,
         family=given.get("family", ""),
         domain=given.get("domain") or given.get("family", ""),
         group=given.get("group", ""),
         split=SPLIT_NAMES[split],
         must_pass=TRUTHS[must_pass],
-        metadata={header: cell for header, cell in row.cells.items() if header not in used},
+        workspace=given.get("workspace", ""),
+        hidden_tests=given.get("hidden_tests", ""),
+        metadata={header: cell for header, cell in cells.items() if header not in used},
     )
+
+
+def _ends_with_a_reply(source: Any) -> bool:
+    last = source[-1] if isinstance(source, list) and len(source) > 1 else None
+    return isinstance(last, dict) and last.get("role") == "assistant"
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir()
+    except OSError:  # a name too long to be one
+        return False
 
 
 def _word(cell: Any) -> str:

@@ -1,57 +1,56 @@
-"""A task file as rows, each with the line it starts on."""
+"""A task file, in whatever form it was saved, as rows that know where they start."""
 
-import csv
-import io
-import json
+import codecs
 from pathlib import Path
-from typing import Any, NamedTuple
 
+from sgpo.config import TasksConfig
 from sgpo.errors import InputError
+from sgpo.tasks import documents, tables
+from sgpo.tasks.limits import MAX_BYTES, Row, beyond
+
+TABLES, WORKBOOKS = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm")
+JSON, YAML = (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
+SUFFIXES = (*TABLES, *JSON, *YAML, *WORKBOOKS)
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
 
 
-class Row(NamedTuple):
-    place: str  # such as "line 7"
-    cells: dict[str, Any]
-
-
-def read_rows(file: Path) -> list[Row]:
-    readers = {".jsonl": _json_lines, ".csv": _table}
-    if file.suffix.lower() not in readers:
-        raise InputError(f"{file.name}: save the tasks as {' or '.join(readers)}.")
+def read_rows(file: Path, config: TasksConfig) -> list[Row]:
+    suffix = file.suffix.lower()
     try:
-        text = file.read_bytes().decode("utf-8-sig")
+        if file.stat().st_size > MAX_BYTES:
+            raise beyond(file.name, f"{MAX_BYTES // 10**6} MB")
+        data = file.read_bytes()
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}. Check tasks.path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None
-    return readers[file.suffix.lower()](text, file.name)
+    if suffix not in SUFFIXES:
+        raise InputError(f"{file.name}: save the tasks as one of {', '.join(SUFFIXES)}.")
+    if suffix in WORKBOOKS or data.startswith(b"PK\x03\x04"):
+        return tables.from_workbook(data, file.name, config)
+    text = _decoded(data, file.name).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if suffix in TABLES:
+        return tables.from_text(text, file.name, config)
+    return (documents.from_json if suffix in JSON else documents.from_yaml)(text, file.name)
 
 
-def _json_lines(text: str, name: str) -> list[Row]:
-    rows = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                cells = json.loads(line)
-            except (ValueError, RecursionError):
-                cells = None
-            if not isinstance(cells, dict):
-                raise InputError(f"{name}, line {number}: write one JSON object on each line.")
-            rows.append(Row(f"line {number}", cells))
-    return rows
-
-
-def _table(text: str, name: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
+def _decoded(data: bytes, name: str) -> str:
+    encoding = next((found for mark, found in _MARKS.items() if data.startswith(mark)), None)
+    if not encoding and b"\0" in data[:100]:  # UTF-16 without its mark
+        encoding = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
     try:
-        headers = next(reader, [])
-        records = [(reader.line_num, cells) for cells in reader if any(cells)]
-    except csv.Error as error:
-        raise InputError(f"{name}, line {reader.line_num}: {error}. Check its quotes.") from None
-    for line, cells in records:
-        if len(cells) != len(headers):
-            raise InputError(
-                f"{name}, line {line}: {len(cells)} cells under {len(headers)} headers. "
-                "Quote any cell that holds a comma."
-            )
-    return [Row(f"line {line}", dict(zip(headers, cells, strict=True))) for line, cells in records]
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        # Windows-1252 decodes nearly anything, and would garble a file that is mostly UTF-8.
+        if not encoding and data.decode(errors="ignore").isascii():
+            try:
+                return data.decode("cp1252")
+            except UnicodeDecodeError:
+                pass
+        raise InputError(
+            f"{name}, line {line}: the encoding is unclear. Save it as UTF-8."
+        ) from None

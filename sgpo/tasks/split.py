@@ -66,7 +66,8 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
 
 
 def _keys(task: Task) -> tuple[str, ...]:
-    names = [f"input {folded(task.input_text)}", *[f"group {task.group}"] * bool(task.group)]
+    asked = folded(task.input_text) + f"\n{task.workspace}" * bool(task.workspace)
+    names = [f"input {asked}", *[f"group {task.group}"] * bool(task.group)]
     return tuple(blake2b(n.encode(errors="replace"), digest_size=12).hexdigest() for n in names)
 
 

@@ -19,6 +19,8 @@ class Task:
     group: str = ""
     split: str = ""  # only where the file fixes it
     must_pass: bool = False
+    workspace: str = ""  # folders, relative to the task file
+    hidden_tests: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @property

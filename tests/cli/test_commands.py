@@ -27,7 +27,14 @@ def test_a_run_ends_with_what_changed_the_gain_the_cost_and_what_to_type(toy):
     outcome = toy.sgpo("run", "--no-prefect")
     assert "Round 2 of 2 · level 1 · best" in outcome.err
     assert " left" in outcome.err
-    for part in ("is confirmed", "Changed", "gain +1.000 (", "interval", "rollouts", "sgpo diff"):
+    for part in (
+        "is confirmed",
+        "Changed",
+        "gain +1.000 (",
+        "interval",
+        "rollouts",
+        "sgpo promote",
+    ):
         assert part in outcome.out
     assert "Prompts     21 → 46 characters" in outcome.out
 

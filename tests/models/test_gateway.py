@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from sgpo.store.records import Rollout
@@ -25,7 +23,7 @@ def test_only_allowed_fields_go_on_and_max_tokens_is_capped(toy, provider):
         ('path="/v1/files"', "/v1/files"),
         ("messages=[]", "messages must be"),
         ("n=-1", "n must be"),
-        ('tools=[{"type": "web_search"}]', "Only function tools"),
+        ('tools=[{"type": "web_search"}]', "a tool that the provider runs"),
     ],
 )
 def test_bad_requests_never_reach_the_provider(toy, provider, arguments, message):
@@ -38,20 +36,3 @@ def test_a_requested_name_follows_its_route(toy, provider):
     output_of(toy.set(models={"routes": {"cheap": provider.model(name="openai/small")}}))
     assert [request["model"] for request in provider.requests].count("small") == 8
     assert len(provider.requests) == 16
-
-
-def test_the_real_openai_client_can_call_and_stream(toy, provider):
-    toy.calling(provider).set(
-        harness={"command": f"{sys.executable} app.py"}, tasks={"splits": [15, 1, 16]}
-    )
-    provider.answer = lambda request: "pong"
-    toy.write("harness/app.py", """if True:
-        from openai import OpenAI
-        ask = dict(model="m", messages=[{"role": "user", "content": input()}])
-        chat = OpenAI().chat.completions
-        print(chat.create(**ask).choices[0].message.content)
-        with chat.stream(**ask, stream_options={"include_usage": True}) as stream:
-            final = stream.get_final_completion()
-        print(final.choices[0].message.content, final.usage.total_tokens)
-    """)  # fmt: skip
-    assert output_of(toy) == "pong\npong 15"

@@ -60,7 +60,7 @@ def test_every_scorer_gives_a_value_in_its_range_with_feedback(toy, provider, ki
 def test_a_broken_scorer_is_an_error_that_names_it_and_the_task(toy, script, problem):
     outcome = toy.scoring(script, timeout_seconds=3).attempt()
     assert (outcome.status, outcome.json["status"], toy.stored(Score)) == (1, "failed", [])
-    assert "score.py` failed on task line " in outcome.err
+    assert "score.py` failed on task #" in outcome.err
     assert problem in outcome.err
 
 

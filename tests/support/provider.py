@@ -42,14 +42,14 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
-        reply = self.server.answer(request)
+        reply = Reply(usage=(7, 0)) if "input" in request else self.server.answer(request)
         reply = reply if isinstance(reply, Reply) else Reply(reply)
         if reply.status == 200:
             with self.server.lock:
                 self.server.billed += sum(reply.usage or ())
         if reply.hang_up:
             return
-        body = json.dumps(self.body(reply)).encode()
+        body = json.dumps(self.body(reply) | self.vectors(request)).encode()
         with contextlib.suppress(OSError):
             self.send_response(reply.status)
             headers = {"Content-Type": "application/json", "Content-Length": len(body)}
@@ -69,6 +69,10 @@ class Handler(BaseHTTPRequestHandler):
             body["usage"] = {"prompt_tokens": read, "completion_tokens": written}
             body["usage"]["total_tokens"] = read + written
         return body
+
+    def vectors(self, request):
+        vector = {"object": "embedding", "index": 0, "embedding": [0.5, -1.0]}
+        return {"object": "list", "data": [vector]} if "input" in request else {}
 
     def log_message(self, *_):
         pass

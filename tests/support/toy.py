@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-import toml
+import tomlkit
 
 from sgpo.cli import main
 from sgpo.config import load_config
@@ -106,7 +106,7 @@ class Toy:
         for name, keys in sections.items():
             merged = self.settings.get(name, {}) | keys
             self.settings[name] = {key: value for key, value in merged.items() if value is not None}
-        self.write("sgpo.toml", toml.dumps(self.settings))
+        self.write("sgpo.toml", tomlkit.dumps(self.settings))
         return self
 
     def calling(self, provider, script="print(ask(input()))", **model):

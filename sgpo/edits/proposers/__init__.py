@@ -8,7 +8,7 @@ from sgpo.edits.evidence import Case
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.layout import Harness
 from sgpo.harness.tree import Tree
-from sgpo.store.records import Request, Target
+from sgpo.store.records import Objection, Request, Target
 
 
 class Repair(NamedTuple):
@@ -25,6 +25,7 @@ class Brief:
     gradient: str
     cases: Sequence[Case]  # from the optimisation split, worst first
     seed: int
+    objections: Sequence[Objection] = ()
     repair: Repair | None = None
 
 

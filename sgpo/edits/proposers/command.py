@@ -62,6 +62,7 @@ def _request(brief: Brief) -> dict[str, object]:
             for c in brief.cases
             if c.failed
         ],
+        "objections": [o.model_dump(include={"edit", "added", "reason"}) for o in brief.objections],
         "seed": brief.seed,
     }
 

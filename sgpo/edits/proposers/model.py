@@ -49,6 +49,7 @@ class ModelProposer:
             targets=[target.name for target in brief.targets],
             instruction=instruction.format(first=first, second=second, after=request.after),
             gradient=brief.gradient,
+            objections=brief.objections,
             limits=self.config.checks,
             new_path=free_structure and brief.parent.path_for("NAME"),
             writes_files=free_structure or by_hand,

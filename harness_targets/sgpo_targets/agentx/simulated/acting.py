@@ -28,9 +28,9 @@ def act(request: Json, rng: Random) -> Json:
     elif "experiments" in tools:
         brief = received or _brief(mind, text)
         if not results:
-            lookups = dict.fromkeys(STORES, brief.get("objective", ""))
+            lookups = dict.fromkeys(STORES, str(brief.get("objective")))
             return _calls(
-                lookups | ({"avoid_set": brief.get("surface", "")} if mind.does("avoid") else {})
+                lookups | ({"avoid_set": str(brief.get("surface"))} if mind.does("avoid") else {})
             )
         notes = _carried(mind, brief) | {"ideas": _ideas(mind, brief, rows)}
     elif "live_parameters" in tools and received.get("ideas"):

@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("standing", sa.JSON()),
         sa.PrimaryKeyConstraint("project", "run", "round", "slot"),
     )
+    op.create_index("candidates_by_snapshot", "candidates", ["project", "snapshot"], unique=False)
     op.create_index("candidates_by_tree", "candidates", ["project", "tree"], unique=False)
     op.create_table(
         "charges",
@@ -58,12 +59,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project", "account", "purpose", "model"),
     )
     op.create_table(
+        "objections",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("snapshot", sa.Text(), nullable=False),
+        sa.Column("made_at", sa.DateTime(timezone=True)),
+        sa.Column("edit", sa.Text()),
+        sa.Column("added", sa.Text()),
+        sa.Column("reason", sa.Text()),
+        sa.PrimaryKeyConstraint("project", "run", "snapshot"),
+    )
+    op.create_table(
         "rollouts",
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("tree", sa.Text()),
         sa.Column("task", sa.Text()),
         sa.Column("output", sa.Text()),
+        sa.Column("changes", sa.Text()),
         sa.Column("error", sa.Text()),
         sa.Column("seed", sa.BigInteger()),
         sa.Column("trace", sa.JSON()),

@@ -1,0 +1,40 @@
+"""The edits that lead from a run's baseline to its incumbent, and why each was made."""
+
+from sgpo.project import Project
+from sgpo.store.records import Candidate, Record, Round, Run
+
+REBUILT_FROM = "\n\nRebuilt from "  # in the message of an edit that outlived a rejected one
+
+
+class Edit(Record):
+    number: int
+    edit: str
+    snapshot: str
+    origin: str  # the snapshot that was replayed
+    gradient: str
+    reason: str
+
+
+def edits_of(project: Project, run: Run) -> list[Edit]:
+    database, edits = project.database, []
+    for number, (snapshot, message) in enumerate(
+        project.snapshots.chain(run.baseline, run.incumbent), 1
+    ):
+        edit, _, origin = message.strip().partition(REBUILT_FROM)
+        replayed = [c for c in database.find(Candidate, snapshot=origin or snapshot) if c.standing]
+        candidate = max(replayed, key=lambda candidate: candidate.run == run.id)
+        reason = candidate.reason
+        if candidate.outcome != "admitted":
+            reason = f"kept in the archive, and built on ({reason})"
+        gradient = database.one(Round, run=candidate.run, number=candidate.round).gradient
+        edits.append(
+            Edit(
+                number=number,
+                edit=edit,
+                snapshot=snapshot,
+                origin=origin or snapshot,
+                gradient=gradient,
+                reason=reason,
+            )
+        )
+    return edits

@@ -1,0 +1,66 @@
+"""A three-way merge by words. Git refuses edits that touch, as two appended rules do."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+from sgpo.harness.tree import File, Tree, changed_paths
+
+Hunk = tuple[int, int, list[bytes]]  # these words of the base become those
+_WORD = re.compile(rb"[\w\x80-\xff]+|\\.|\r\n|.", re.S)
+
+
+class Conflict(Exception):
+    """Its argument is the path."""
+
+
+def merge(base: Tree, ours: Tree, theirs: Tree) -> Tree:
+    """Ours, with what theirs changed from the base."""
+    merged = dict(ours)
+    for path in changed_paths(base, theirs):
+        old, mine, new = (tree.get(path) for tree in (base, ours, theirs))
+        if mine in (old, new):
+            merged = (
+                {**merged, path: new} if new else {p: f for p, f in merged.items() if p != path}
+            )
+        elif old and mine and new:
+            merged[path] = File(_merged(path, old.data, mine.data, new.data), mine.mode)
+        else:
+            raise Conflict(path)
+    return merged
+
+
+def _merged(path: str, *texts: bytes) -> bytes:
+    base, ours, theirs = (_WORD.findall(text) for text in texts)
+    words, position = [], 0
+    for start, end, new in sorted(
+        [*_hunks(base, ours), *_hunks(base, theirs)], key=lambda h: h[:2]
+    ):
+        if start < position:
+            raise Conflict(path)
+        words += base[position:start] + new
+        position = end
+    return b"".join(words + base[position:])
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
+    """Lines are matched first, so that a stray shared word cannot cut an edit in two."""
+    old_lines, new_lines = _line_starts(old), _line_starts(new)
+    before = [b"".join(old[a:b]) for a, b in pairwise(old_lines)]
+    after = [b"".join(new[a:b]) for a, b in pairwise(new_lines)]
+    for verb, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        start, end, words = old_lines[i], old_lines[j], new[new_lines[k] : new_lines[m]]
+        while start < end and words and old[start] == words[0]:
+            start, words = start + 1, words[1:]
+        while start < end and words and old[end - 1] == words[-1]:
+            end, words = end - 1, words[:-1]
+        if verb != "equal":
+            yield start, end, words
+
+
+def _line_starts(words: list[bytes]) -> list[int]:
+    ends = [
+        place for place, word in enumerate(words, 1) if word.endswith(b"\n") or place == len(words)
+    ]
+    return [0, *ends]

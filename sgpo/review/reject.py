@@ -1,0 +1,87 @@
+"""Dropping one edit from a pending result, and keeping the rest."""
+
+from datetime import UTC, datetime
+
+from sgpo.edits.change import compare
+from sgpo.errors import InputError
+from sgpo.harness.layout import load_harness
+from sgpo.project import Project
+from sgpo.report.edits import REBUILT_FROM, Edit, edits_of
+from sgpo.review.merge import Conflict, merge
+from sgpo.store.history import all_runs
+from sgpo.store.records import Objection, Run
+from sgpo.text import count
+
+
+def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
+    """What is left has never been tested, so the run loses its verdict."""
+    edits = edits_of(project, run)
+    _check(project, run, number, reason, len(edits))
+    refused, snapshots = edits[number - 1], project.snapshots
+    incumbent = before = snapshots.resolve(f"{refused.snapshot}^")
+    for edit in edits[number:]:
+        incumbent = _rebuilt(project, edit, incumbent, refused)
+    if snapshots.tree_id(incumbent) == snapshots.tree_id(run.baseline):
+        incumbent = run.baseline
+    objection = Objection(
+        run=run.id,
+        snapshot=refused.origin,
+        made_at=datetime.now(UTC),
+        edit=refused.edit,
+        added=compare(project.harness(before), project.harness(refused.snapshot)).added_text,
+        reason=reason.strip(),
+    )
+    slots = {
+        name: entry
+        for name, entry in run.archive.slots.items()
+        if not _brings_back(project, run.baseline, entry.snapshot, objection)
+    }
+    unchanged = incumbent == run.baseline
+    reduced = run.but(
+        incumbent=incumbent,
+        incumbent_score=run.baseline_score if unchanged else None,
+        verdict="unchanged" if unchanged else "unconfirmed",
+        test=None,
+        archive=run.archive.but(slots=slots, seen=[n for n in run.archive.seen if n in slots]),
+        characters=(run.characters[0], project.harness(incumbent).characters),
+    )
+    project.database.save(reduced, objection)
+    return reduced
+
+
+def _brings_back(project: Project, baseline: str, parent: str, objection: Objection) -> bool:
+    """Whether a parent descends from the refused edit, or says the same."""
+    chain = project.snapshots.chain(baseline, parent)
+    descends = any(objection.snapshot in commit + message for commit, message in chain)
+    return descends or compare(*map(project.harness, (baseline, parent))).repeats(objection)
+
+
+def _check(project: Project, run: Run, number: int, reason: str, edits: int) -> None:
+    if run.status != "finished":
+        raise InputError(f"Run {run.id} is {run.status}. Finish it with `sgpo resume` first.")
+    if not 1 <= number <= edits:
+        raise InputError(
+            f"Run {run.id} has {count(edits, 'edit')}. `sgpo show` gives their numbers."
+        )
+    if not reason.strip():
+        raise InputError("Give a --reason: proposers need it to avoid the same edit.")
+    for later in all_runs(project.database):
+        if (
+            later.lineage == run.lineage
+            and later.generation > run.generation
+            and later.status != "failed"
+        ):
+            raise InputError(f"Run {later.id} builds on this result. Reject the edit there.")
+
+
+def _rebuilt(project: Project, edit: Edit, onto: str, refused: Edit) -> str:
+    snapshots = project.snapshots
+    try:
+        tree = merge(*map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot)))
+        load_harness(project.config.harness, tree)
+    except (Conflict, InputError) as problem:
+        raise InputError(
+            f"Edit {edit.number} ({edit.edit}) builds on edit {refused.number} ({problem}). "
+            f"Nothing was changed. Reject edit {edit.number} first."
+        ) from None
+    return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")

@@ -1,0 +1,105 @@
+"""Guesses about a folder: its agents, command, models and dependencies."""
+
+import re
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from sgpo.errors import InputError
+from sgpo.harness.formats.choose import format_of
+from sgpo.harness.formats.python_source import likely_prompts
+from sgpo.harness.routing import parse_routing
+
+Sources = dict[str, str]  # text files, by path
+PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl")
+RUNNERS = {
+    ".py": "python",
+    ".js": "node",
+    ".mjs": "node",
+    ".sh": "sh",
+    ".rb": "ruby",
+    ".pl": "perl",
+}
+ENTRY_NAMES = ("main", "app", "agent", "run", "harness", "index", "cli", "bot")
+_TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*$|conftest\.py$)")
+_MODEL = re.compile(
+    r"""\b(?:model|llm)\w*["']?\s*(?:=>|[=:])\s*["']([a-z][\w./:-]*\d[\w./:-]*)["']""", re.I
+)
+
+
+def find_agents(sources: Sources) -> list[str]:
+    """Patterns for `harness.agents`. A folder of agents gets a glob, so that one can be added."""
+    patterns: list[str] = []
+    for path, text in sorted(sources.items()):
+        with suppress(InputError):  # a file that does not parse is no agent of ours
+            patterns += _patterns(PurePosixPath(path), text)
+    return list(dict.fromkeys(patterns))
+
+
+def _patterns(file: PurePosixPath, text: str) -> list[str]:
+    path, folders = str(file), file.parent.parts
+    if ".claude/agents/" in path and file.suffix == ".md":
+        return [path[: path.index(".claude/agents/")] + ".claude/agents/**/*.md"]
+    if file.name in ("SKILL.md", "CLAUDE.md", "AGENTS.md"):
+        return [path]
+    if _TESTS.search(path) or file.stem.lower() == "readme":
+        return []
+    if file.suffix in (".yaml", ".yml") and file.stem in ("agents", "tasks"):
+        is_crew = re.search(r"(?m)^\s+(backstory|expected_output):", text)
+        return [path] if is_crew and format_of(path).read(path, text, "") else []
+    if file.suffix == ".py" and re.search(r"prompt|instruction|system", text, re.I):
+        named = [f"{path}:{place}" for place in likely_prompts(path, text)]
+        return [path] * bool(format_of(path).read(path, text, "")) + named
+    if file.suffix in PROMPT_SUFFIXES and folders and folders[-1] in ("prompts", "agents"):
+        return [f"{file.parent}/*{file.suffix}"]
+    named_so = re.search(r"prompt|instruction|^system$", file.stem, re.I) or "prompts" in folders
+    return (
+        [path] if file.suffix == ".prompt" or (file.suffix in PROMPT_SUFFIXES and named_so) else []
+    )
+
+
+def find_routing(sources: Sources) -> str | None:
+    for path in ("routing.yaml", "routing.yml"):
+        with suppress(InputError, KeyError):
+            parse_routing(sources[path], path)
+            return path
+    return None
+
+
+def find_command(sources: Sources) -> str | None:
+    scripts = [PurePosixPath(p) for p in sources if "/" not in p and not _TESTS.search(p)]
+    scripts = [script for script in scripts if script.suffix in RUNNERS]
+    usual = [script for name in ENTRY_NAMES for script in scripts if script.stem == name]
+    reading = [s for s in scripts if re.search(r"stdin|input\(|\$\(cat", sources[str(s)], re.I)]
+    likely = (
+        [script for script in usual if script in reading] or usual or reading[: len(reading) == 1]
+    )
+    return f"{RUNNERS[likely[0].suffix]} {likely[0]}" if likely else None
+
+
+def find_models(sources: Sources) -> list[str]:
+    """The names that the harness's code asks for, commonest first."""
+    code = (
+        t
+        for p, t in sources.items()
+        if PurePosixPath(p).suffix in (*RUNNERS, ".ts") and not _TESTS.search(p)
+    )
+    names = [name for text in code for name in _MODEL.findall(text)]
+    return sorted(dict.fromkeys(names), key=lambda name: ("embed" in name, -names.count(name)))
+
+
+def with_provider(model: str) -> str:
+    return (
+        model
+        if "/" in model
+        else f"{'anthropic' if model.startswith('claude') else 'openai'}/{model}"
+    )
+
+
+def find_dependencies(sources: Sources) -> dict[str, str]:
+    """The `[sandbox]` key that installs what the harness needs."""
+    if "Dockerfile" in sources:
+        return {"dockerfile": "Dockerfile"}
+    if "requirements.txt" in sources:
+        return {"requirements": "requirements.txt"}
+    declared = re.search(r"(?m)^dependencies\s*=", sources.get("pyproject.toml", ""))
+    return {"requirements": "pyproject.toml"} if declared else {}

@@ -1,0 +1,34 @@
+"""What `sgpo check` reports."""
+
+from sgpo.store.records import Record, Spending, Target
+
+
+class ModelUse(Record):
+    requested: str
+    section: str
+    model: str
+
+
+class Estimate(Record):
+    tokens_a_rollout: int
+    tokens_a_round: int
+    rounds: int  # that the budget pays for, up to search.rounds
+    tokens: int
+    usd: float | None
+    minutes: float
+
+
+class Checkup(Record):
+    agents: list[Target]
+    tasks: dict[str, int]
+    test_groups: int
+    smallest_gain: float | None  # that the test split can confirm, for pass/fail scores
+    likely_gain: float  # that it would confirm four times in five
+    sandbox: str
+    simulated: bool
+    models: list[ModelUse] = []
+    scores: list[float] = []
+    estimate: Estimate | None = None
+    spent: Spending | None = None
+    warnings: list[str]
+    problems: list[str] = []  # each would stop or spoil a run

@@ -1,0 +1,158 @@
+"""The part of `sgpo check` that spends a little: a rollout, and a call to the proposer."""
+
+import secrets
+from contextlib import suppress
+
+from sgpo.config import Config
+from sgpo.errors import SgpoError
+from sgpo.harness.layout import Harness
+from sgpo.models.meter import Tab
+from sgpo.models.provider import Rejected
+from sgpo.project import Project
+from sgpo.replay.bench import Bench, open_bench
+from sgpo.replay.replayer import Replay, mean_cost, trials
+from sgpo.replay.trace import REFUSED, invoked
+from sgpo.setup.findings import Checkup, Estimate, ModelUse
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Cost
+from sgpo.text import count, trim
+
+MOST_ROLLOUTS = 8
+PROPOSAL_TOKENS = 6_000  # of evidence and reply, beside the harness itself
+
+
+def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
+    account, replays, problems = f"check-{secrets.token_hex(8)}", list[Replay](), []
+    try:
+        with open_bench(project, account) as bench:
+            checkup = checkup.but(sandbox=bench.pool.sandbox.kind)
+            _roll_out(project, bench, account, replays)
+            _call_proposer(project.config, bench)
+    except SgpoError as problem:
+        problems.append(str(problem))
+    config, trace = project.config, [event for replay in replays for event in replay.rollout.trace]
+    refusals = [str(event[REFUSED]) for event in trace if REFUSED in event]
+    problems += [
+        f"The harness asked for more than it can get: {r}" for r in dict.fromkeys(refusals)
+    ]
+    errors = [replay.rollout.error for replay in replays if replay.rollout.error]
+    if errors and len(errors) == len(replays):
+        problems.append(errors[0])
+    models = _models(
+        config, [str(event["model"]) for event in trace if {"call", "model"} <= event.keys()]
+    )
+    spent = Ledger(project.database, account).spending()
+    checkup = checkup.but(
+        models=models, scores=[r.score.value for r in replays], spent=spent, problems=problems
+    )
+    if problems:
+        return checkup
+    estimate = _estimate(project, harness, mean_cost(replays), spent.usd is not None)
+    warnings = _doubts(config, harness, replays, models) + [
+        f"On one task, it went wrong. {e}" for e in errors[:1]
+    ]
+    if estimate.rounds < 1 <= config.search.rounds:
+        warnings.append("The budget does not cover one round and the release test. Raise it.")
+    return checkup.but(estimate=estimate, warnings=checkup.warnings + warnings)
+
+
+def _roll_out(project: Project, bench: Bench, account: str, replays: list[Replay]) -> None:
+    """One rollout, and more only while every score is the lowest, or every one the highest."""
+    tasks = project.splits.optimisation[:MOST_ROLLOUTS]
+    # New seeds: a stored rollout would say nothing about today's key.
+    for trial in trials(project.snapshot_baseline(), tasks, [0], account):
+        replays += bench.replayer.replay([trial], "check")
+        scores = {replay.score.value for replay in replays}
+        broken = len(replays) > 1 and all(replay.rollout.error for replay in replays)
+        if broken or len(scores) > 1 or scores.isdisjoint(project.config.scorer.range):
+            return
+
+
+def _call_proposer(config: Config, bench: Bench) -> None:
+    needed = config.proposer.kind == "model" or (config.proposer.command and config.models.proposer)
+    if needed and bench.roster.proposer:
+        with suppress(Rejected):  # some models want more room than this, and have accepted the key
+            request = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
+            bench.roster.proposer.complete(request, Tab("check"))
+
+
+def _models(config: Config, requested: list[str]) -> list[ModelUse]:
+    sections = config.models.configured()
+    routed = {
+        name: f'models.routes."{name}"' if name in config.models.routes else "models.agent"
+        for name in requested
+    }
+    return [
+        ModelUse(requested=n, section=s, model=sections[s].name)
+        for n, s in routed.items()
+        if s in sections
+    ]
+
+
+def _doubts(
+    config: Config, harness: Harness, replays: list[Replay], models: list[ModelUse]
+) -> list[str]:
+    doubts, first = [], replays[0]
+    scores, tried = {replay.score.value for replay in replays}, count(len(replays), "task")
+    if scores == {config.scorer.range[0]}:
+        doubts.append(
+            f"The scorer failed all {tried} that were tried. Is it the right one? "
+            f"One output was {trim(first.rollout.output, 200)!r}. "
+            f"{trim(first.score.feedback, 200)}".strip()
+        )
+    if scores == {config.scorer.range[1]}:
+        doubts.append(
+            f"The baseline is perfect on all {tried} that were tried, so there may be no room to "
+            "improve. `sgpo eval` scores a whole split. Add harder tasks."
+        )
+    for use in models if config.models.routes or len(models) > 1 else ():
+        if use.section == "models.agent" and use.requested not in (
+            use.model,
+            use.model.partition("/")[2],
+            "default",
+        ):
+            doubts.append(
+                f"The harness asks for {use.requested}, which the routes leave out, so it gets "
+                f'{use.model}. To keep it, add [models.routes."{use.requested}"].'
+            )
+    trace = [event for replay in replays for event in replay.rollout.trace]
+    if models and (unseen := [name for name in harness.agents if not invoked(name, trace)]):
+        doubts.append(
+            f"No model call in {tried} held the prompt of {', '.join(unseen)}. "
+            "Take any that the harness never reads out of harness.agents."
+        )
+    return doubts
+
+
+def _estimate(project: Project, harness: Harness, cost: Cost, priced: bool) -> Estimate:
+    """Takes every candidate to be valid, and to cost what the baseline does."""
+    config, splits = project.config, project.splits
+    search, caps = config.search, config.budget
+    replay = len(splits.validation) * search.replays
+    fixed = replay + 2 * len(splits.test) * config.release.replays
+    each = min(search.sample, len(splits.optimisation)) + search.proposals * (replay + 1)
+    asking = (search.proposals + 1) * (config.proposer.kind == "model")
+    words = asking * (PROPOSAL_TOKENS + harness.characters // 4)
+    usd_a_token = cost.usd / cost.tokens if cost.tokens else 0
+    minutes = cost.seconds / 60 / config.sandbox.concurrency
+    prices = {  # of what a run pays once, and of each round
+        "tokens": (fixed * cost.tokens, each * cost.tokens + words),
+        "usd": (fixed * cost.usd, each * cost.usd + words * usd_a_token),
+        "rollouts": (fixed, each),
+        "minutes": (fixed * minutes, each * minutes),
+    }
+    affordable = (
+        int((getattr(caps, cap) - once) / a_round)
+        for cap, (once, a_round) in prices.items()
+        if getattr(caps, cap) and a_round
+    )
+    rounds = max(0, min([search.rounds, *affordable]))
+    total = {cap: once + rounds * a_round for cap, (once, a_round) in prices.items()}
+    return Estimate(
+        tokens_a_rollout=round(cost.tokens),
+        tokens_a_round=round(prices["tokens"][1]),
+        rounds=rounds,
+        tokens=round(total["tokens"]),
+        usd=total["usd"] if priced else None,
+        minutes=total["minutes"],
+    )

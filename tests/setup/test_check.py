@@ -1,0 +1,78 @@
+import pytest
+
+from tests.support.provider import Reply
+
+
+def check(toy, *flags):
+    outcome = toy.sgpo("check", "--json", *flags)
+    assert outcome.status == (2 if outcome.json["problems"] else 0)
+    return outcome.json
+
+
+def test_offline_it_only_reads_files(toy, provider):
+    checkup = check(toy.calling(provider), "--offline")
+    assert checkup["agents"] == [{"name": "main", "path": "prompts/main.md"}]
+    assert checkup["tasks"] == {"optimisation": 16, "validation": 8, "test": 8}
+    assert (checkup["smallest_gain"], provider.requests) == (5 / 8, [])
+    assert "test split is small" in checkup["warnings"][0]
+
+
+def test_it_lists_the_models_and_its_estimate_is_what_a_run_then_spends(toy, provider):
+    toy.calling(provider, usd_per_million=[1, 1]).scoring("print(0.5)")
+    toy.set(proposer={"command": "echo $SGPO_SEED >> prompts/main.md"})
+    checkup = check(toy)
+    assert checkup["models"] == [
+        {"requested": "m", "section": "models.agent", "model": "openai/mock"}
+    ]
+    assert checkup["spent"]["rollouts"] == 1
+    release = 2 * 8 * 15  # which this run, admitting nothing, does not need
+    assert checkup["estimate"]["tokens"] - release == pytest.approx(
+        toy.run()["spent"]["tokens"], rel=0.2
+    )
+    assert check(toy.set(budget={"rollouts": 60}))["estimate"]["rounds"] == 1
+
+
+@pytest.mark.parametrize("role", ["agent", "proposer"])
+def test_a_wrong_key_is_caught_even_when_rollouts_are_stored(toy, provider, role):
+    toy.calling(provider) if role == "agent" else toy.model_proposer(provider)
+    assert check(toy)["problems"] == []
+    provider.answer = lambda request: Reply("bad key", 401)
+    assert f"models.{role} (openai/mock) refused the key" in check(toy)["problems"][0]
+
+
+def test_an_unsupported_endpoint_is_caught_even_if_the_harness_swallows_it(toy, provider):
+    assert (
+        "/v1/audio/speech"
+        in check(toy.calling(provider, 'ask("", path="/v1/audio/speech")'))["problems"][0]
+    )
+
+
+def test_a_name_that_the_routes_leave_out_is_named(toy, provider):
+    toy.calling(provider, 'ask("a b", model="big"), ask("a b", model="small")')
+    warnings = check(toy.set(models={"routes": {"big": provider.model()}}))["warnings"]
+    assert [
+        "asks for small" in warning for warning in warnings if "routes leave out" in warning
+    ] == [True]
+
+
+@pytest.mark.parametrize(
+    ("app", "list_", "message"),
+    [
+        ("no-such-program", "problems", "status 127"),
+        ("echo Yes, indeed", "warnings", "The scorer failed all 8 tasks"),
+        ("echo yes", "warnings", "no room to improve"),
+    ],
+)
+def test_a_harness_that_cannot_show_a_gain_is_caught(toy, app, list_, message):
+    toy.write("harness/app.sh", app)
+    assert any(message in found for found in check(toy)[list_])
+
+
+def test_a_scorer_that_cannot_score_is_caught(toy):
+    assert "holds no number" in check(toy.set(scorer={"kind": "number"}))["problems"][0]
+    assert "ZeroDivisionError" in check(toy.scoring("1 / 0"))["problems"][0]
+
+
+def test_an_agent_that_no_call_holds_is_named(toy, provider):
+    toy.calling(provider).write("harness/prompts/idle.md", "Nobody reads these words.")
+    assert any("held the prompt of idle." in warning for warning in check(toy)["warnings"])
