@@ -1,5 +1,6 @@
 """The `sgpo` command. Each command imports what it needs as it runs, so that all start quickly."""
 
+import io
 import signal
 import sys
 
@@ -29,6 +30,8 @@ app.command()(reviewing.reject)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a cron job's locale may be ASCII
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with logging_to(ConsoleHandler()):

@@ -11,8 +11,8 @@ from sgpo.text import trim
 
 _REASONING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
 _REFUSAL = re.compile(
-    r"\s*(?:(?:I(?:['’]m| am) )?(?:so |very )?sorry\b|I apologi[sz]e|as an AI\b"
-    r"|(?:unfortunately,? )?I(?: can['’]?t| cannot| won['’]t| must decline"
+    r"\s*(?:(?:I(?:['’]m| am) )?(?:so |very )?sorry\b|I apologi[sz]e"
+    r"|(?:unfortunately,? |as an AI[^,.]*, )?I(?: can['’]?t| cannot| won['’]t| must decline"
     r"|(?:['’]m| am) (?:unable|not able)))",
     re.I,
 )

@@ -19,9 +19,12 @@ Tree = Mapping[str, File]
 
 def read_text(tree: Tree, path: str) -> str:
     try:
-        return tree[path].data.decode()
+        text = tree[path].data.decode()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\r" in text and "\n" not in text:
+        raise InputError(f"{path} ends its lines with CR alone. Save it with LF or CRLF.")
+    return text
 
 
 def with_text(tree: Tree, path: str, text: str) -> Tree:

@@ -21,11 +21,12 @@ class Charge:
 
     tokens: int
     usd: float | None
+    held_by: str | None = None
 
 
 class Budget:
     def __init__(self, ledger: Ledger, caps: BudgetConfig) -> None:
-        self.caps = caps
+        self.caps, self.account = caps, ledger.account
         self._aside = Spent()  # kept for the release test
         self.halted = threading.Event()
         self._ledger = ledger
@@ -71,11 +72,18 @@ class Budget:
                 return cap
         return "minutes" if amount.seconds > self.seconds_left() else None
 
-    def count_rollout(self) -> None:
+    @contextmanager
+    def rollout(self) -> Iterator[None]:
+        """Only one that finishes counts, so an outage or a kill cannot change how a run ends."""
         self.check()
         with self._changed:
             if not self._ledger.reserve(Spent(rollouts=1, seconds=self.seconds), self._room()):
                 raise CapReached("rollouts")
+        try:
+            yield
+        except BaseException:
+            self._ledger.add(Spent(rollouts=-1, seconds=self.seconds))
+            raise
 
     @contextmanager
     def reserve(self, worst: Charge, purpose: str, model: str) -> Iterator[Charge]:
@@ -83,13 +91,15 @@ class Budget:
         amount = Spent(tokens=worst.tokens, usd=worst.usd or 0)
         with self._changed:
             self.check()
+            held_by = None
             while not self._ledger.reserve(amount.but(seconds=self.seconds), self._room()):
+                held_by = self.lacking(amount) or "tokens"
                 if not self._in_flight:
-                    raise CapReached(self.lacking(amount) or "tokens")
+                    raise CapReached(held_by)
                 self._changed.wait(0.25)
                 self.check()
             self._in_flight += 1
-        charge = Charge(worst.tokens, worst.usd)
+        charge = Charge(worst.tokens, worst.usd, held_by)
         try:
             yield charge
         finally:
@@ -100,7 +110,7 @@ class Budget:
                 self._ledger.settle(now, purpose, model, charge.tokens, charge.usd)
 
     def record_time(self) -> None:
-        self._ledger.clock(self.seconds)
+        self._ledger.add(Spent(seconds=self.seconds))
 
     def _room(self) -> Spent:
         caps, aside = self.caps, self._aside

@@ -108,6 +108,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _parsed(raw: bytes) -> Body:
     try:
-        return {**json.loads(raw)}
+        # Half of a surrogate pair, as from a sliced emoji, could not be sent on.
+        return {
+            **json.loads(json.dumps(json.loads(raw), ensure_ascii=False).encode(errors="replace"))
+        }
     except (ValueError, TypeError, RecursionError):
         raise Rejected("The body must be one JSON object.") from None

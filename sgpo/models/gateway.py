@@ -48,7 +48,7 @@ class Gateway:
         self.endpoints = Endpoints(f"sgpo-{secrets.token_hex(16)}", self._complete)
         self._route, self._max_calls, self._max_tokens = route, max_calls, max_tokens
         self._fatal: Exception | None = None
-        self._abandoned = False
+        self.abandoned = False  # the job hung up on a call
         self._started = self._open = 0
         self._changed = threading.Condition()
 
@@ -70,14 +70,17 @@ class Gateway:
         finally:
             with self._changed:
                 self.tab.closed = True
-                self._abandoned |= self._open > 0
+                self.abandoned |= self._open > 0
                 self._changed.wait_for(lambda: not self._open)
         if self._fatal:
             raise self._fatal
         if result.limit == "time" and seconds < job.timeout_seconds:
             raise CapReached("minutes")
-        if self.tab.trouble and (self._abandoned or result.limit == "time"):
-            raise Disturbed(str(self.tab.trouble))
+        if self.abandoned or result.limit == "time":
+            if self.tab.trouble:
+                raise Disturbed(str(self.tab.trouble))
+            if self.tab.held_by:  # its time went on waiting for room in the budget
+                raise CapReached(self.tab.held_by)
         if result.status == EX_TEMPFAIL:
             raise Disturbed(
                 f"Something that `{job.command}` needs is down: it {result.failure(job)}"
@@ -99,7 +102,8 @@ class Gateway:
                 )
             reply = meter.complete(request, self.tab)
             self.calls.append(Call(model, request, reply))
-        except Rejected:
+        except Rejected as error:
+            self.endpoints.refusals.append(f"A call for {model} was rejected: {error}")
             raise
         except Exception as error:
             if not (self.tab.closed and error is self.tab.trouble):
@@ -108,7 +112,7 @@ class Gateway:
             raise Rejected("sgpo is ending this job.", 503) from None
         finally:
             with self._changed:
-                self._abandoned |= stream.hung_up
+                self.abandoned |= stream.hung_up
                 self._open -= 1
                 self._changed.notify_all()
         return reply

@@ -39,6 +39,7 @@ class Tab:
     timeout_seconds: float = float("inf")
     cost: Cost = field(default_factory=Cost)
     trouble: Unavailable | None = None  # the last outage, even if a retry got past it
+    held_by: str | None = None  # a cap under which a call had to wait
     closed: bool = False  # nobody waits for a reply any more
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -89,7 +90,13 @@ class Meter:
 
     def ask(self, prompt: str, seed: int, tab: Tab) -> tuple[str, str]:
         """The reply to one message, and why it ended."""
-        body = self.complete({"messages": [{"role": "user", "content": prompt}], "seed": seed}, tab)
+        body = self.complete(
+            {
+                "messages": [{"role": "user", "content": prompt.encode(errors="replace").decode()}],
+                "seed": seed,
+            },
+            tab,
+        )
         choice = body["choices"][0]
         return choice["message"].get("content") or "", choice.get("finish_reason", "stop")
 
@@ -98,6 +105,7 @@ class Meter:
         outputs = request.get("max_tokens", 0) * request.get("n", 1)
         worst = Charge(inputs + outputs, self._provider.price(inputs, outputs))
         with self._budget.reserve(worst, tab.purpose, self.config.name) as charge:
+            tab.held_by = tab.held_by or charge.held_by
             try:
                 body = self._within_time(request, tab)
                 self._bill(charge, body.get("usage") or {})

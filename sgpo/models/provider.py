@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import time
 import warnings
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ from sgpo.errors import InputError, Outage, SgpoError
 from sgpo.text import keep_secret, redact, trim
 
 Body = dict[str, Any]
-# After these the request may have reached the model, so it may be billed.
-_LOST_REPLY = ("Timeout", "ReadError", "RemoteProtocolError", "ServerDisconnected", "JSONDecode")
+# Some providers report a spent account as a bad request.
+_ACCOUNT = re.compile(r"credit|quota|billing|balance|(usage|spend\w*) limit|suspended", re.I)
 
 
 class Rejected(SgpoError):
@@ -123,11 +124,12 @@ class Provider:
             return InputError(f"{who} refused the key. Check {source}. It said: {said}")
         if status == 404:
             return InputError(f"{who} was not found. Check its name and base_url. It said: {said}")
-        if status in (400, 413, 422) and "credit balance" not in said:
+        if status in (400, 413, 422) and not _ACCOUNT.search(said):
             return Rejected(said, status)
-        causes = [type(cause).__name__ for cause in _causes(error)]
-        lost = any(word in name for name in causes for word in _LOST_REPLY) or status == 504
-        billed = lost and not any(name.startswith("Connect") for name in causes)
+        # A call is free only if it is known never to have reached the model.
+        kinds = {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
+        turned_away = kinds & {"ConnectError", "ConnectTimeout", "HTTPStatusError"}
+        billed = status == 504 or not (turned_away or status in (400, 402, 429))
         return Unavailable(f"{who} is unavailable: {said}", billed, _retry_after(error))
 
 

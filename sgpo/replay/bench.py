@@ -44,7 +44,7 @@ def open_bench(project: Project, account: str) -> Iterator[Bench]:
         closing.callback(budget.halted.set)
         runner = Runner(config, pool, roster, budget, Workspaces(project))
         scorer = make_scorer(config, roster.judge, scoring_pool, budget, runner)
-        yield Bench(budget, roster, pool, Replayer(project, runner, scorer, budget, account))
+        yield Bench(budget, roster, pool, Replayer(project, runner, scorer, budget))
 
 
 def _recipe(project: Project) -> Recipe | None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from sgpo.models.budget import Budget
 from sgpo.models.meter import Tab
 from sgpo.project import Project
 from sgpo.replay.runner import Runner, Subject, undisturbed
-from sgpo.replay.scorers import Mark, Scorer, scorer_identity
-from sgpo.replay.trace import Tracer
+from sgpo.replay.scorers import Scorer, scorer_identity
+from sgpo.replay.trace import REFUSED, Tracer
 from sgpo.seeds import digest, seed_for
 from sgpo.store.records import Cost, Rollout, Score
 from sgpo.tasks.task import Task
@@ -46,16 +46,14 @@ def trials(
 
 
 class Replayer:
-    def __init__(
-        self, project: Project, runner: Runner, scorer: Scorer, budget: Budget, account: str
-    ) -> None:
+    def __init__(self, project: Project, runner: Runner, scorer: Scorer, budget: Budget) -> None:
         self.runner = runner
         self._project, self._scorer, self._budget = project, scorer, budget
         self._subject = lru_cache(maxsize=16)(self._load)
         scoring = scorer_identity(project.config)
         self.identity = digest(runner.identity, scoring)
         # A command may read files that sgpo knows nothing of, so its scores last for one run only.
-        self._scoring = digest(scoring, account if project.config.scorer.command else "")
+        self._scoring = digest(scoring, budget.account if project.config.scorer.command else "")
 
     def replay(self, batch: Sequence[Trial], purpose: str) -> list[Replay]:
         """In the batch's order. After an error no more start, and those that finish are kept."""
@@ -96,27 +94,26 @@ class Replayer:
         )
 
     def _rollout(self, key: str, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
-        if not (rollout := self._project.database.get(Rollout, key=key)):
+        rollout = self._project.database.get(Rollout, key=key)
+        if not rollout or (rollout.account != self._budget.account and _went_wrong(rollout)):
             rollout = self.runner.roll_out(subject, task, seed, purpose)
             self._project.database.save(rollout)
         return rollout
 
     def _score(self, task: Task, rollout: Rollout) -> Score:
-        key = self._score_key(task)
-        if score := self._project.database.get(Score, rollout=rollout.key, scorer=key):
-            return score
+        database, key = self._project.database, digest(self._score_key(task), rollout.account)
+        scored = partial(Score, rollout=rollout.key, scorer=key)
+        if rollout.error:
+            lowest = self._project.config.scorer.range[0]
+            return scored(value=lowest, feedback=rollout.error, metrics={}, cost=Cost())
 
-        def marked() -> tuple[Mark, Cost]:
+        def marked() -> Score:
             tab, began = Tab("judge"), time.monotonic()
             mark = self._scorer.mark(task, rollout, tab)
-            return mark, tab.cost.but(seconds=time.monotonic() - began)
+            return scored(cost=tab.cost.but(seconds=time.monotonic() - began), **vars(mark))
 
-        if rollout.error:
-            mark, cost = Mark(self._project.config.scorer.range[0], rollout.error), Cost()
-        else:
-            mark, cost = undisturbed(self._budget, marked)
-        score = Score(rollout=rollout.key, scorer=key, cost=cost, **vars(mark))
-        self._project.database.save(score)
+        if not (score := database.get(Score, rollout=rollout.key, scorer=key)):
+            database.save(score := undisturbed(self._budget, marked))
         return score
 
     def _score_key(self, task: Task) -> str:
@@ -126,6 +123,11 @@ class Replayer:
             self.runner.workspaces.id(task.hidden_tests),
             task.id if self._project.config.scorer.command else "",
         )
+
+
+def _went_wrong(rollout: Rollout) -> bool:
+    """Then the cause may lie outside its key, as a missing package does, and be gone by now."""
+    return bool(rollout.error) or any(REFUSED in event for event in rollout.trace)
 
 
 def mean_score(replays: Iterable[Replay]) -> float:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
@@ -63,10 +64,13 @@ class Runner:
         )
 
     def roll_out(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
-        return undisturbed(self._budget, lambda: self._once(subject, task, seed, purpose))
+        attempt = partial(self._once, subject, task, seed, purpose)
+        with self._budget.rollout():
+            rollout, hung_up = undisturbed(self._budget, attempt)
+            # Its own timeout on a stalled provider, or a call that it always cancels: see which.
+            return undisturbed(self._budget, attempt)[0] if hung_up else rollout
 
-    def _once(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
-        self._budget.count_rollout()
+    def _once(self, subject: Subject, task: Task, seed: int, purpose: str) -> tuple[Rollout, bool]:
         refusals: list[str] = []
         job = Job(
             command=self._command(subject.harness),
@@ -87,8 +91,9 @@ class Runner:
         output, changes = result.stdout, None
         if task.workspace and not failure:
             changes, output = self.workspaces.record(task.workspace, result.files)
-        return Rollout(
+        rollout = Rollout(
             key=self.key(subject, task, seed),
+            account=self._budget.account,
             tree=subject.tree_id,
             task=task.id,
             seed=seed,
@@ -101,6 +106,7 @@ class Runner:
             ),
             cost=gateway.tab.cost.but(seconds=time.monotonic() - began),
         )
+        return rollout, gateway.abandoned and not result.limit
 
     def _command(self, harness: Harness) -> str | list[str]:
         paths = [harness.routing_path or "", *(agent.path for agent in harness.agents.values())]

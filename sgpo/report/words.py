@@ -70,6 +70,8 @@ def next_command(summary: Summary) -> tuple[str, str]:
     """What to type, and why."""
     if summary.status == "running":
         return f"sgpo resume {summary.run}", "continues it, if its process was killed"
+    if summary.status == "failed" and summary.validation.baseline is None:
+        return "sgpo run", "starts again, once the cause is corrected"
     if summary.status != "finished":
         return f"sgpo resume {summary.run}", "continues it; nothing that was paid for is lost"
     if summary.verdict == "confirmed":

@@ -9,7 +9,7 @@ from sgpo.replay.trace import invoked
 from sgpo.search.context import Search
 from sgpo.search.opening import cases_of, sample_of
 from sgpo.seeds import seed_for
-from sgpo.store.history import first_with_tree
+from sgpo.store.history import with_tree
 from sgpo.store.records import Candidate, Round
 from sgpo.tasks.task import OPTIMISATION
 
@@ -84,9 +84,12 @@ def _statically_checked(search: Search, opened: Round, candidate: Candidate) -> 
         )
         if tree_id == snapshots.tree_id(run.baseline):
             raise Invalid("already tried", "this is the baseline again")
-        if twin := first_with_tree(search.database, run, tree_id):
-            where = f"round {twin.round}" if twin.run == run.id else f"run {twin.run}"
-            raise Invalid("already tried", f"{where} had the same harness")
+        for twin in with_tree(search.database, run, tree_id):
+            if twin.run == run.id:
+                raise Invalid("already tried", f"a candidate in round {twin.round} was the same")
+            # An earlier run's trial counts only if it was finished, and judged as it would be now.
+            if twin.standing and twin.standing.basis == search.basis:
+                raise Invalid("already tried", f"a candidate in run {twin.run} was the same")
     except Invalid as invalid:
         return _faulty(candidate, invalid)
     return candidate.but(request=request, tree=tree_id)

@@ -87,7 +87,7 @@ class Search:
 
     def _proposer(self) -> Proposer:
         if self.config.proposer.kind == "command":
-            return CommandProposer(self.config, self.bench)
+            return CommandProposer(self.project, self.bench)
         if self.config.proposer.kind == "examples":
             return ExamplesProposer(self.config.checks)
         assert self.bench.roster.proposer

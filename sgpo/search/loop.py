@@ -8,7 +8,7 @@ from structlog.contextvars import bound_contextvars
 from sgpo.errors import CapReached
 from sgpo.logs import get_logger
 from sgpo.report.progress import progress_of
-from sgpo.search.admission import evaluate
+from sgpo.search.admission import contenders, evaluate
 from sgpo.search.allowance import set_release_aside
 from sgpo.search.baseline import measure_baseline
 from sgpo.search.construction import check, generate
@@ -43,7 +43,7 @@ def evolve(search: Search, perform: Perform) -> None:
 def play_round(search: Search, number: int, perform: Perform) -> None:
     def step(name: str, detail: str, work: Callable[[Search], None]) -> None:
         if not search.run().stopped_by:
-            set_release_aside(search, *(c.cost for c in search.candidates(number)))
+            set_release_aside(search, *contenders(search, number))
             perform(name, f"round {number} · {name}{detail}", partial(_within_caps, search, work))
 
     if not search.run().stopped_by:

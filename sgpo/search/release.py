@@ -45,12 +45,12 @@ def _convincing(search: Search, result: TestResult) -> bool:
 def _replayed(search: Search, baseline: str, incumbent: str) -> list[Pair]:
     """Whole replays only: dropping the rollouts that a cap cut would favour cheap tasks."""
     tasks, wanted = release_tasks(search), search.config.release.replays
+    # The seeds depend on the trees alone, so that running again cannot buy a second chance.
+    pair = [search.snapshots.tree_id(snapshot) for snapshot in (baseline, incumbent)]
     pairs: list[Pair] = []
     for number in range(wanted):
         # One snapshot after the other, which keeps a provider's prompt cache warm.
-        batch = [
-            t for s in (baseline, incumbent) for t in trials(s, tasks, [number], *search.salt, TEST)
-        ]
+        batch = [t for s in (baseline, incumbent) for t in trials(s, tasks, [number], pair, TEST)]
         try:
             replays = search.replayer.replay(batch, TEST)
         except CapReached as reached:

@@ -32,9 +32,7 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
         problems.append(str(problem))
     config, trace = project.config, [event for replay in replays for event in replay.rollout.trace]
     refusals = [str(event[REFUSED]) for event in trace if REFUSED in event]
-    problems += [
-        f"The harness asked for more than it can get: {r}" for r in dict.fromkeys(refusals)
-    ]
+    problems += [f"The harness did not get what it asked for. {r}" for r in dict.fromkeys(refusals)]
     errors = [replay.rollout.error for replay in replays if replay.rollout.error]
     if errors and len(errors) == len(replays):
         problems.append(errors[0])

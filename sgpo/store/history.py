@@ -30,9 +30,8 @@ def find_run(database: Database, name: str | None) -> Run:
     return found[0]
 
 
-def first_with_tree(database: Database, run: Run, tree: str) -> Candidate | None:
-    query = _in_lineage(database, run).where(candidates.c.tree == tree).limit(1)
-    return next(iter(database.select(Candidate, query)), None)
+def with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
+    return database.select(Candidate, _in_lineage(database, run).where(candidates.c.tree == tree))
 
 
 def recent_rejections(database: Database, run: Run, limit: int) -> list[Candidate]:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from sgpo.store.database import Database
 from sgpo.store.records import Spending, Spent
-from sgpo.store.schema import accounts, charges
+from sgpo.store.schema import accounts, charges, rollouts
 
 _AMOUNTS = ("tokens", "usd", "rollouts")
 _OWN = (accounts.c.project == sa.bindparam("owner")) & (accounts.c.id == sa.bindparam("payer"))
@@ -24,13 +24,17 @@ _RESERVE = _ADD.where(*(
 class Ledger:
     def __init__(self, database: Database, account: str) -> None:
         self._database = database
-        self._account = account
+        self.account = account
 
     def open(self) -> None:
         with self._database.transaction() as connection:
             if not connection.execute(accounts.select().where(_OWN), self._own()).first():
-                row = {"project": self._database.project, "id": self._account}
+                row = {"project": self._database.project, "id": self.account}
                 connection.execute(accounts.insert(), row | Spent().model_dump())
+            # Rollouts that a kill cut short were counted, and never stored.
+            own = self._database.where(rollouts, account=self.account)
+            stored = sa.select(sa.func.count()).select_from(rollouts).where(own).scalar_subquery()
+            connection.execute(accounts.update().where(_OWN).values(rollouts=stored), self._own())
 
     def spent(self) -> Spent:
         with self._database.transaction() as connection:
@@ -40,7 +44,7 @@ class Ledger:
     def reserve(self, amount: Spent, caps: Spent) -> bool:
         """Counts the amount as spent if it fits under the caps, so a crash cannot lose it.
 
-        `amount.seconds` is the clock's reading, here and in `settle`.
+        `amount.seconds` is the clock's reading, here and below.
         """
         limits = {f"cap_{name}": getattr(caps, name) for name in _AMOUNTS}
         with self._database.transaction() as connection:
@@ -51,7 +55,7 @@ class Ledger:
     ) -> None:
         """Corrects a reservation to what the call took."""
         change = reserved.but(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
-        line = {"account": self._account, "purpose": purpose, "model": model}
+        line = {"account": self.account, "purpose": purpose, "model": model}
         more = {"calls": 1, "tokens": tokens, "usd": usd}
         with self._database.transaction() as connection:
             connection.execute(_ADD, self._more(change))  # also locks the account's charges
@@ -62,12 +66,12 @@ class Ledger:
                     charges.insert(), line | more | {"project": self._database.project}
                 )
 
-    def clock(self, seconds: float) -> None:
+    def add(self, amount: Spent) -> None:
         with self._database.transaction() as connection:
-            connection.execute(_ADD, self._more(Spent(seconds=seconds)))
+            connection.execute(_ADD, self._more(amount))
 
     def spending(self) -> Spending:
-        query = charges.select().where(self._database.where(charges, account=self._account))
+        query = charges.select().where(self._database.where(charges, account=self.account))
         with self._database.transaction() as connection:
             lines = connection.execute(query.order_by(charges.c.purpose)).all()
         by_purpose = Counter[str]()
@@ -83,7 +87,7 @@ class Ledger:
         )
 
     def _own(self) -> dict[str, object]:
-        return {"owner": self._database.project, "payer": self._account}
+        return {"owner": self._database.project, "payer": self.account}
 
     def _more(self, amount: Spent) -> dict[str, object]:
         more = {f"more_{name}": getattr(amount, name) for name in _AMOUNTS}

@@ -45,6 +45,7 @@ class Cost(Record):
 
 class Rollout(Record):
     key: str
+    account: str  # the run, evaluation or check that paid for it
     tree: str
     task: str
     seed: int

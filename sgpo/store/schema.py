@@ -36,10 +36,11 @@ charges = _table(
 rollouts = _table(
     "rollouts",
     *_columns(sa.Text, "key", key=True),
-    *_columns(sa.Text, "tree", "task", "output", "changes", "error"),
+    *_columns(sa.Text, "account", "tree", "task", "output", "changes", "error"),
     *_columns(sa.BigInteger, "seed"),
     *_columns(Json, "trace", "cost"),
     *_columns(sa.DateTime(timezone=True), "made_at"),
+    sa.Index("rollouts_by_account", "project", "account"),
 )
 scores = _table(
     "scores",

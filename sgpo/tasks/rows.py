@@ -39,7 +39,7 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
 
 def _decoded(data: bytes, name: str) -> str:
     encoding = next((found for mark, found in _MARKS.items() if data.startswith(mark)), None)
-    if not encoding and b"\0" in data[:100]:  # UTF-16 without its mark
+    if not encoding and data[:100].count(0) > len(data[:100]) / 8:  # UTF-16 without its mark
         encoding = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
     try:
         return data.decode(encoding or "utf-8")

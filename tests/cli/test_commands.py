@@ -83,3 +83,9 @@ def test_text_from_a_model_cannot_drive_the_terminal(toy):
     said = toy.sgpo("run", "--no-prefect").err + toy.sgpo("show", "--candidates").out
     assert "\033" not in said
     assert "[2J[bold]x" in said
+
+
+def test_an_ascii_locale_can_show_a_summary(toy, monkeypatch):
+    toy.run("--rounds", 1)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "gain +" in toy.spawn("show").communicate()[0]

@@ -44,6 +44,7 @@ def test_unusable_replies_are_classed_and_never_applied(reply, ending, fault):
 @pytest.mark.parametrize(
     ("reply", "body"),
     [
+        ('<write target="find">As an AI assistant, be brief.</write>', "As an AI assistant, be brief.\n"),
         (f"<think>hm</think>Here:\n```\n{GOOD}\n```", "Find facts.\nCite them.\nBe brief.\n"),
         ('<write target="agents/find.md">\nNew.\n</write>' + GOOD, "New.\nBe brief.\n"),
         ('<edit target="find"><search>Cite</search><replace>Name</replace></edit>', "Find facts.\nName them.\n"),

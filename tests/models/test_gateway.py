@@ -36,3 +36,7 @@ def test_a_requested_name_follows_its_route(toy, provider):
     output_of(toy.set(models={"routes": {"cheap": provider.model(name="openai/small")}}))
     assert [request["model"] for request in provider.requests].count("small") == 8
     assert len(provider.requests) == 16
+
+
+def test_half_an_emoji_does_not_look_like_an_outage(toy, provider):
+    assert output_of(toy.calling(provider, "print(ask('a \\ud83d'))")) == "no"

@@ -94,13 +94,13 @@ def test_a_reservation_covers_text_that_grows_when_normalised():
     assert worst_input_tokens({"messages": [{"role": "user", "content": "\ufdfa" * 100}]}) > 3_300
 
 
-@pytest.mark.parametrize("reply", [Reply(usage=None), Reply(hang_up=True)])
+@pytest.mark.parametrize("reply", [Reply(usage=None), Reply(hang_up=True), Reply(malformed=True)])
 def test_without_usage_the_whole_reservation_is_charged(database, provider, reply):
     provider.answer, budget = lambda request: reply, budget_of(database)
     try:
         meter_of(provider, budget).complete(ASK, Tab("t"))
     except Unavailable:
-        assert reply.hang_up
+        assert reply.hang_up or reply.malformed
     assert budget.spent().tokens == worst_input_tokens(ASK | {"max_tokens": 1024}) + 1024
 
 

@@ -12,6 +12,7 @@ from tests.support.toy import APP, obedient
 def assert_paused_with_no_score(toy, outcome):
     assert (outcome.status, outcome.json["status"]) == (75, "paused"), outcome.err
     assert toy.stored(Score) == []
+    assert not any(rollout.error for rollout in toy.stored(Rollout))
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -68,3 +69,34 @@ def test_a_missing_key_is_named_before_a_run_begins(toy, provider):
     outcome = toy.calling(provider, api_key_env="NOT_SET_ANYWHERE").attempt()
     assert (outcome.status, toy.sgpo("runs", "--json").json) == (2, [])
     assert "NOT_SET_ANYWHERE is not set" in outcome.err
+
+
+def test_a_spent_account_reported_as_a_bad_request_is_an_outage(toy, provider):
+    toy.calling(provider)
+    provider.answer = lambda request: Reply("You have reached your API usage limits.", 400)
+    assert_paused_with_no_score(toy, toy.attempt())
+
+
+def test_a_rollout_with_a_rejected_call_is_not_reused(toy, provider):
+    toy.calling(provider)
+    provider.answer = lambda request: Reply("Something else.", 400)
+    assert toy.sgpo("eval", "--json").json["score"] == 0
+    provider.answer = lambda request: "yes"
+    assert toy.sgpo("eval", "--json").json["score"] == 1
+
+
+def test_a_harness_that_times_out_on_a_stalled_provider_runs_again(toy, provider):
+    toy.calling(
+        provider, "socket.setdefaulttimeout(3)\ntry: print(ask(input()))\nexcept OSError: pass"
+    )
+    provider.answer = lambda request: time.sleep(4 * (len(provider.requests) == 1)) or "yes"
+    assert toy.set(sandbox={"concurrency": 1}).sgpo("eval", "--json").json["score"] == 1
+
+
+def test_time_spent_waiting_for_room_in_the_budget_is_never_scored(toy, provider):
+    toy.calling(provider).set(
+        budget={"tokens": 2_000}, sandbox={"concurrency": 8, "timeout_seconds": 5}
+    )
+    provider.answer = lambda request: time.sleep(1.5) or "yes"
+    assert "cap on tokens" in toy.sgpo("eval").err
+    assert not any(rollout.error for rollout in toy.stored(Rollout))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sgpo.store.records import Rollout, Score
+from sgpo.store.records import Rollout
 from tests.support.provider import Reply
 
 
@@ -24,10 +24,19 @@ def test_a_broken_rollout_gets_the_lowest_score_and_its_cause(toy, misbehaviour,
     toy.write(
         "harness/app.sh", f"read -r kind _; [ $kind = beta ] && {{ {misbehaviour}; }}; echo yes"
     )
-    evaluated(toy.set(scorer={"range": [1, 5]}, sandbox={"timeout_seconds": 2, "concurrency": 8}))
-    scores = toy.stored(Score)
-    assert {score.value for score in scores} == {1, 5}
-    assert all(cause in score.feedback for score in scores if score.value == 1)
+    result = evaluated(
+        toy.set(scorer={"range": [1, 5]}, sandbox={"timeout_seconds": 2, "concurrency": 8})
+    )
+    assert 0 < result["crashed"] < 8
+    assert result["score"] == 5 - 4 * result["crashed"] / 8
+    assert cause in result["error"]
+
+
+def test_a_crash_is_not_remembered_once_its_cause_outside_the_harness_is_gone(toy, tmp_path):
+    toy.write("harness/app.sh", f"cat {tmp_path}/installed")
+    assert toy.attempt().status == 1
+    (tmp_path / "installed").write_text("yes")
+    assert evaluated(toy)["score"] == 1
 
 
 @pytest.mark.parametrize(

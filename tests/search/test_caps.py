@@ -66,3 +66,20 @@ def test_a_dollar_cap_needs_a_price(toy, provider):
     outcome = toy.calling(provider).set(budget={"usd": 5}).attempt()
     assert outcome.status == 2
     assert "models.agent.usd_per_million" in outcome.err
+
+
+def test_a_candidate_too_costly_to_test_is_rejected_and_the_search_goes_on(toy, provider):
+    def answer(request):
+        return Reply("yes", usage=(450, 0)) if "handle" in str(request) else Reply("no")
+
+    toy.calling(provider, max_tokens=200).set(budget={"tokens": 8_000}, search={"proposals": 1})
+    provider.answer = answer
+    summary = toy.run()
+    assert "no room left for its release test" in summary["candidates"][0]["reason"]
+    assert summary["rounds"] == 2
+
+
+def test_a_retried_rollout_counts_once(toy, tmp_path):
+    toy.write("harness/app.sh", f"mkdir {tmp_path}/once 2>/dev/null && exit 75\n{APP}")
+    summary = toy.set(search={"proposals": 1}, budget={"rollouts": 8 + 12 + 9 + 16}).run()
+    assert (summary["test"]["tasks"], summary["spent"]["rollouts"]) == (8, 45)

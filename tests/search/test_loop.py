@@ -175,3 +175,22 @@ def test_logs_are_bound_to_run_round_and_candidate(toy):
     admitted = [line for line in lines if "admitted" in line["event"]]
     assert [(line["run"], line["round"]) for line in admitted] == [(run, 1), (run, 2)]
     assert all(line["candidate"] in (1, 2) for line in admitted)
+
+
+def test_running_again_buys_the_same_pair_no_second_chance(toy):
+    toy.write(
+        "harness/app.sh", APP.replace("echo yes", "[ $((SGPO_SEED % 2)) = 0 ] && echo yes; true")
+    )
+    first = toy.run()
+    assert (
+        first["test"]
+        == toy.run("--rounds", 0)["test"]
+        == toy.run("--rounds", 0, "--seed", 9)["test"]
+    )
+
+
+def test_an_edit_rejected_under_another_scorer_may_be_tried_again(toy):
+    appending(toy, "handle alpha").scoring("print(0)").set(search=ONE).run()
+    assert toy.run()["candidates"][0]["fault"] == "already tried"
+    toy.scoring("print(int(case['output'] == 'yes'))")
+    assert toy.run()["candidates"][0]["outcome"] == "admitted"

@@ -59,3 +59,12 @@ def test_no_key_reaches_a_harness_the_terminal_or_the_store(toy, provider, monke
     assert not any(KEY in outcome.out + outcome.err for outcome in outcomes)
     files = (file for file in (toy.folder / ".sgpo").rglob("*") if file.is_file())
     assert not any(KEY.encode() in file.read_bytes() for file in files)
+
+
+def test_a_proposers_helpers_cannot_carry_the_tasks(toy):
+    toy.write("tools/note", "helper")
+    (toy.folder / "tools/link").symlink_to("../tasks.jsonl")
+    toy.set(proposer={"files": ["tools"], "command": "cat tools/* >&2; exit 1"})
+    reason = toy.run("--rounds", 1)["candidates"][0]["reason"]
+    assert ("helper" in reason, "target" in reason) == (True, False)
+    assert "may not see tools/link" in toy.set(proposer={"files": ["tools/link"]}).attempt().err

@@ -16,6 +16,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     tool_calls: list | None = None
     hang_up: bool = False
+    malformed: bool = False
 
 
 class Provider(ThreadingHTTPServer):
@@ -63,7 +64,12 @@ class Handler(BaseHTTPRequestHandler):
             return {"error": {"message": reply.content, "type": "error"}}
         message = {"role": "assistant", "content": reply.content, "tool_calls": reply.tool_calls}
         choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason}
-        body = {"id": "mock", "object": "chat.completion", "model": "mock", "choices": [choice]}
+        body = {
+            "id": "mock",
+            "object": "chat.completion",
+            "model": "mock",
+            "choices": None if reply.malformed else [choice],
+        }
         if reply.usage:
             read, written = reply.usage
             body["usage"] = {"prompt_tokens": read, "completion_tokens": written}

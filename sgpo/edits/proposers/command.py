@@ -3,14 +3,14 @@
 import json
 from functools import partial
 
-from sgpo.config import Config
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Brief, Draft
 from sgpo.edits.vocabulary import VOCABULARY
 from sgpo.errors import InputError
-from sgpo.harness.tree import Tree
+from sgpo.harness.tree import File, Tree
 from sgpo.models.gateway import Gateway
 from sgpo.models.meter import Tab
+from sgpo.project import Project
 from sgpo.replay.bench import Bench
 from sgpo.replay.runner import undisturbed
 from sgpo.sandbox.job import Job
@@ -21,9 +21,9 @@ class CommandProposer:
     operations = VOCABULARY
     repairs = False
 
-    def __init__(self, config: Config, bench: Bench) -> None:
-        self._config, self._bench = config, bench
-        self._helpers = _helpers(config)
+    def __init__(self, project: Project, bench: Bench) -> None:
+        self._config, self._bench = project.config, bench
+        self._helpers = _helpers(project)
 
     def propose(self, brief: Brief) -> Draft:
         return undisturbed(self._bench.budget, partial(self._once, brief))
@@ -67,16 +67,18 @@ def _request(brief: Brief) -> dict[str, object]:
     }
 
 
-def _helpers(config: Config) -> Tree:
+def _helpers(project: Project) -> Tree:
     """Each keeps its path from sgpo.toml, so the command reads the same in both places."""
-    tree, tasks = {}, config.resolve(config.tasks.path)
+    config, tree = project.config, dict[str, File]()
     for name in config.proposer.files:
         source = config.resolve(name)
         if not source.exists():
             raise InputError(f"{source} does not exist. Correct proposer.files.")
-        root = config.folder if source.is_relative_to(config.folder) else source.parent
-        for file in filter(lambda file: file.is_file(), [source, *sorted(source.rglob("*"))]):
-            path = file.relative_to(root).as_posix()
-            if file != tasks and not is_private(path):
-                tree[path] = read_file(file.resolve())
+        if is_private(source.name) or not project.private.isdisjoint([source, *source.parents]):
+            raise InputError(f"A proposer may not see {name}. Take it out of proposer.files.")
+        place = source.relative_to(
+            config.folder if source.is_relative_to(config.folder) else source.parent
+        )
+        files = project.capture(source) if source.is_dir() else {"": read_file(source)}
+        tree |= {(place / path).as_posix(): file for path, file in files.items()}
     return tree

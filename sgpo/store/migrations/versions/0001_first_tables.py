@@ -73,6 +73,7 @@ def upgrade() -> None:
         "rollouts",
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("account", sa.Text()),
         sa.Column("tree", sa.Text()),
         sa.Column("task", sa.Text()),
         sa.Column("output", sa.Text()),
@@ -84,6 +85,7 @@ def upgrade() -> None:
         sa.Column("made_at", sa.DateTime(timezone=True)),
         sa.PrimaryKeyConstraint("project", "key"),
     )
+    op.create_index("rollouts_by_account", "rollouts", ["project", "account"], unique=False)
     op.create_table(
         "rounds",
         sa.Column("project", sa.Text(), nullable=False),
