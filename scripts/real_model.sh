@@ -46,5 +46,8 @@ if ! ollama create --quantize q8_0 smollm2:360m --file "$tools/Modelfile" 2>>"$t
     echo "Ollama could not build the model. See $tools/ollama.log." >&2
     exit 1
 fi
+# For the tests: beside other work, threads that wait for each other make it many times slower.
+printf 'FROM smollm2:360m\nPARAMETER num_thread 1\n' >"$tools/Modelfile"
+ollama create smollm2:360m-one-thread --file "$tools/Modelfile" 2>>"$tools/ollama.log"
 rm -r "$tools/weights"
 touch "$tools/models/ready"

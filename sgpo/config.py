@@ -305,6 +305,10 @@ def _explain(problem: ErrorDetails) -> str:
             return f"{key} is missing. Add it."
         case "missing":
             return f"{key} has too few values. Add the rest."
+    if key.endswith("base_url"):
+        return f"{key} must start with http:// or https://."
+    if key.endswith("api_key_env"):
+        return f"{key} must be the name of a variable that holds the key, and not the key."
     if key == "search.schedule":
         return f'{key} must be a list of the levels 1, 2 and 3, or "shuffle".'
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}."

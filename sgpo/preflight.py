@@ -3,7 +3,7 @@
 import os
 
 from sgpo.errors import InputError
-from sgpo.harness.layout import load_harness
+from sgpo.harness.layout import HOW_TO_NAME, load_harness
 from sgpo.project import Project
 from sgpo.sandbox.supplies import check_supplies
 from sgpo.text import count
@@ -55,6 +55,8 @@ def check_search(project: Project) -> list[str]:
             f"The test split has {count(groups, 'group')}, and no gain can be confirmed with "
             f"fewer than {FEWEST_TEST_GROUPS}. Add tasks."
         )
+    if idle := load_harness(config.harness, project.own_tree).idle_patterns():
+        warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
     if config.harness.code:
         warnings.append("No edit in the vocabulary changes code, so harness.code stays as it is.")
     return warnings

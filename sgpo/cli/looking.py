@@ -41,7 +41,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a run's verdict, gain and cost."""
-    from sgpo.cli.summaries import print_candidates, print_summary
+    from sgpo.cli.summaries import print_summary
     from sgpo.config import load_config
     from sgpo.project import Project
     from sgpo.report.summary import summarise
@@ -49,9 +49,7 @@ def show(
 
     with Project(load_config(config)) as project:
         summary = summarise(project, find_run(project.database, name))
-    if candidates and not as_json:
-        print_candidates(summary)
-    print_summary(summary, config, as_json)
+    print_summary(summary, config, as_json, candidates=candidates)
 
 
 def diff(name: RunName = None, config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:

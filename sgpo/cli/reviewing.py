@@ -50,3 +50,5 @@ def reject(
     with Project(load_config(config)) as project, sole_runner(project):
         run = reject_edit(project, find_run(project.database, name), edit, reason)
         print_summary(summarise(project, run), config, as_json)
+    if not as_json:
+        say(f"If you promoted this run, the branch sgpo/{run.id} still holds the refused edit.")

@@ -42,7 +42,11 @@ def init(
     else:
         say(f"Wrote {file} with these guesses. Correct any that are wrong.", "bold")
     rows = [
-        (g.name, json.dumps(g.value, ensure_ascii=False) + f"  # {g.why}" * bool(g.why))
+        (
+            g.name,
+            (json.dumps(g.value, ensure_ascii=False) if g.value else "not set")
+            + f"  # {g.why}" * bool(g.why),
+        )
         for g in guesses
     ]
     step = f"cd {shlex.quote(str(file.parent))} && " * (file.parent != Path())
@@ -87,8 +91,10 @@ def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
         least, likely = checkup.smallest_gain, checkup.likely_gain
         least_line = f"the smallest pass/fail gain that it can confirm is {least:.3f}"
         rows.append(("Test", f"{least_line}\nwith typical noise, it takes about {likely:.2f}"))
-    if checkup.models:
-        routes = (f"{use.requested} → {use.model} ({use.section})" for use in checkup.models)
+    if checkup.configured:
+        asked = [f"{use.requested} → {use.model} ({use.section})" for use in checkup.models]
+        used = {use.section for use in checkup.models}
+        routes = asked + [f"{m} ({s})" for s, m in checkup.configured.items() if s not in used]
         rows.append(("Models", "\n".join([*routes, *[SIMULATED] * checkup.simulated])))
     if checkup.scores and checkup.spent:
         scores = ", ".join(f"{score:.3g}" for score in checkup.scores)

@@ -11,11 +11,20 @@ from sgpo.report.words import SIMULATED, facts, headline, next_command
 STYLES = {"confirmed": "bold green", "unconfirmed": "bold yellow"}
 
 
-def print_summary(summary: Summary, config: Path, as_json: bool, with_error: bool = True) -> None:
+def print_summary(
+    summary: Summary,
+    config: Path,
+    as_json: bool,
+    *,
+    with_error: bool = True,
+    candidates: bool = False,
+) -> None:
     if as_json:
         print_json(summary.model_dump(mode="json"))
         return
-    command, why = next_command(summary)
+    if candidates:
+        _print_candidates(summary)
+    command, why = next_command(summary, listed=candidates)
     if config != DEFAULT_CONFIG:
         command += f" -c {shlex.quote(str(config))}"
     rows = facts(summary) + [("Warning", warning) for warning in summary.warnings]
@@ -27,7 +36,7 @@ def print_summary(summary: Summary, config: Path, as_json: bool, with_error: boo
     print_facts([*rows, ("Next", f"{command}\n{why}")])
 
 
-def print_candidates(summary: Summary) -> None:
+def _print_candidates(summary: Summary) -> None:
     print_table(
         ("round", "level", "parent", "edit", "snapshot", "outcome", "reason"),
         (

@@ -10,6 +10,7 @@ from sgpo.harness.markdown import names_in
 from sgpo.harness.tree import read_text
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
+from sgpo.replay.replayer import Replay
 from sgpo.store.records import Event
 from sgpo.templates import render
 from sgpo.text import as_text, trim
@@ -29,6 +30,18 @@ class Case:
     score: float
     failed: bool
     trace: list[Event]
+
+
+def case_of(replay: Replay, top_score: float) -> Case:
+    return Case(
+        input=replay.task.input,
+        target=replay.task.target,
+        output=replay.rollout.output,
+        feedback=replay.score.feedback,
+        score=replay.score.value,
+        failed=replay.score.value < top_score,
+        trace=replay.rollout.trace,
+    )
 
 
 def ask_with_cases(

@@ -15,6 +15,11 @@ from sgpo.harness.formats.crewai import crew_handoffs
 from sgpo.harness.routing import Routing, parse_routing
 from sgpo.harness.tree import LINK, Tree, matches, read_text, with_text
 
+HOW_TO_NAME = (
+    "Patterns are relative to harness.path, git-ignored files are left out, and a Python variable "
+    "is named as app.py:SYSTEM_PROMPT."
+)
+
 
 @dataclass(frozen=True)
 class Harness:
@@ -67,6 +72,12 @@ class Harness:
                 return None if path in self.tree else path
         return None
 
+    def idle_patterns(self) -> list[str]:
+        paths = {agent.path for agent in self.agents.values()}
+        return [
+            p for p in self.config.agents if not any(matches(_split(p)[0], path) for path in paths)
+        ]
+
     def may_add(self, path: str) -> bool:
         return is_prompt_file(path) and bool(_places(self.config, path))
 
@@ -86,8 +97,7 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
     found = list(by_place.values())
     if not found:
         raise InputError(
-            f"harness.agents ({', '.join(config.agents)}) matches no agent in {config.path}. "
-            "Patterns are relative to harness.path, and git-ignored files are left out."
+            f"harness.agents ({', '.join(config.agents)}) matches no agent. {HOW_TO_NAME}"
         )
     repeats = Counter(agent.name for agent in found)
     named = (a if repeats[a.name] == 1 else replace(a, name=_full_name(a)) for a in found)

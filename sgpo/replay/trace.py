@@ -47,6 +47,8 @@ class Tracer:
             "input": _kept("\n".join(map(text_of, fresh))),
             "reply": _kept(text_of(reply)),
         }
+        if call.reply["choices"][0].get("finish_reason") == "length":
+            event["cut_off"] = True
         if agents[1:]:
             event["also"] = agents[1:]
         if calls := reply.get("tool_calls"):

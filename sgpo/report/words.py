@@ -18,6 +18,8 @@ def headline(summary: Summary) -> str:
         return "unchanged: a reviewer refused its edits"
     if summary.objections:
         return "unconfirmed: a reviewer refused an edit, and the rest has not been tested"
+    if summary.verdict == "unchanged" and all(c.score is None for c in summary.candidates):
+        return "unchanged: no candidate got as far as a score"
     if summary.verdict == "unchanged":
         return "unchanged: no edit beat your version"
     if summary.verdict == "confirmed":
@@ -66,8 +68,8 @@ def cost(spent: Spending) -> str:
     return ", ".join([*amounts, duration(spent.seconds)])
 
 
-def next_command(summary: Summary) -> tuple[str, str]:
-    """What to type, and why."""
+def next_command(summary: Summary, listed: bool) -> tuple[str, str]:
+    """What to type, and why. `listed` says that the candidates have just been shown."""
     if summary.status == "running":
         return f"sgpo resume {summary.run}", "continues it, if its process was killed"
     if summary.status == "failed" and summary.validation.baseline is None:
@@ -80,6 +82,8 @@ def next_command(summary: Summary) -> tuple[str, str]:
         return "sgpo run --rounds 0", "tests what is left"
     if summary.verdict == "unconfirmed":
         return "sgpo run", "builds on this result, and `sgpo diff` prints its patch"
+    if listed or not summary.candidates:
+        return "sgpo run", "searches further"
     return f"sgpo show {summary.run} --candidates", "says why each candidate failed"
 
 

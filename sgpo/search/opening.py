@@ -1,7 +1,7 @@
 """How a round opens: its level, its parent, the diagnosis, and the edit requests."""
 
 from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
-from sgpo.edits.evidence import Case
+from sgpo.edits.evidence import Case, case_of
 from sgpo.edits.request import draw_request, free_request
 from sgpo.replay.replayer import Replay, trials
 from sgpo.schedule import takes_archive_parent
@@ -58,18 +58,8 @@ def sample_of(search: Search, opened: Round) -> list[Replay]:
 
 def cases_of(search: Search, opened: Round) -> list[Case]:
     """Failures first."""
-    return [
-        Case(
-            input=replay.task.input,
-            target=replay.task.target,
-            output=replay.rollout.output,
-            feedback=replay.score.feedback,
-            score=replay.score.value,
-            failed=replay.score.value < search.config.scorer.range[1],
-            trace=replay.rollout.trace,
-        )
-        for replay in sorted(sample_of(search, opened), key=lambda replay: replay.score.value)
-    ]
+    replays = sorted(sample_of(search, opened), key=lambda replay: replay.score.value)
+    return [case_of(replay, search.config.scorer.range[1]) for replay in replays]
 
 
 def _gradient(search: Search, opened: Round, cases: list[Case]) -> str:

@@ -33,6 +33,7 @@ def check_project(project: Project, offline: bool) -> Checkup:
         ),
         sandbox=config.sandbox.kind,
         simulated=config.models.simulated,
+        configured={section: model.name for section, model in config.models.configured().items()},
         warnings=[],
     )
     try:

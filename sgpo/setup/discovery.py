@@ -21,18 +21,37 @@ RUNNERS = {
 }
 ENTRY_NAMES = ("main", "app", "agent", "run", "harness", "index", "cli", "bot")
 _TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*$|conftest\.py$)")
+_NAME = r"([a-z][\w/:-]*(?:\d|embed)[\w./:-]*)"
 _MODEL = re.compile(
-    r"""\b(?:model|llm)\w*["']?\s*(?:=>|[=:])\s*["']([a-z][\w./:-]*\d[\w./:-]*)["']""", re.I
+    rf"""\b(?:\w*model(?:_name|_id)?|llm)["']?\s*(?:=>|[=:,])\s*["']{_NAME}["']"""
+    rf"|^\s+llm: +{_NAME}$",
+    re.I | re.M,
 )
+_VENDORS = {"claude": "anthropic", "gemini": "gemini", "mistral": "mistral", "deepseek": "deepseek"}
+_NOTES = ("CLAUDE.md", "AGENTS.md")
 
 
-def find_agents(sources: Sources) -> list[str]:
-    """Patterns for `harness.agents`. A folder of agents gets a glob, so that one can be added."""
-    patterns: list[str] = []
+def find_agents(sources: Sources, command: str) -> tuple[list[str], list[str]]:
+    """Patterns for `harness.agents`, and files that were left out as notes for developers.
+
+    A folder of agents gets a glob, so that one can be added.
+    """
+    patterns: dict[str, None] = {}
     for path, text in sorted(sources.items()):
         with suppress(InputError):  # a file that does not parse is no agent of ours
-            patterns += _patterns(PurePosixPath(path), text)
-    return list(dict.fromkeys(patterns))
+            patterns |= dict.fromkeys(_patterns(PurePosixPath(path), text))
+    own = [p for p in patterns if not p.endswith((*_NOTES, "SKILL.md")) and ".claude/" not in p]
+    code = " ".join([command, *_code(sources)])
+    read = re.search(r"CLAUDE\.md|AGENTS\.md|\b(claude|codex)\s|claude_agent_sdk", code + " ")
+    notes = [p for p in patterns if p.endswith(_NOTES) and own and not read]
+    return [pattern for pattern in patterns if pattern not in notes], notes
+
+
+def _code(sources: Sources) -> list[str]:
+    kinds = (*RUNNERS, ".ts", "agents.yaml")
+    return [
+        text for path, text in sources.items() if path.endswith(kinds) and not _TESTS.search(path)
+    ]
 
 
 def _patterns(file: PurePosixPath, text: str) -> list[str]:
@@ -78,21 +97,13 @@ def find_command(sources: Sources) -> str | None:
 
 def find_models(sources: Sources) -> list[str]:
     """The names that the harness's code asks for, commonest first."""
-    code = (
-        t
-        for p, t in sources.items()
-        if PurePosixPath(p).suffix in (*RUNNERS, ".ts") and not _TESTS.search(p)
-    )
-    names = [name for text in code for name in _MODEL.findall(text)]
+    names = ["".join(found) for text in _code(sources) for found in _MODEL.findall(text)]
     return sorted(dict.fromkeys(names), key=lambda name: ("embed" in name, -names.count(name)))
 
 
 def with_provider(model: str) -> str:
-    return (
-        model
-        if "/" in model
-        else f"{'anthropic' if model.startswith('claude') else 'openai'}/{model}"
-    )
+    vendor = _VENDORS.get(model.partition("-")[0], "openai")
+    return model if "/" in model else f"{vendor}/{model}"
 
 
 def find_dependencies(sources: Sources) -> dict[str, str]:

@@ -26,7 +26,8 @@ class Checkup(Record):
     likely_gain: float  # that it would confirm four times in five
     sandbox: str
     simulated: bool
-    models: list[ModelUse] = []
+    configured: dict[str, str]  # each section's model
+    models: list[ModelUse] = []  # those that the harness asked for
     scores: list[float] = []
     estimate: Estimate | None = None
     spent: Spending | None = None

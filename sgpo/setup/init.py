@@ -66,27 +66,32 @@ def _guess_settings(
     paths = _paths(folder)
     found = read_task_file(tasks) if tasks else find_task_file(folder, paths)
     sources = _sources(folder, [path for path in paths if folder / path != found.path])
-    if not (agents := discovery.find_agents(sources)):
+    agents, notes = discovery.find_agents(sources, command or "")
+    if not agents:
         raise InputError(
             f"No agent was found in {folder}. sgpo looks for prompt files, .claude/agents, "
             "CrewAI's YAML, and prompts in Python source. Write sgpo.toml yourself, "
             "or see one with `sgpo init DIR --example agentx`."
         )
-    guesses = [
-        Guess(("harness",), "agents", agents, "take out any that your command does not read")
-    ]
+    why = "take out any that your command does not read" + f"; left out: {', '.join(notes)}" * bool(
+        notes
+    )
+    guesses = [Guess(("harness",), "agents", agents, why)]
     if routing := discovery.find_routing(sources):
         guesses.append(Guess(("harness",), "routing", routing, "editable at level 3"))
-    if started := command or (None if routing else discovery.find_command(sources)):
-        why = "reads a task on standard input, and prints the answer"
-        guesses.append(Guess(("harness",), "command", started, why))
+    if command or not routing:
+        command = command or discovery.find_command(sources)
+        why = "it must read a task on standard input, and print the answer"
+        guesses.append(
+            Guess(("harness",), "command", command, "none was found; " * (not command) + why)
+        )
     guesses += _task_settings(folder, found)
     scorer, why = guess_scorer(found.tasks)
     guesses += [
         Guess(("scorer",), key, value, why * (key == "kind")) for key, value in scorer.items()
     ]
     guesses += _models(discovery.find_models(sources), model)
-    for key, file in discovery.find_dependencies(sources).items() if started else ():
+    for key, file in discovery.find_dependencies(sources).items() if command or not routing else ():
         guesses.append(Guess(("sandbox",), key, file, "an image is built from it, once"))
     return [
         *guesses,
@@ -101,6 +106,9 @@ def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> 
             table = table.setdefault(
                 name, tomlkit.table(is_super_table=name in ("models", "routes"))
             )
+        if value is None:
+            table.add(tomlkit.comment(f'{key} = ""  # {why}'))
+            continue
         item = tomlkit.item(value)
         if isinstance(item, tomlkit.items.Array):
             item.multiline(len(value) > 2)
@@ -112,10 +120,13 @@ def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> 
 
 
 def _task_settings(folder: Path, found: TaskFile) -> list[Guess]:
-    guesses = []
     where = Path(os.path.relpath(found.path, folder)).as_posix()
-    guesses.append(Guess(("tasks",), "path", where, count(len(found.tasks), "task")))
-    guesses.append(Guess(("tasks",), "input", found.columns.input, "all that the harness gets"))
+    why = "all that the harness gets" + ", as a JSON object" * isinstance(found.columns.input, list)
+    why += f"; not used: {' '.join(', '.join(found.unused).split())}" * bool(found.unused)
+    guesses = [
+        Guess(("tasks",), "path", where, count(len(found.tasks), "task")),
+        Guess(("tasks",), "input", found.columns.input, why),
+    ]
     if found.columns.target:
         guesses.append(Guess(("tasks",), "target", found.columns.target, "only the scorer sees it"))
     return guesses
@@ -128,9 +139,9 @@ def _models(asked: list[str], chosen: str | None) -> list[Guess]:
     guesses = [
         Guess(("models", "agent"), "name", name, f"{source}; for a local server, add base_url")
     ]
-    for route in asked if len(asked) > 1 else ():
-        if not (chosen and route in chats):
-            why = "your code asks for it"
+    for route in asked:
+        if route not in (chats if chosen else chats[:1]):
+            why = "your code asks for it too; it has its own base_url and key"
             guesses.append(
                 Guess(("models", "routes", route), "name", discovery.with_provider(route), why)
             )

@@ -2,77 +2,93 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import OPTIONAL, TARGET_NAMES, Columns, plain
+from sgpo.tasks.columns import INPUT_NAMES, OPTIONAL, TARGET_NAMES, Columns, plain
+from sgpo.tasks.limits import Row
 from sgpo.tasks.read import columns_of, tasks_from
 from sgpo.tasks.rows import SUFFIXES, read_rows
+from sgpo.tasks.split import MIN_GROUPS
 from sgpo.tasks.task import Task
+from sgpo.text import as_text
 
 MOST_FILES_TRIED = 40
 _LIKELY = re.compile(r"task|case|eval|test|example|golden|question|data", re.I)
+# Such columns are for people, and may well give the answer away.
+_ASIDE = re.compile(r"note|comment|remark|tester|owner|author|status|explan|rationale|actual", re.I)
 _NUMERIC = re.compile(r"(?s)(.*####\s*)?[-$€£]*(0|[1-9][\d,]*)(\.\d+)?%?")
 
 
 class TaskFile(NamedTuple):
     path: Path
     columns: Columns
+    unused: list[str]
     tasks: list[Task]
 
 
 def read_task_file(path: Path) -> TaskFile:
-    """Where no column is named like an input, all but the target together are one."""
-    config = TasksConfig(path=str(path))
-    rows = read_rows(path, config)
-    try:
-        columns = columns_of(rows, config, path.name)
-    except InputError:
-        headers = [
-            header for header in (rows[0].cells if rows else ()) if plain(header) not in OPTIONAL
-        ]
-        targets = [header for header in headers if plain(header) in TARGET_NAMES]
-        if not targets and len(headers) == 2 and all(len(h) < 40 for h in headers):
-            targets = headers[1:]
-        if len(targets) != 1 or not (inputs := [h for h in headers if h not in targets]):
-            raise
-        config = TasksConfig(
-            path=str(path), input=inputs[0] if len(inputs) == 1 else inputs, target=targets[0]
-        )
-        columns = columns_of(rows, config, path.name)
-    return TaskFile(path, columns, tasks_from(rows, columns, path))
+    """A run refuses to guess between columns. This guesses, since the user reads what it writes."""
+    rows = read_rows(path, TasksConfig(path=str(path)))
+    config = TasksConfig(path=str(path), **_likely_columns(rows[:200]))
+    columns = columns_of(rows, config, path.name)
+    unused = [h for h in _free(rows[0]) if h not in (*columns.inputs, columns.target)]
+    return TaskFile(path, columns, unused, tasks_from(rows, columns, path))
+
+
+def _likely_columns(rows: list[Row]) -> dict[str, Any]:
+    free = _free(rows[0]) if rows else []
+    free = [header for header in free if len(free) <= 2 or not _ASIDE.search(header)]
+    if not free or not all(0 < len(header) < 40 for header in free):
+        return {}  # no header, so let the reader say so
+
+    def named(names: Sequence[str]) -> str | None:
+        return next((h for name in names for h in free if plain(h) == name), None)
+
+    def variety(header: str) -> int:
+        return len({as_text(row.cells.get(header)) for row in rows})
+
+    source, target = named(INPUT_NAMES), named(TARGET_NAMES)
+    if not target and len(free) == 2:  # labels repeat, and inputs do not
+        target = min(reversed([header for header in free if header != source]), key=variety)
+    others = [header for header in free if header != target]
+    if not source and target and others:
+        return {"input": others[0] if len(others) == 1 else others, "target": target}
+    return {"input": source, "target": target}
+
+
+def _free(row: Row) -> list[str]:
+    return [header for header in row.cells if plain(header) not in OPTIONAL]
 
 
 def find_task_file(folder: Path, paths: list[str]) -> TaskFile:
-    candidates = sorted(
-        (p for p in paths if p.lower().endswith(SUFFIXES)), key=lambda p: not _LIKELY.search(p)
-    )
+    candidates = [path for path in paths if path.lower().endswith(SUFFIXES)]
     found, problems = [], []
-    for path in candidates[:MOST_FILES_TRIED]:
+    for path in sorted(candidates, key=lambda path: not _LIKELY.search(path))[:MOST_FILES_TRIED]:
         try:
             file = read_task_file(folder / path)
         except InputError as problem:
-            problems += [f" One that looks like it cannot be read: {problem}"] * bool(
-                _LIKELY.search(path)
-            )
+            problems += [f" This one cannot be read: {problem}"] * bool(_LIKELY.search(path))
         else:
-            plausible = file.columns.target or (_LIKELY.search(path) and not path.endswith(".txt"))
-            found += [file] * bool(plausible and len(file.tasks) > 1)
-    if not found:
+            named = plain(file.columns.target or "") in TARGET_NAMES
+            plausible = named or not path.endswith((".txt", ".yaml", ".yml", ".json"))
+            likely = plausible or (_LIKELY.search(path) and not path.endswith(".txt"))
+            found += [file] * bool(likely and len(file.tasks) > 1)
+    best = max(found, key=_promise, default=None)
+    if not best or (problems and len(best.tasks) < MIN_GROUPS):
         raise InputError(
             f"No task file was found in {folder}. Name it with --tasks.{''.join(problems[:1])}"
         )
-    return max(
-        found,
-        key=lambda f: (
-            f.columns.target is not None,
-            bool(_LIKELY.search(f.path.name)),
-            len(f.tasks),
-        ),
-    )
+    return best
+
+
+def _promise(file: TaskFile) -> tuple[int, ...]:
+    likely, size = bool(_LIKELY.search(file.path.name)), len(file.tasks)
+    return size >= MIN_GROUPS, file.columns.target is not None, likely, size
 
 
 def guess_scorer(tasks: list[Task]) -> tuple[dict[str, str], str]:

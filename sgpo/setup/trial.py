@@ -1,10 +1,16 @@
-"""The part of `sgpo check` that spends a little: a rollout, and a call to the proposer."""
+"""The part of `sgpo check` that spends a little: a rollout, and a try of the proposer."""
 
 import secrets
 from contextlib import suppress
+from random import Random
 
 from sgpo.config import Config
-from sgpo.errors import SgpoError
+from sgpo.edits.evidence import case_of
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief
+from sgpo.edits.proposers.command import CommandProposer
+from sgpo.edits.request import draw_request
+from sgpo.errors import InputError, SgpoError
 from sgpo.harness.layout import Harness
 from sgpo.models.meter import Tab
 from sgpo.models.provider import Rejected
@@ -27,7 +33,7 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
         with open_bench(project, account) as bench:
             checkup = checkup.but(sandbox=bench.pool.sandbox.kind)
             _roll_out(project, bench, account, replays)
-            _call_proposer(project.config, bench)
+            _try_proposer(project, bench, harness, replays)
     except SgpoError as problem:
         problems.append(str(problem))
     config, trace = project.config, [event for replay in replays for event in replay.rollout.trace]
@@ -66,7 +72,16 @@ def _roll_out(project: Project, bench: Bench, account: str, replays: list[Replay
             return
 
 
-def _call_proposer(config: Config, bench: Bench) -> None:
+def _try_proposer(project: Project, bench: Bench, harness: Harness, replays: list[Replay]) -> None:
+    config = project.config
+    if config.proposer.command:
+        request = draw_request(harness, 1, ["add_rule"], Random(0))
+        cases = [case_of(replay, config.scorer.range[1]) for replay in replays]
+        brief = Brief(harness, 1, request, request.targets, "", cases, seed=0)
+        outcome = CommandProposer(project, bench).propose(brief).outcome
+        # With no failure to work from, a sound command might give up too.
+        if isinstance(outcome, Invalid) and any(case.failed for case in cases):
+            raise InputError(f"Correct proposer.command: {outcome}")
     needed = config.proposer.kind == "model" or (config.proposer.command and config.models.proposer)
     if needed and bench.roster.proposer:
         with suppress(Rejected):  # some models want more room than this, and have accepted the key
@@ -103,7 +118,7 @@ def _doubts(
             f"The baseline is perfect on all {tried} that were tried, so there may be no room to "
             "improve. `sgpo eval` scores a whole split. Add harder tasks."
         )
-    for use in models if config.models.routes or len(models) > 1 else ():
+    for use in models:
         if use.section == "models.agent" and use.requested not in (
             use.model,
             use.model.partition("/")[2],
@@ -114,6 +129,11 @@ def _doubts(
                 f'{use.model}. To keep it, add [models.routes."{use.requested}"].'
             )
     trace = [event for replay in replays for event in replay.rollout.trace]
+    if any(event.get("cut_off") for event in trace):
+        doubts.append(
+            "A reply was cut off. If the harness allows more, raise the model's max_tokens, "
+            "which is the most that any call gets."
+        )
     if models and (unseen := [name for name in harness.agents if not invoked(name, trace)]):
         doubts.append(
             f"No model call in {tried} held the prompt of {', '.join(unseen)}. "

@@ -76,3 +76,19 @@ def test_a_scorer_that_cannot_score_is_caught(toy):
 def test_an_agent_that_no_call_holds_is_named(toy, provider):
     toy.calling(provider).write("harness/prompts/idle.md", "Nobody reads these words.")
     assert any("held the prompt of idle." in warning for warning in check(toy)["warnings"])
+
+
+def test_a_broken_proposer_and_an_idle_pattern_are_caught(toy):
+    checkup = check(
+        toy.set(
+            proposer={"command": "sh editt.sh"}, harness={"agents": ["prompts/*.md", "promts/*"]}
+        )
+    )
+    assert "editt.sh" in checkup["problems"][0]
+    assert any("promts/* matches no agent" in warning for warning in checkup["warnings"])
+
+
+def test_a_reply_that_is_cut_off_is_named(toy, provider):
+    toy.calling(provider)
+    provider.answer = lambda request: Reply("ye", finish_reason="length")
+    assert any("max_tokens" in warning for warning in check(toy)["warnings"])

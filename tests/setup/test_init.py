@@ -67,7 +67,7 @@ def test_several_models_each_get_a_route(tmp_path):
     code = APP + 'ask(model="claude-haiku-4-5")\nembed(model="text-embedding-3-small")\n'
     config, _ = initialised(tmp_path, {"app.py": code, "cases.csv": sheet("{}")})
     assert config["models"]["routes"]["claude-haiku-4-5"]["name"] == "anthropic/claude-haiku-4-5"
-    assert len(config["models"]["routes"]) == 3
+    assert len(config["models"]["routes"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -101,3 +101,41 @@ def test_what_is_not_found_is_named_and_nothing_is_written(tmp_path, files, mess
         (tmp_path / path).write_text(text)
     assert message in cli("init", tmp_path).err
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "columns"),
+    [
+        ("question,category,answer", "q{},c,a", ("question", "answer")),
+        ("Ticket,Notes,Tester,Expected", "t{},it is a,me,a", ("Ticket", "Expected")),
+        ("sentiment,review", "good,r{}", ("review", "sentiment")),
+        ("queue,text", "a,t{}", ("text", "queue")),
+        ("city,month,label", "c{},m,a", (["city", "month"], "label")),
+    ],
+)
+def test_unclear_columns_get_a_guess_that_leaks_no_note(tmp_path, header, row, columns):
+    rows = "\n".join([header, *map(row.format, range(30))])
+    tasks = initialised(tmp_path, {"prompt.md": "Go.", "cases.csv": rows})[0]["tasks"]
+    assert (tasks["input"], tasks["target"]) == columns
+
+
+def test_inline_prompts_are_found_and_developers_notes_and_sql_are_not(tmp_path):
+    app = """import os
+PROMPT_SQL = "select text from prompts"
+ask(model=os.getenv("MODEL", "gemini-2.0-flash"), model_path="models/v2.bin", system="You sort mail.")
+ask(messages=[{"role": "system", "content": "You write replies."}, {"role": "user", "content": "A b c"}])
+"""
+    config, said = initialised(
+        tmp_path, {"lib/a.py": app, "CLAUDE.md": "Use black.", "cases.csv": sheet("{}")}
+    )
+    agents = cli("check", "-c", tmp_path / "sgpo.toml", "--offline", "--json").json["agents"]
+    assert [agent["name"] for agent in agents] == ["system", "system#2"]
+    assert config["models"] == {"agent": {"name": "gemini/gemini-2.0-flash"}}
+    assert "left out: CLAUDE.md" in said
+    assert "none was found" in said
+
+
+def test_a_small_file_does_not_stand_in_for_the_real_one_with_a_bad_cell(tmp_path):
+    (tmp_path / "cases.csv").write_text(sheet("{}") + "Last?;\n")
+    (tmp_path / "shots.csv").write_text("input,target\na,b\nc,d\n")
+    assert "cases.csv, line 32" in cli("init", tmp_path).err

@@ -18,6 +18,7 @@ def intents(tmp_path, image):
 
     def run(proposer):
         config = prepare(tmp_path / "intents", image, None, proposer)
+        config.write_text(config.read_text().replace(":360m", ":360m-one-thread"))
         tasks = config.with_name("tasks.csv")
         header, *rows = tasks.read_text().splitlines(keepends=True)
         tasks.write_text("".join([header, *rows[::3]]))

@@ -13,6 +13,7 @@ from sgpo.edits.safety import placeholders
 from sgpo.harness.examples import Example, split_examples
 from sgpo.text import as_text
 
+NONE_LEFT = "every failed task is an example already, is too long, or holds a {placeholder}"
 LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
 
 
@@ -32,7 +33,7 @@ class ExamplesProposer:
             if self._fits(longer):
                 addition = longer
         if not addition:
-            return Draft(Invalid("no change", "no failed task is left that fits as an example"))
+            return Draft(Invalid("no change", NONE_LEFT))
         text = agent.text.rstrip("\n")
         gap = "\n" if text.endswith("</example>") else "\n\n"
         return Draft(brief.parent.rewritten(agent.name, text + gap + addition))

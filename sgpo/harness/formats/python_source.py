@@ -20,13 +20,17 @@ from sgpo.harness.tree import newline_of
 
 _LITERAL = (cst.SimpleString, cst.FormattedString, cst.ConcatenatedString)
 _UNREADABLE = (cst.ParserSyntaxError, cst.CSTValidationError, ValueError, KeyError, RecursionError)
+_SYSTEM_ARGUMENTS = ("system", "system_prompt", "system_message", "system_instruction")
+_SQL = re.compile(
+    r"\s*(select\b.*\bfrom|insert into|update \w+ set|delete from|create table)", re.I
+)
 _PROMPT_NAME = re.compile(r"prompt|instruction|^system(_message)?$", re.I)
 
 
 class _Literal(NamedTuple):
     name: str
     node: cst.BaseExpression
-    is_instructions: bool
+    is_passed: bool  # to a model, so it is an agent without being named
 
 
 class PythonSource:
@@ -37,9 +41,9 @@ class PythonSource:
                 f"{path} assigns no string literal to {place}. "
                 f"It has: {', '.join(literals) or 'none'}. Correct harness.agents."
             )
-        places = [place] if place else [p for p, found in literals.items() if found.is_instructions]
+        places = [place] if place else [p for p, found in literals.items() if found.is_passed]
         return [
-            Agent(p if place else literals[p].name, path, p, _text(module, literals[p].node))
+            Agent(p if place else literals[p].name or p, path, p, _text(module, literals[p].node))
             for p in places
         ]
 
@@ -69,14 +73,14 @@ class PythonSource:
 
 
 def likely_prompts(path: str, source: str) -> list[str]:
-    """Variables that are named like a prompt and hold a sentence, beyond `instructions=`."""
+    """Variables that are named like a prompt and hold a sentence, beyond those found anyway."""
     module, literals = _parsed(path, source)
     return [
         place
         for place, literal in literals.items()
         if _PROMPT_NAME.search(place.rpartition(".")[2])
-        and not literal.is_instructions
-        and len(_text(module, literal.node).split()) >= 3
+        and not literal.is_passed
+        and _is_prose(_text(module, literal.node))
     ]
 
 
@@ -100,6 +104,7 @@ class _Finder(cst.CSTVisitor):
         self.classes: list[str] = []
         self.assigned: list[tuple[str, cst.BaseExpression]] = []
         self.calls: list[tuple[cst.Call, dict[str, cst.BaseExpression]]] = []
+        self.inline: list[cst.BaseExpression] = []  # system prompts written into a call
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         match node:
@@ -116,6 +121,15 @@ class _Finder(cst.CSTVisitor):
                 keywords = {a.keyword.value: a.value for a in arguments if a.keyword}
                 if "instructions" in keywords:
                     self.calls.append((node, keywords))
+                self.inline += [keywords[key] for key in _SYSTEM_ARGUMENTS if key in keywords]
+            case cst.Dict(elements=elements):
+                pairs = (e for e in elements if isinstance(e, cst.DictElement))
+                fields = {_plain_value(pair.key): pair.value for pair in pairs}
+                if "content" in fields and _plain_value(fields.get("role")) in (
+                    "system",
+                    "developer",
+                ):
+                    self.inline.append(fields["content"])
         return not isinstance(node, _LITERAL)
 
     def on_leave(self, original_node: cst.CSTNode) -> None:
@@ -145,10 +159,21 @@ class _Finder(cst.CSTVisitor):
             elif used := next(
                 (n for n in _operands(given) if isinstance(n, cst.Name) and n.value in found), None
             ):
-                shared = found[used.value].is_instructions  # then it is no one agent's
+                shared = found[used.value].is_passed  # then it is no one agent's
                 label_used = used.value if shared else name or used.value
                 found[used.value] = _Literal(label_used, found[used.value].node, True)
+        for node in filter(None, map(_literal_in, self.inline)):
+            if _is_prose(_text(module, node)):
+                note("system", _Literal("", node, True))
         return found
+
+
+def _plain_value(node: cst.BaseExpression | None) -> str | None:
+    return node.raw_value if isinstance(node, cst.SimpleString) else None
+
+
+def _is_prose(text: str) -> bool:
+    return len(text.split()) >= 3 and not _SQL.match(text)
 
 
 def _operands(node: cst.BaseExpression) -> list[cst.BaseExpression]:
