@@ -20,10 +20,13 @@ real-model: install
 	@scripts/real_model.sh install
 
 demo: install
-	@$(BIN)/sgpo init $(RUNS)-demo --example agentx
+	@$(BIN)/sgpo init $(RUNS)-demo --example agentx >/dev/null
 	@if image=$$(scripts/image.sh); then \
 		printf '\n[sandbox]\nkind = "docker"\nimage = "%s"\n' "$$image" >>$(RUNS)-demo/sgpo.toml; fi
+	@cd $(RUNS)-demo && git init --quiet && git add . && \
+		git -c user.name=demo -c user.email=demo@localhost commit --quiet --no-gpg-sign -m "First draft"
 	@$(BIN)/sgpo run -c $(RUNS)-demo/sgpo.toml
+	@echo; echo "To have sgpo on your path: source $(BIN)/activate"
 
 # For example: make demo-real ARGS="--banking77 banking_data/train.csv --seeds 0 1 2"
 demo-real: real-model

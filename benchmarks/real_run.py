@@ -43,7 +43,9 @@ def banking77_sample(source: Path, sample: Path) -> None:
 
 
 def prepare(folder: Path, image: str, banking77: Path | None, proposer: str = "examples") -> Path:
-    subprocess.run([SGPO, "init", folder, "--example", "intents"], check=True, stdout=sys.stderr)
+    subprocess.run(
+        [SGPO, "init", folder, "--example", "intents"], check=True, stdout=subprocess.DEVNULL
+    )
     if banking77:
         banking77_sample(banking77, folder / "sample.csv")
         command = [sys.executable, "use_csv.py", "sample.csv"]
