@@ -1,8 +1,9 @@
 """One `sgpo.toml`, with the files it names and the store it uses."""
 
+import gc
 import os
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -42,10 +43,11 @@ class Project(AbstractContextManager["Project"]):
 
     @cached_property
     def splits(self) -> Splits:
-        tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
-        known = stored_assignments(self.database)
-        splits = split_tasks(tasks, self.config.tasks.splits, known)
-        store_assignments(self.database, known, splits.assignments)
+        with _collector_paused():
+            tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
+            known = stored_assignments(self.database)
+            splits = split_tasks(tasks, self.config.tasks.splits, known)
+            store_assignments(self.database, known, splits.assignments)
         return splits
 
     def harness(self, snapshot: str) -> Harness:
@@ -84,3 +86,15 @@ class Project(AbstractContextManager["Project"]):
         if self._url.get_backend_name() != "sqlite":
             return []
         return [Path(f"{self._url.database}{end}") for end in ("", "-wal", "-shm", "-journal")]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Tasks are many small objects that all stay, which each collection would walk again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

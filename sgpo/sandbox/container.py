@@ -89,7 +89,7 @@ class _Container:
     def __init__(self, container: Any) -> None:
         self._container = container
         self._errors = b""
-        self._closing = threading.Lock()
+        self._closing, self._reading = threading.Lock(), threading.Lock()
         self._attached: Any = None
         try:
             streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
@@ -102,12 +102,17 @@ class _Container:
             raise
 
     def chunks(self) -> Iterator[bytes]:
-        with contextlib.suppress(SocketError):
-            for stream, chunk in frames_iter(self._attached, tty=False):  # type: ignore[no-untyped-call]
-                if stream == STDOUT:
-                    yield chunk
-                else:
-                    self._errors = (self._errors + chunk)[-1_000:]
+        frames = frames_iter(self._attached, tty=False)  # type: ignore[no-untyped-call]
+        while frame := self._next(frames):
+            if frame[0] == STDOUT:
+                yield frame[1]
+            else:
+                self._errors = (self._errors + frame[1])[-1_000:]
+
+    def _next(self, frames: Iterator[tuple[int, bytes]]) -> tuple[int, bytes] | None:
+        with self._reading, contextlib.suppress(SocketError):
+            return next(frames, None) if self._container else None
+        return None
 
     def send(self, data: bytes) -> None:
         self._socket.sendall(data)
@@ -120,7 +125,9 @@ class _Container:
             if self._attached:
                 with contextlib.suppress(OSError):
                     self._socket.shutdown(socket.SHUT_RDWR)
-                self._attached._response.close()
+                # Closed under a thread that is polling it, a socket would leave that thread asleep.
+                with self._reading:
+                    self._attached._response.close()
             with contextlib.suppress(*ENGINE_ERRORS):
                 container.remove(force=True, v=True)
             with contextlib.suppress(*ENGINE_ERRORS):  # the engine may be removing it already

@@ -44,8 +44,9 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
             f"{MIN_GROUPS}. Add tasks. Those that share a group or an input count once."
         )
     families = defaultdict(list)
-    for _, members in sorted(groups.items()):  # names are hashes, so this is a seeded shuffle
-        _inherit(members, known)
+    for members in groups.values():
+        if known or any(member.split for member in members):
+            _inherit(members, known)
         families[min(member.task.family for member in members)].append(members)
     owed = dict.fromkeys(SPLITS, 0.0)
     for _, family in sorted(families.items()):
@@ -53,7 +54,7 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
 
     by_split: dict[str, list[Task]] = {split: [] for split in SPLITS}
     assignments = {}
-    for name, members in sorted(groups.items()):
+    for name, members in groups.items():
         for member in sorted(members, key=lambda member: member.keys):
             by_split[member.split].append(replace(member.task, group=name))
             assignments.update(dict.fromkeys(member.keys, member.split))
@@ -72,7 +73,10 @@ def _keys(task: Task) -> tuple[str, ...]:
 
 
 def _groups(members: list[_Member]) -> dict[str, list[_Member]]:
-    """Joins tasks that share a group or an input, directly or through others."""
+    """Joins tasks that share a group or an input, directly or through others.
+
+    Names are hashes, so their order is a seeded shuffle.
+    """
     links: dict[str, str] = {}
 
     def root(key: str) -> str:
@@ -81,14 +85,14 @@ def _groups(members: list[_Member]) -> dict[str, list[_Member]]:
             key = links[key]
         return key
 
-    for member in members:
+    for member in (member for member in members if member.task.group):
         low, high = sorted((root(member.keys[0]), root(member.keys[-1])))
         if low != high:
             links[high] = low
     groups = defaultdict(list)
     for member in members:
         groups[root(member.keys[0])].append(member)
-    return groups
+    return {name: groups[name] for name in sorted(groups)}
 
 
 def _inherit(members: list[_Member], known: Mapping[str, str]) -> None:

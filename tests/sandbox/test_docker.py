@@ -147,3 +147,11 @@ def test_auto_falls_back_with_a_notice_when_nothing_from_a_model_can_execute(no_
     assert outcome.status == 0
     assert "Using the local sandbox" in outcome.err
     assert no_engine.set(sandbox={"kind": "docker"}).sgpo("eval").status == 2
+
+
+def test_an_interrupt_ends_every_rollout_and_container(docker_toy, containers):
+    docker_toy.set(sandbox={"concurrency": 6}).write("harness/app.sh", "sleep 600")
+    with docker_toy.spawn("run", "--no-prefect") as process:
+        eventually(lambda: [c["State"] for c in containers()] == ["running"] * 6)
+        process.terminate()
+        assert process.wait(60) == 130
