@@ -85,8 +85,8 @@ def _try_proposer(project: Project, bench: Bench, harness: Harness, replays: lis
     needed = config.proposer.kind == "model" or (config.proposer.command and config.models.proposer)
     if needed and bench.roster.proposer:
         with suppress(Rejected):  # some models want more room than this, and have accepted the key
-            request = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
-            bench.roster.proposer.complete(request, Tab("check"))
+            greeting = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
+            bench.roster.proposer.complete(greeting, Tab("check"))
 
 
 def _models(config: Config, requested: list[str]) -> list[ModelUse]:
