@@ -16,7 +16,11 @@ from sgpo.text import keep_secret, redact, trim
 
 Body = dict[str, Any]
 # Some providers report a spent account as a bad request.
-_ACCOUNT = re.compile(r"credit|quota|billing|balance|(usage|spend\w*) limit|suspended", re.I)
+_ACCOUNT = re.compile(
+    r"credit balance|insufficient.(credit|balance|fund)|quota|billing.(hard.)?limit"
+    r"|(usage|spend|spending).limit|account\b.{0,20}suspended",
+    re.I,
+)
 
 
 class Rejected(SgpoError):

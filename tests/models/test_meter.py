@@ -144,3 +144,15 @@ def test_a_listed_model_is_priced_without_configuration(database, provider):
         ASK, Tab("t")
     )
     assert budget.spent().usd == pytest.approx(10 * 0.15e-6 + 5 * 0.6e-6)
+
+
+def test_another_vendors_replies_and_errors_mean_the_same(database, provider, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-test-key")
+    meter = meter_of(provider, budget := budget_of(database), name="anthropic/claude-haiku-4-5")
+    assert meter.ask("hello", 1, Tab("t")) == ("ok", "stop")
+    for status, error in ((529, Unavailable), (400, Rejected), (401, InputError)):
+        provider.answer = lambda request, status=status: Reply("no", status)
+        with pytest.raises(error):
+            meter.complete(ASK, Tab("t"))
+    assert (budget.spent().tokens, len(provider.requests)) == (15, 4)
+    assert budget.spent().usd > 0

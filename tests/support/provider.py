@@ -1,4 +1,4 @@
-"""A provider on loopback that speaks OpenAI's protocol, and keeps its own bill."""
+"""A provider on loopback that speaks OpenAI's protocol or Anthropic's, and keeps its own bill."""
 
 import contextlib
 import json
@@ -50,7 +50,9 @@ class Handler(BaseHTTPRequestHandler):
                 self.server.billed += sum(reply.usage or ())
         if reply.hang_up:
             return
-        body = json.dumps(self.body(reply) | self.vectors(request)).encode()
+        anthropic = self.path.endswith("/messages") and reply.status == 200
+        body = self.message(reply) if anthropic else self.body(reply) | self.vectors(request)
+        body = json.dumps(body).encode()
         with contextlib.suppress(OSError):
             self.send_response(reply.status)
             headers = {"Content-Type": "application/json", "Content-Length": len(body)}
@@ -75,6 +77,17 @@ class Handler(BaseHTTPRequestHandler):
             body["usage"] = {"prompt_tokens": read, "completion_tokens": written}
             body["usage"]["total_tokens"] = read + written
         return body
+
+    def message(self, reply):
+        usage = dict(zip(("input_tokens", "output_tokens"), reply.usage, strict=True))
+        content = [{"type": "text", "text": reply.content}]
+        return {
+            "id": "mock",
+            "model": "mock",
+            "content": content,
+            "stop_reason": "end_turn",
+            "usage": usage,
+        }
 
     def vectors(self, request):
         vector = {"object": "embedding", "index": 0, "embedding": [0.5, -1.0]}
