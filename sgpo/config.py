@@ -1,12 +1,11 @@
-"""`sgpo.toml`: its keys, their defaults, and errors that say how to correct it."""
+"""`sgpo.toml`: its keys and their defaults."""
 
-import difflib
 import hashlib
 import os
 import shlex
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -20,8 +19,8 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
+from sgpo.config_errors import explain
 from sgpo.errors import InputError
 from sgpo.seeds import digest
 
@@ -287,51 +286,7 @@ def _validated(settings: dict[str, Any], file: Path) -> Config:
     try:
         config = Config.model_validate(settings)
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem) for problem in error.errors())
+        problems = dict.fromkeys(explain(problem, Config) for problem in error.errors())
         raise InputError("\n".join(f"{file.name}: {problem}" for problem in problems)) from None
     config._file = file
     return config
-
-
-def _explain(problem: ErrorDetails) -> str:
-    """Never repeats the value, which may be a key pasted in the wrong place."""
-    place = [part for part in problem["loc"] if isinstance(part, str)]
-    section, keys = _section_at(place[:-1] if problem["type"] == "extra_forbidden" else place)
-    key = ".".join(keys)
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"{'.'.join(place)} is not a known key. {_suggestion(place[-1], section)}"
-        case "missing" if isinstance(problem["loc"][-1], str):
-            return f"{key} is missing. Add it."
-        case "missing":
-            return f"{key} has too few values. Add the rest."
-    if key.endswith("base_url"):
-        return f"{key} must start with http:// or https://."
-    if key.endswith("api_key_env"):
-        return f"{key} must be the name of a variable that holds the key, and not the key."
-    if key == "search.schedule":
-        return f'{key} must be a list of the levels 1, 2 and 3, or "shuffle".'
-    return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
-
-
-def _section_at(place: list[str]) -> tuple[type[Section], list[str]]:
-    """The deepest section on a path, and the path without pydantic's names for union members."""
-    section: type[Section] = Config
-    keys = []
-    for index, part in enumerate(place):
-        if field := section.model_fields.get(part):
-            kinds = (field.annotation, *get_args(field.annotation))
-            inner = (k for k in kinds if isinstance(k, type) and issubclass(k, Section))
-            section = next(inner, section)
-        if field or place[index - 1] == "routes":
-            keys.append(part)
-    return section, keys
-
-
-def _suggestion(key: str, section: type[Section]) -> str:
-    if close := difflib.get_close_matches(key, section.model_fields, n=1):
-        return f"Did you mean {close[0]}?"
-    for name in Config.model_fields:
-        if key in _section_at([name])[0].model_fields:
-            return f"Did you mean {name}.{key}?"
-    return f"The keys there are: {', '.join(section.model_fields)}."

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks import documents, tables
+from sgpo.tasks import tables
+from sgpo.tasks.json_file import from_json
 from sgpo.tasks.limits import MAX_BYTES, Row, beyond
+from sgpo.tasks.yaml_file import from_yaml
 
 TABLES, WORKBOOKS = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm")
 JSON, YAML = (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
@@ -34,7 +36,7 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
     text = _decoded(data, file.name).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     if suffix in TABLES:
         return tables.from_text(text, file.name, config)
-    return (documents.from_json if suffix in JSON else documents.from_yaml)(text, file.name)
+    return (from_json if suffix in JSON else from_yaml)(text, file.name)
 
 
 def _decoded(data: bytes, name: str) -> str:
