@@ -3,7 +3,7 @@
 import os
 
 from sgpo.errors import InputError
-from sgpo.harness.layout import HOW_TO_NAME, load_harness
+from sgpo.harness.layout import HOW_TO_NAME
 from sgpo.project import Project
 from sgpo.sandbox.supplies import check_supplies
 from sgpo.text import count
@@ -21,7 +21,7 @@ def check_rollouts(project: Project) -> None:
         raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
     if config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
         _need_targets(project, f"The {config.scorer.kind} scorer")
-    agents = load_harness(config.harness, project.own_tree).agents.values()
+    agents = project.own_harness.agents.values()
     if not config.harness.command and any(agent.place for agent in agents):
         raise InputError("The built-in runtime runs only prompt files. Set harness.command.")
     if not (config.harness.command or config.harness.routing) and len(agents) > 1:
@@ -55,7 +55,7 @@ def check_search(project: Project) -> list[str]:
             f"The test split has {count(groups, 'group')}, and no gain can be confirmed with "
             f"fewer than {FEWEST_TEST_GROUPS}. Add tasks."
         )
-    if idle := load_harness(config.harness, project.own_tree).idle_patterns():
+    if idle := project.own_harness.idle_patterns():
         warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
     if config.harness.code:
         warnings.append("No edit in the vocabulary changes code, so harness.code stays as it is.")

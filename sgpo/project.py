@@ -55,11 +55,11 @@ class Project(AbstractContextManager["Project"]):
 
     def snapshot_baseline(self) -> str:
         """Commits the user's own version as it stands."""
-        load_harness(self.config.harness, self.own_tree)  # a broken one is refused, and not stored
-        return self.snapshots.commit(self.own_tree, None, "baseline")
+        return self.snapshots.commit(self.own_harness.tree, None, "baseline")
 
     @cached_property
-    def own_tree(self) -> Tree:
+    def own_harness(self) -> Harness:
+        """The user's own version, read once."""
         config = self.config
         folder = config.resolve(config.harness.path)
         # The scorer and the proposer's helpers are not the harness, unless it runs them too.
@@ -69,7 +69,7 @@ class Project(AbstractContextManager["Project"]):
         helpers -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
         helpers |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
         helpers = {helper for helper in helpers if not folder.is_relative_to(helper)}
-        return self.capture(folder, helpers)
+        return load_harness(config.harness, self.capture(folder, helpers))
 
     def capture(self, folder: Path, leaving_out: Collection[Path] = ()) -> Tree:
         return capture(folder, self.private - {folder} | {*leaving_out}, self.snapshots.folder)

@@ -48,6 +48,12 @@ def image():
 
 
 @pytest.fixture
+def uv():
+    own = Path(__file__).parents[1] / ".tools/uv/bin"
+    return shutil.which("uv") or shutil.which("uv", path=own) or missing("uv is not installed")
+
+
+@pytest.fixture
 def containers(image, tmp_path):
     """Lists the containers of the project named by `tmp_path`, and holds it to leaving none."""
     with closing(docker.from_env()) as client:

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -64,10 +63,8 @@ def follow(tmp_path, provider, image):
 
 
 @pytest.fixture
-def image_with_the_sdk(image, tmp_path):
+def image_with_the_sdk(image, uv, tmp_path):
     """A build may have no way to a package index, so the base image has the SDK already."""
-    if not (uv := shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/uv/bin")):
-        missing("uv is not installed")
     with closing(docker.from_env()) as client:
         asking = ["python3", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]
         version = (

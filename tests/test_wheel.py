@@ -1,20 +1,15 @@
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support.services import missing
-
 ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.xdist_group("wheel")
-def test_the_built_wheel_runs_its_example_outside_the_checkout(tmp_path, image):
-    if not (uv := shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/uv/bin")):
-        missing("uv is not installed")
+def test_the_built_wheel_runs_its_example_outside_the_checkout(tmp_path, image, uv):
     env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect"), "SGPO_IMAGE": image}
 
     def run(*command, cwd=tmp_path):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from sgpo.harness.layout import load_harness
 from sgpo.models.budget import Budget
 from sgpo.models.roster import Roster, open_roster
 from sgpo.preflight import check_rollouts
@@ -52,6 +51,6 @@ def _recipe(project: Project) -> Recipe | None:
     config = project.config
     if not (config.sandbox.dockerfile or config.sandbox.requirements):
         return None
-    harness = load_harness(config.harness, project.own_tree)
+    harness = project.own_harness
     editable = {harness.routing_path, *(agent.path for agent in harness.agents.values())}
     return recipe_for(config, harness.tree, editable)

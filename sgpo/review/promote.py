@@ -13,6 +13,7 @@ from sgpo.project import Project
 from sgpo.report.summary import summarise
 from sgpo.review.message import TRAILER, commit_message
 from sgpo.store.git import GitFailed, git
+from sgpo.store.history import require_finished
 from sgpo.store.records import Record, Run
 
 _STAND_IN = ("-c", "user.name=sgpo", "-c", "user.email=sgpo@localhost")
@@ -114,8 +115,7 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
 
 
 def _check(run: Run, force: bool) -> None:
-    if run.status != "finished":
-        raise InputError(f"Run {run.id} is {run.status}. Finish it with `sgpo resume` first.")
+    require_finished(run)
     if run.incumbent == run.baseline:
         raise InputError(f"Run {run.id} is unchanged, so there is nothing to promote.")
     if run.verdict != "confirmed" and not force:

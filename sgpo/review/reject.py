@@ -8,7 +8,7 @@ from sgpo.harness.layout import load_harness
 from sgpo.project import Project
 from sgpo.report.edits import REBUILT_FROM, Edit, edits_of
 from sgpo.review.merge import Conflict, merge
-from sgpo.store.history import all_runs
+from sgpo.store.history import all_runs, require_finished
 from sgpo.store.records import Objection, Run
 from sgpo.text import count
 
@@ -57,8 +57,7 @@ def _brings_back(project: Project, baseline: str, parent: str, objection: Object
 
 
 def _check(project: Project, run: Run, number: int, reason: str, edits: int) -> None:
-    if run.status != "finished":
-        raise InputError(f"Run {run.id} is {run.status}. Finish it with `sgpo resume` first.")
+    require_finished(run)
     if not 1 <= number <= edits:
         raise InputError(
             f"Run {run.id} has {count(edits, 'edit')}. `sgpo show` gives their numbers."

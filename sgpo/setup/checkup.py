@@ -18,7 +18,7 @@ _TYPICAL_NOISE = (1.645 + 0.842) * math.sqrt(0.2)
 
 def check_project(project: Project, offline: bool) -> Checkup:
     config, splits = project.config, project.splits
-    harness = project.harness(project.snapshot_baseline())
+    harness = project.own_harness
     groups, span = len({task.group for task in splits.test}), config.scorer.span
     checkup = Checkup(
         agents=[Target(name=name, path=agent.path) for name, agent in harness.agents.items()],

@@ -30,6 +30,11 @@ def find_run(database: Database, name: str | None) -> Run:
     return found[0]
 
 
+def require_finished(run: Run) -> None:
+    if run.status != "finished":
+        raise InputError(f"Run {run.id} is {run.status}. Finish it with `sgpo resume` first.")
+
+
 def with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
     return database.select(Candidate, _in_lineage(database, run).where(candidates.c.tree == tree))
 

@@ -101,7 +101,7 @@ def test_data_is_mounted_read_only_where_the_harness_expects_it(docker_toy):
     assert output.startswith("bigfar")
     assert "Read-only file system" in output
     with docker_toy.project() as project:
-        assert "index/part" not in project.own_tree
+        assert "index/part" not in project.own_harness.tree
 
 
 def test_only_listed_hosts_can_be_reached(docker_toy, provider):
