@@ -139,13 +139,16 @@ Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
 class SearchConfig(Section):
     method: Literal["sgpo", "planned", "constrained", "structured", "robust"] = "robust"
     archive: Literal["category", "domain", "random", "none"] = "category"
-    admission: Literal["full"] = "full"
+    admission: Literal["race", "full"] = "race"
+    sampler: Literal["adaptive", "uniform"] = "adaptive"
     schedule: Levels | Literal["shuffle"] = [1, 2, 3]
     rounds_per_stage: PositiveInt = 1
     rounds: NonNegativeInt = 30
     proposals: PositiveInt = 3
     replays: PositiveInt = 3
-    sample: PositiveInt = 12
+    batch: PositiveInt = 16
+    sample: PositiveInt = 6
+    reuse: bool = True
     seed: int = 0
 
     def includes(self, method: str) -> bool:
@@ -161,6 +164,7 @@ class ChecksConfig(Section):
 
 class ReleaseConfig(Section):
     min_gain: NonNegativeFloat = 0
+    every: PositiveInt = 7
     replays: PositiveInt = 3
 
 

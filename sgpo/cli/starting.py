@@ -10,7 +10,7 @@ from typer import Argument, Option
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
 from sgpo.cli.terminal import live_status, print_facts, print_json, say
 from sgpo.errors import InputError
-from sgpo.text import count, duration
+from sgpo.text import count, duration, percent
 
 if TYPE_CHECKING:
     from sgpo.setup.findings import Checkup
@@ -87,10 +87,13 @@ def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
         ("Tasks", ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())),
         ("Sandbox", checkup.sandbox),
     ]
-    if checkup.smallest_gain:
-        least, likely = checkup.smallest_gain, checkup.likely_gain
-        least_line = f"the smallest pass/fail gain that it can confirm is {least:.3f}"
-        rows.append(("Test", f"{least_line}\nwith typical noise, it takes about {likely:.2f}"))
+    if checkup.smallest_gain and checkup.next_level:
+        lines = [
+            f"{count(checkup.looks, 'look')} so far; the next is at {percent(checkup.next_level)}",
+            f"the smallest pass/fail gain that it can confirm is {checkup.smallest_gain:.3f}",
+            f"with typical noise, it takes about {checkup.likely_gain:.2f}",
+        ]
+        rows.append(("Test", "\n".join(lines)))
     if checkup.configured:
         asked = [f"{use.requested} → {use.model} ({use.section})" for use in checkup.models]
         used = {use.section for use in checkup.models}

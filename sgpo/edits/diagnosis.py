@@ -7,7 +7,7 @@ from sgpo.edits.invalid import Invalid
 from sgpo.edits.replies import usable_text
 from sgpo.harness.layout import Harness
 from sgpo.logs import get_logger
-from sgpo.models.meter import Meter
+from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.store.records import Candidate, Objection
 from sgpo.text import trim
@@ -28,7 +28,14 @@ def diagnose(
     history = "\n\n".join(_recalled(candidate, diff) for candidate, diff in rejected)
     try:
         reply, ending = ask_with_cases(
-            meter, "diagnose", parent, cases, seed, history=history, objections=objections
+            meter,
+            "diagnose",
+            parent,
+            cases,
+            seed,
+            Tab("diagnosis"),
+            history=history,
+            objections=objections,
         )
         # Half a diagnosis is still one, unlike half a patch.
         return trim(usable_text(reply, "stop" if ending == "length" else ending), 2_000)

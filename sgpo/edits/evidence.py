@@ -50,6 +50,7 @@ def ask_with_cases(
     harness: Harness,
     cases: Sequence[Case],
     seed: int,
+    tab: Tab,
     /,
     **values: Any,
 ) -> tuple[str, str]:
@@ -57,10 +58,9 @@ def ask_with_cases(
     prompt = partial(render, "sgpo.edits", template, **_harness_values(harness), **values)
     context = (meter.config.context_tokens - meter.config.max_tokens) * CHARACTERS_A_TOKEN
     room = min(int(context) - len(prompt(cases="")), MOST_CASE_CHARACTERS)
-    purpose = "diagnosis" if template == "diagnose" else "proposal"
     while True:
         try:
-            return meter.ask(prompt(cases=render_cases(cases, room)), seed, Tab(purpose))
+            return meter.ask(prompt(cases=render_cases(cases, room)), seed, tab)
         except Rejected:  # providers word an overflow in too many ways to tell it apart
             room = min(room, len(render_cases(cases, room))) // 2
             if room < LEAST_CASE_CHARACTERS / 2:

@@ -1,7 +1,7 @@
-"""The edit request: a feasible category, then its targets, both drawn uniformly and by no model."""
+"""The edit request: a feasible category, then its targets, both drawn by lot and by no model."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from random import Random
 
 from sgpo.edits.vocabulary import VOCABULARY, Category
@@ -11,10 +11,19 @@ from sgpo.store.records import Request, Target
 LARGEST_GROUP = 5  # more would not fit the limit on changed lines
 
 
-def draw_request(harness: Harness, level: int, operations: Collection[str], rng: Random) -> Request:
+def draw_request(
+    harness: Harness,
+    level: int,
+    operations: Collection[str],
+    rng: Random,
+    weigh: Callable[[list[str]], list[float]] | None = None,
+) -> Request:
+    """`weigh` gives each feasible operation its chance. Without it, they are equal."""
     permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
-    options = [_requests(harness, level, category, rng) for category in permitted]
-    return rng.choice(rng.choice([requests for requests in options if requests]))
+    options = {c.operation: _requests(harness, level, c, rng) for c in permitted}
+    feasible = [operation for operation, requests in options.items() if requests]
+    operation = rng.choices(feasible, weigh(feasible))[0] if weigh else rng.choice(feasible)
+    return rng.choice(options[operation])
 
 
 def free_request(harness: Harness, level: int) -> Request:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from sgpo.config import BudgetConfig
 from sgpo.errors import CapReached, Halted
+from sgpo.models.throttle import Throttle
 from sgpo.store.ledger import Ledger
-from sgpo.store.records import Spent
+from sgpo.store.records import Cost, Spent
 
 _UNLIMITED = 2**62
 
@@ -25,10 +26,11 @@ class Charge:
 
 
 class Budget:
-    def __init__(self, ledger: Ledger, caps: BudgetConfig) -> None:
+    def __init__(self, ledger: Ledger, caps: BudgetConfig, concurrency: int = 1) -> None:
         self.caps, self.account = caps, ledger.account
         self._aside = Spent()  # kept for the release test
         self.halted = threading.Event()
+        self.throttle = Throttle(concurrency, self.check)
         self._ledger = ledger
         self._changed = threading.Condition()
         self._in_flight = 0
@@ -108,6 +110,10 @@ class Budget:
                 self._changed.notify_all()
                 now = amount.but(seconds=self.seconds)
                 self._ledger.settle(now, purpose, model, charge.tokens, charge.usd)
+
+    def count_reused(self, cost: Cost, purpose: str, model: str) -> None:
+        self.check()
+        self._ledger.count_reused(purpose, model, int(cost.tokens))
 
     def record_time(self) -> None:
         self._ledger.add(Spent(seconds=self.seconds))

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 import unicodedata
+from collections import Counter
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,11 +20,14 @@ from tenacity import (
 from sgpo.errors import InputError
 from sgpo.logs import get_logger
 from sgpo.models.budget import Budget, Charge
-from sgpo.models.provider import Body, Provider, Rejected, Unavailable, is_embedding
+from sgpo.models.provider import Body, Provider, RateLimited, Rejected, Unavailable, is_embedding
+from sgpo.models.reuse import Replies
+from sgpo.seeds import digest
 from sgpo.store.records import Cost
 
 log = get_logger(__name__)
 LONGEST_WAIT_SECONDS = 300  # a provider that asks for more pauses the run
+MOST_EXCUSES = 4  # rate limits that our own crowding caused, and that use up no retry
 TOKENS_FOR_A_MESSAGE = 16
 TOKENS_FOR_A_TEMPLATE = 64  # some chat templates add a system prompt of their own
 TOKENS_FOR_TOOLS = 600  # and instructions on calling tools
@@ -36,27 +40,36 @@ class Tab:
     """The calls of one rollout, score or proposal."""
 
     purpose: str
+    scope: str = ""  # names the task and the seed; calls without one are never reused
     timeout_seconds: float = float("inf")
-    cost: Cost = field(default_factory=Cost)
+    cost: Cost = field(default_factory=Cost)  # with reused calls, whoever paid for them
     trouble: Unavailable | None = None  # the last outage, even if a retry got past it
     held_by: str | None = None  # a cap under which a call had to wait
     closed: bool = False  # nobody waits for a reply any more
+    _repeats: Counter[str] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def add(self, charge: Charge, worst: Charge) -> None:
+    def add(self, call: Cost) -> None:
         with self._lock:
             self.cost = self.cost.but(
-                tokens=self.cost.tokens + charge.tokens,
-                usd=self.cost.usd + (charge.usd or 0),
-                reserved_tokens=max(self.cost.reserved_tokens, worst.tokens),
-                reserved_usd=max(self.cost.reserved_usd, worst.usd or 0),
+                tokens=self.cost.tokens + call.tokens,
+                usd=self.cost.usd + call.usd,
+                reserved_tokens=max(self.cost.reserved_tokens, call.reserved_tokens),
+                reserved_usd=max(self.cost.reserved_usd, call.reserved_usd),
             )
+
+    def key(self, model: str, request: Body) -> str:
+        """A harness that asks the same thing twice wants two answers, so each repeat has a key."""
+        call = digest(self.scope, model, json.dumps(request))  # a schema's order of fields matters
+        with self._lock:
+            self._repeats[call] += 1
+            return digest(call, self._repeats[call])
 
 
 class Meter:
-    def __init__(self, provider: Provider, budget: Budget) -> None:
+    def __init__(self, provider: Provider, budget: Budget, replies: Replies | None = None) -> None:
         self.config = provider.config
-        self._provider, self._budget = provider, budget
+        self._provider, self._budget, self._replies = provider, budget, replies
         if budget.caps.usd and provider.price(1, 1) is None:
             raise InputError(
                 f"budget.usd needs the price of {self.config.name}, which is not known. "
@@ -67,9 +80,26 @@ class Meter:
         """Raises Rejected, Unavailable (after the retries), CapReached, or InputError."""
         limit = min(request.get("max_tokens") or self.config.max_tokens, self.config.max_tokens)
         request = request if is_embedding(request) else request | {"max_tokens": limit}
+        if not (self._replies and tab.scope):
+            return self._bought(request, tab)[0]
+        key = tab.key(self._replies.identity, request)
+        with self._replies.claim(key) as stored:
+            if stored:
+                self._budget.count_reused(stored.cost, tab.purpose, self.config.name)
+                tab.add(stored.cost)
+                return stored.body
+            body, cost = self._bought(request, tab)
+            self._replies.keep(key, body, cost)
+        return body
+
+    def _bought(self, request: Body, tab: Tab) -> tuple[Body, Cost]:
+        excused = 0
 
         def give_up(state: RetryCallState) -> bool:
-            spent = state.attempt_number > self.config.retries
+            nonlocal excused
+            error = state.outcome and state.outcome.exception()
+            excused += isinstance(error, RateLimited) and error.crowded and excused < MOST_EXCUSES
+            spent = state.attempt_number - excused > self.config.retries
             return spent or tab.closed or state.upcoming_sleep > LONGEST_WAIT_SECONDS
 
         def patience(state: RetryCallState) -> float:
@@ -100,12 +130,19 @@ class Meter:
         choice = body["choices"][0]
         return choice["message"].get("content") or "", choice.get("finish_reason", "stop")
 
-    def _attempt(self, request: Body, tab: Tab) -> Body:
+    def _attempt(self, request: Body, tab: Tab) -> tuple[Body, Cost]:
         inputs = worst_input_tokens(request)
         outputs = request.get("max_tokens", 0) * request.get("n", 1)
         worst = Charge(inputs + outputs, self._provider.price(inputs, outputs))
-        with self._budget.reserve(worst, tab.purpose, self.config.name) as charge:
+        with (
+            self._budget.throttle.call() as queued,
+            self._budget.reserve(worst, tab.purpose, self.config.name) as charge,
+        ):
             tab.held_by = tab.held_by or charge.held_by
+            if queued:
+                tab.trouble = tab.trouble or Unavailable(
+                    f"{self.config.name} limits the rate of calls.", False
+                )
             try:
                 body = self._within_time(request, tab)
                 self._bill(charge, body.get("usage") or {})
@@ -117,8 +154,14 @@ class Meter:
                 if not getattr(error, "billed", False):
                     charge.tokens, charge.usd = 0, self._provider.price(0, 0)
                 raise
-        tab.add(charge, worst)
-        return body
+        cost = Cost(
+            tokens=charge.tokens,
+            usd=charge.usd or 0,
+            reserved_tokens=worst.tokens,
+            reserved_usd=worst.usd or 0,
+        )
+        tab.add(cost)
+        return body, cost
 
     def _bill(self, charge: Charge, usage: dict[str, Any]) -> None:
         """Usage that is missing arrives as zeros. The reservation then stands."""

@@ -38,6 +38,10 @@ class Unavailable(Outage):
         self.retry_after_seconds = retry_after_seconds
 
 
+class RateLimited(Unavailable):
+    crowded = False  # other calls were in flight, so sending fewer at once may cure it
+
+
 def is_embedding(request: Body) -> bool:
     return "input" in request
 
@@ -134,7 +138,8 @@ class Provider:
         kinds = {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
         turned_away = kinds & {"ConnectError", "ConnectTimeout", "HTTPStatusError"}
         billed = status == 504 or not (turned_away or status in (400, 402, 429))
-        return Unavailable(f"{who} is unavailable: {said}", billed, _retry_after(error))
+        kind = RateLimited if status in (429, 529) else Unavailable
+        return kind(f"{who} is unavailable: {said}", billed, _retry_after(error))
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

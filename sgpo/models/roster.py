@@ -8,8 +8,10 @@ from sgpo.config import Config, ModelConfig
 from sgpo.models.budget import Budget
 from sgpo.models.meter import Meter
 from sgpo.models.provider import Provider
+from sgpo.models.reuse import Replies
 from sgpo.sandbox.server import served
 from sgpo.seeds import digest
+from sgpo.store.database import Database
 from sgpo.text import keep_secret
 
 
@@ -24,7 +26,7 @@ class Roster:
         return self.routes.get(requested, self.agent)
 
 
-def open_roster(config: Config, budget: Budget, closing: ExitStack) -> Roster:
+def open_roster(config: Config, database: Database, budget: Budget, closing: ExitStack) -> Roster:
     for name, value in os.environ.items():
         if name.endswith("_API_KEY"):  # a scorer inherits these, and might print one
             keep_secret(value)
@@ -35,7 +37,8 @@ def open_roster(config: Config, budget: Budget, closing: ExitStack) -> Roster:
             server = served(model.start, config.folder, f"{section}.start")
             servers[model.start] = f"{closing.enter_context(server)}/v1"
         base_url = servers[model.start] if model.start else model.base_url
-        meters[section] = Meter(Provider(section, model, base_url), budget)
+        replies = Replies(database, model_identity(config, model)) if config.search.reuse else None
+        meters[section] = Meter(Provider(section, model, base_url), budget, replies)
     agent = meters.get("models.agent")
     return Roster(
         agent=agent,

@@ -31,10 +31,10 @@ class Bench:
 def open_bench(project: Project, account: str) -> Iterator[Bench]:
     config = project.config
     check_rollouts(project)
-    budget = Budget(Ledger(project.database, account), config.budget)
+    budget = Budget(Ledger(project.database, account), config.budget, config.sandbox.concurrency)
     with ExitStack() as closing:
         closing.callback(budget.record_time)
-        roster = open_roster(config, budget, closing)
+        roster = open_roster(config, project.database, budget, closing)
         sandbox = choose_sandbox(config, project.database.project, _recipe(project))
         pool = closing.enter_context(Pool(sandbox))
         # Hidden tests never enter a guest that runs the harness. Other scorers are trusted.

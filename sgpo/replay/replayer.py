@@ -1,23 +1,22 @@
 """Scored rollouts, side by side, each paid for once."""
 
-import contextvars
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
-from sgpo.errors import CapReached, Outage
+from sgpo.errors import CapReached
 from sgpo.models.budget import Budget
-from sgpo.models.meter import Tab
+from sgpo.parallel import side_by_side
 from sgpo.project import Project
 from sgpo.replay.runner import Runner, Subject, undisturbed
 from sgpo.replay.scorers import Scorer, scorer_identity
 from sgpo.replay.trace import REFUSED, Tracer
 from sgpo.seeds import digest, seed_for
-from sgpo.store.records import Cost, Rollout, Score
+from sgpo.store.records import Cost, Rollout, Score, Spent
 from sgpo.tasks.task import Task
 
 
@@ -62,25 +61,24 @@ class Replayer:
         twins: dict[str, list[int]] = {}  # tasks with one input share a rollout, and not a score
         for index, key in enumerate(keys):
             twins.setdefault(key, []).append(index)
+        stored = {key: self._stored(key) for key in twins}
+        # Part of a batch would decide nothing, and which part it was would depend on timing.
+        if self._budget.lacking(Spent(rollouts=list(stored.values()).count(None))) == "rollouts":
+            raise CapReached("rollouts")
         replays: dict[int, Replay] = {}
-        failures: list[Exception] = []
 
         def work(key: str) -> None:
-            try:
-                for index in twins[key] if not failures else ():
-                    snapshot, task, seed = batch[index]
-                    rollout = self._rollout(key, subjects[snapshot], task, seed, purpose)
+            with self._budget.throttle.job():
+                if not (rollout := stored[key]):
+                    snapshot, task, seed = batch[twins[key][0]]
+                    rollout = self.runner.roll_out(subjects[snapshot], task, seed, purpose)
+                    self._project.database.save(rollout)
+                for index in twins[key]:
+                    task = batch[index].task
                     replays[index] = Replay(task, rollout, self._score(task, rollout))
-            except Exception as error:
-                failures.append(error)
 
-        threads = ThreadPoolExecutor(self._project.config.sandbox.concurrency)
-        try:
-            wait([threads.submit(contextvars.copy_context().run, work, key) for key in twins])
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)  # an interrupt must not wait
-        if failures:
-            raise min(failures, key=lambda e: (isinstance(e, CapReached), isinstance(e, Outage)))
+        jobs = [partial(work, key) for key in twins]
+        side_by_side(jobs, self._project.config.sandbox.concurrency)
         return [replays[index] for index in range(len(batch))]
 
     def _load(self, snapshot: str) -> Subject:
@@ -93,12 +91,10 @@ class Replayer:
             Tracer(harness.agents.values()),
         )
 
-    def _rollout(self, key: str, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
+    def _stored(self, key: str) -> Rollout | None:
         rollout = self._project.database.get(Rollout, key=key)
-        if not rollout or (rollout.account != self._budget.account and _went_wrong(rollout)):
-            rollout = self.runner.roll_out(subject, task, seed, purpose)
-            self._project.database.save(rollout)
-        return rollout
+        stale = rollout and rollout.account != self._budget.account and _went_wrong(rollout)
+        return None if stale else rollout
 
     def _score(self, task: Task, rollout: Rollout) -> Score:
         database, key = self._project.database, digest(self._score_key(task), rollout.account)
@@ -108,7 +104,7 @@ class Replayer:
             return scored(value=lowest, feedback=rollout.error, metrics={}, cost=Cost())
 
         def marked() -> Score:
-            tab, began = Tab("judge"), time.monotonic()
+            tab, began = self.runner.tab("judge", task, rollout.seed), time.monotonic()
             mark = self._scorer.mark(task, rollout, tab)
             return scored(cost=tab.cost.but(seconds=time.monotonic() - began), **vars(mark))
 
@@ -132,6 +128,13 @@ def _went_wrong(rollout: Rollout) -> bool:
 
 def mean_score(replays: Iterable[Replay]) -> float:
     return fmean(replay.score.value for replay in replays)
+
+
+def domain_means(replays: Iterable[Replay]) -> dict[str, float]:
+    by_domain = defaultdict(list)
+    for replay in replays:
+        by_domain[replay.task.domain].append(replay)
+    return {domain: mean_score(own) for domain, own in by_domain.items()}
 
 
 def mean_metrics(replays: Sequence[Replay]) -> dict[str, float]:

@@ -63,6 +63,10 @@ class Runner:
             self.identity, subject.tree_id, task.input, self.workspaces.id(task.workspace), seed
         )
 
+    def tab(self, purpose: str, task: Task, seed: int) -> Tab:
+        """Snapshots that run one task with one seed share the replies to their identical calls."""
+        return Tab(purpose, digest(task.input, self.workspaces.id(task.workspace), seed))
+
     def roll_out(self, subject: Subject, task: Task, seed: int, purpose: str) -> Rollout:
         attempt = partial(self._once, subject, task, seed, purpose)
         with self._budget.rollout():
@@ -84,7 +88,9 @@ class Runner:
             channels=self.supplies.channels(refusals),
         )
         calls = self._config.budget.rollout_calls
-        gateway = Gateway(self._roster.route, Tab(purpose), calls, self.token_limit)
+        gateway = Gateway(
+            self._roster.route, self.tab(purpose, task, seed), calls, self.token_limit
+        )
         began = time.monotonic()
         result = gateway.run(self._pool, job, self._budget)
         failure = gateway.failure(result, job)

@@ -1,7 +1,6 @@
 """Tasks that are a folder. A rollout's changes to its copy are stored as a commit."""
 
 import tempfile
-import threading
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -23,7 +22,6 @@ class Workspaces:
     def __init__(self, project: Project) -> None:
         self._project, self._snapshots = project, project.snapshots
         self._commit = cache(self._capture)
-        self._committing = threading.Lock()  # git refuses two writers to one ref
         self.checkout = lru_cache(maxsize=16)(self._checkout)
 
     def id(self, folder: str) -> str:
@@ -41,7 +39,7 @@ class Workspaces:
             for path, file in files.items()
             if path in before or not (is_private(path.lower()) or ignored.match_file(path))
         }
-        changes = self._save(after, start, "changes")
+        changes = self._snapshots.commit(after, start, "changes")
         return changes, self._snapshots.diff(start, changes)
 
     def changed_texts(self, changes: str) -> dict[str, str | None]:
@@ -64,13 +62,9 @@ class Workspaces:
         return {**kept, **tests}
 
     def _capture(self, folder: str) -> str:
-        return self._save(
+        return self._snapshots.commit(
             self._project.capture(self._project.config.beside_tasks(folder)), None, "workspace"
         )
-
-    def _save(self, tree: Tree, parent: str | None, message: str) -> str:
-        with self._committing:
-            return self._snapshots.commit(tree, parent, message)
 
     def _checkout(self, folder: str) -> Tree:
         """With a history of one commit, since the user's own may hold the solution."""

@@ -1,7 +1,7 @@
 """A run's summary: the document that `--json` prints."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sgpo.edits.vocabulary import VOCABULARY
 from sgpo.project import Project
@@ -11,6 +11,7 @@ from sgpo.store.records import (
     Candidate,
     Objection,
     Record,
+    Release,
     Round,
     Run,
     Spending,
@@ -40,6 +41,7 @@ class CandidateSummary(Record):
     fault: str | None
     repaired: str | None
     score: float | None
+    rollouts: int
 
 
 class Summary(Record):
@@ -54,6 +56,9 @@ class Summary(Record):
     rounds: int
     validation: BeforeAfter
     test: TestResult | None
+    release: Release | None
+    worse_domains: list[str]  # on the test split
+    tokens_per_rollout: BeforeAfter
     min_gain: float
     spent: Spending
     prompt_characters: BeforeAfter
@@ -80,10 +85,12 @@ def summarise(project: Project, run: Run) -> Summary:
     shared = {"status", "stopped_by", "verdict", "simulated", "baseline", "incumbent", "test"}
     return Summary(
         run=run.id,
-        started_at=run.started_at.replace(tzinfo=run.started_at.tzinfo or UTC),
-        **run.model_dump(include=shared | {"warnings", "error"}),
+        started_at=run.started_at,
+        **run.model_dump(include=shared | {"release", "warnings", "error"}),
         rounds=run.rounds_done,
         validation=BeforeAfter(baseline=run.baseline_score, incumbent=run.incumbent_score),
+        worse_domains=_worse_domains(run.test),
+        tokens_per_rollout=_tokens_per_rollout(run),
         min_gain=run.settings["release"]["min_gain"],
         spent=Ledger(database, run.id).spending(),
         prompt_characters=BeforeAfter(baseline=run.characters[0], incumbent=run.characters[1]),
@@ -97,9 +104,21 @@ def summarise(project: Project, run: Run) -> Summary:
     )
 
 
+def _worse_domains(test: TestResult | None) -> list[str]:
+    domains = test.domains if test and len(test.domains) > 1 else {}
+    return sorted(name for name, (before, after) in domains.items() if after < before - 1e-12)
+
+
+def _tokens_per_rollout(run: Run) -> BeforeAfter:
+    """On the test split where there was a look, and otherwise on validation, with the judge's."""
+    costs = (cost.tokens if cost else None for cost in (run.baseline_cost, run.incumbent_cost))
+    before, after = (run.test and run.test.tokens) or costs
+    return BeforeAfter(baseline=before, incumbent=after)
+
+
 def _candidate(candidate: Candidate, opened: Round) -> CandidateSummary:
     request = candidate.request
-    own = {"round", "slot", "snapshot", "outcome", "reason", "fault", "repaired"}
+    own = {"round", "slot", "snapshot", "outcome", "reason", "fault", "repaired", "rollouts"}
     return CandidateSummary(
         **candidate.model_dump(include=own),
         **opened.model_dump(include={"level", "parent", "parent_source"}),

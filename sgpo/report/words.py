@@ -3,8 +3,8 @@
 from collections import Counter
 
 from sgpo.report.summary import Summary
-from sgpo.store.records import Spending
-from sgpo.text import count, duration
+from sgpo.store.records import Release, Spending, TestResult
+from sgpo.text import count, duration, percent
 
 SIMULATED = "Simulated model: these figures say nothing about a real one."
 _ENDINGS = {"rounds": "", "invalid": ", ended by invalid proposals"}
@@ -43,18 +43,15 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
         rows.append(("Prompts", f"{size.baseline:,.0f} → {size.incumbent:,.0f} characters"))
     rows += [("Refused", f"{o.edit}: {o.reason}") for o in summary.objections]
     if test := summary.test:
-        low, high = test.interval
-        lines = [
-            f"{test.baseline:.3f} → {test.incumbent:.3f} on {count(test.tasks, 'task')}: gain "
-            f"{test.gain:+.3f} ({test.confidence:.0%} interval {low:+.3f} to {high:+.3f})",
-            *(
-                f"{name} {before:.2f} → {after:.2f}"
-                for name, (before, after) in test.metrics.items()
-            ),
-        ]
-        if test.tasks_needed:
-            lines.append(f"about {count(test.tasks_needed, 'test task')} would settle it")
-        rows.append(("Test", "\n".join(lines)))
+        rows.append(("Test", "\n".join(_test_lines(summary, test))))
+    tokens = summary.tokens_per_rollout
+    if summary.edits and tokens.baseline and tokens.incumbent is not None:
+        change = f"{tokens.baseline:,.0f} → {tokens.incumbent:,.0f}"
+        rows.append(
+            ("Tokens", f"{change} a rollout ({tokens.incumbent / tokens.baseline - 1:+.0%})")
+        )
+    if summary.edits and summary.release:
+        rows.append(("Look", _look(summary.release, test)))
     before, after = summary.validation.baseline, summary.validation.incumbent
     if before is not None:
         moved = f" → {after:.3f}" if summary.edits and after is not None else ""
@@ -62,10 +59,35 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     return [*rows, ("Search", _search(summary)), ("Cost", cost(summary.spent))]
 
 
+def _test_lines(summary: Summary, test: TestResult) -> list[str]:
+    low, high = test.interval
+    lines = [
+        f"{test.baseline:.3f} → {test.incumbent:.3f} on {count(test.tasks, 'task')}: gain "
+        f"{test.gain:+.3f} ({percent(test.confidence)} interval {low:+.3f} to {high:+.3f})",
+        *(f"{name} {before:.2f} → {after:.2f}" for name, (before, after) in test.metrics.items()),
+    ]
+    for name in summary.worse_domains:
+        before, after = test.domains[name]
+        lines.append(f"worse on {name or 'tasks with no domain'}: {before:.3f} → {after:.3f}")
+    return lines + _what_would_settle(test.tasks_needed)
+
+
+def _look(release: Release, test: TestResult | None) -> str:
+    if not test:
+        return "\n".join([f"none: {release.reason}", *_what_would_settle(release.tasks_needed)])
+    following = f"; the next is at {percent(release.next_level)}" if release.next_level else ""
+    return f"{release.reason}, at {percent(test.level)}{following}"
+
+
+def _what_would_settle(tasks: int | None) -> list[str]:
+    return [f"about {count(tasks, 'test task')} would settle it"] if tasks else []
+
+
 def cost(spent: Spending) -> str:
     dollars = [] if spent.usd is None else [f"${spent.usd:,.{2 if spent.usd >= 0.1 else 4}f}"]
     amounts = [count(spent.tokens, "token"), *dollars, count(spent.rollouts, "rollout")]
-    return ", ".join([*amounts, duration(spent.seconds)])
+    reused = f"; {spent.reused_tokens:,} more tokens were reused" if spent.reused_tokens else ""
+    return ", ".join([*amounts, duration(spent.seconds)]) + reused
 
 
 def next_command(summary: Summary, listed: bool) -> tuple[str, str]:
@@ -80,6 +102,8 @@ def next_command(summary: Summary, listed: bool) -> tuple[str, str]:
         return f"sgpo promote {summary.run}", "puts it on a branch; `sgpo diff` prints the patch"
     if summary.objections and summary.edits:
         return "sgpo run --rounds 0", "tests what is left"
+    if summary.verdict == "unconfirmed" and summary.release and summary.release.worn:
+        return "sgpo run --rounds 0", "tests this result, once you have added tasks"
     if summary.verdict == "unconfirmed":
         return "sgpo run", "builds on this result, and `sgpo diff` prints its patch"
     if listed or not summary.candidates:

@@ -42,6 +42,8 @@ def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
         incumbent_score=run.baseline_score if unchanged else None,
         verdict="unchanged" if unchanged else "unconfirmed",
         test=None,
+        release=None,
+        incumbent_cost=run.baseline_cost if unchanged else None,
         archive=run.archive.but(slots=slots, seen=[n for n in run.archive.seen if n in slots]),
         characters=(run.characters[0], project.harness(incumbent).characters),
     )

@@ -2,7 +2,7 @@
 
 from sgpo.errors import CapReached, SgpoError
 from sgpo.replay.replayer import Replay, mean_cost, mean_score
-from sgpo.search.allowance import cost_of, set_release_aside
+from sgpo.search.allowance import cost_of, rollouts_a_round, set_release_aside
 from sgpo.search.context import Search
 from sgpo.store.records import Cost
 
@@ -11,7 +11,7 @@ LEAST_ROLLOUT_TOKENS = 20_000  # a short prompt grows many times over with a few
 
 
 def measure_baseline(search: Search) -> None:
-    baseline, passes = search.run().baseline, search.config.search.replays
+    baseline, passes = search.run().baseline, search.passes
     replays: list[Replay] = []
     for number in range(passes):
         try:
@@ -24,9 +24,7 @@ def measure_baseline(search: Search) -> None:
                 f"The baseline failed on all {len(replays)} validation tasks, so there is nothing "
                 f"to improve on. Correct the harness and run again.\n{replays[0].rollout.error}"
             )
-        search.update(baseline_score=mean_score(replays), baseline_cost=mean_cost(replays))
-        if search.run().incumbent == baseline:
-            search.update(incumbent_score=mean_score(replays), incumbent_cost=mean_cost(replays))
+        _record(search, baseline, replays)
         set_release_aside(search)
         if number == 0 and not search.run().rounds_done:
             _warn_if_short(search, mean_cost(replays))
@@ -37,14 +35,30 @@ def measure_baseline(search: Search) -> None:
         )
     usual = max(ROLLOUT_TOKENS_MULTIPLE * mean_cost(replays).largest_tokens, LEAST_ROLLOUT_TOKENS)
     search.replayer.runner.token_limit = search.config.budget.rollout_tokens or usual
-    if (incumbent := search.run().incumbent) != baseline:
-        replays = search.validate(incumbent)
-        search.update(incumbent_score=mean_score(replays), incumbent_cost=mean_cost(replays))
+    if (incumbent := search.run().incumbent) != baseline and not _has_raced(search):
+        _record(search, incumbent, search.validate(incumbent))
+
+
+def _record(search: Search, snapshot: str, replays: list[Replay]) -> None:
+    if _has_raced(search):
+        return
+    run, score, cost = search.run(), mean_score(replays), mean_cost(replays)
+    if snapshot == run.baseline:
+        run = run.but(baseline_score=score, baseline_cost=cost)
+    if snapshot == run.incumbent:
+        run = run.but(incumbent_score=score, incumbent_cost=cost)
+    search.database.save(run)
+
+
+def _has_raced(search: Search) -> bool:
+    """Then this run is being resumed, and its races know more than one pass could."""
+    form = search.run().form
+    return form is not None and form.basis == search.basis
 
 
 def _warn_if_short(search: Search, cost: Cost) -> None:
     settings, tasks = search.config.search, len(search.splits.validation)
-    rollouts = tasks * (settings.replays * (1 + settings.proposals) - 1) + settings.sample
+    rollouts = rollouts_a_round(settings, tasks) + len(search.panel) * (search.passes - 1)
     if settings.rounds and (cap := search.budget.lacking(cost_of(search, rollouts, cost))):
         search.warn(
             "The budget barely covers the baseline and the release test: less than one round is "

@@ -17,20 +17,21 @@ TRIGGER_TASKS = 3  # a new agent need not be on every task's path
 
 
 def generate(search: Search, candidate: Candidate) -> Candidate:
-    return _constructed(search, candidate, repair=None).but(stage="generated")
+    """With the static checks, so that a repair runs beside the other candidates' proposals."""
+    opened = search.round(candidate.round)
+    draft = _statically_checked(search, opened, _constructed(search, candidate, repair=None))
+    if draft.fault and search.proposer.repairs and draft.reply:
+        again = candidate.but(repaired=draft.fault, proposal_tokens=draft.proposal_tokens)
+        again = _constructed(search, again, Repair(draft.reply, draft.reason))
+        draft = _statically_checked(search, opened, again)
+    return draft.but(stage="generated")
 
 
 def check(search: Search, candidate: Candidate) -> Candidate:
     opened = search.round(candidate.round)
-    if not candidate.tree:
-        checked = _statically_checked(search, opened, candidate)
-        if checked.fault and search.proposer.repairs and checked.reply and not checked.repaired:
-            again = candidate.but(repaired=checked.fault, fault=None, reason="", snapshot=None)
-            again = _constructed(search, again, Repair(checked.reply, checked.reason))
-            checked = _statically_checked(search, opened, again)
-        search.database.save(candidate := checked)  # a pause in the sandbox must not lose a repair
     if not candidate.fault:
         try:
+            _check_siblings(search, candidate)
             _check_execution(search, opened, candidate)
         except Invalid as invalid:
             candidate = _faulty(candidate, invalid)
@@ -54,8 +55,8 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
         objections=search.objections,
         repair=repair,
     )
-    tree, reply = search.proposer.propose(brief) if brief.targets else Draft(parent.tree)
-    candidate = candidate.but(reply=reply)
+    tree, reply, tokens = search.proposer.propose(brief) if brief.targets else Draft(parent.tree)
+    candidate = candidate.but(reply=reply, proposal_tokens=candidate.proposal_tokens + tokens)
     try:
         if isinstance(tree, Invalid):
             raise tree
@@ -85,14 +86,20 @@ def _statically_checked(search: Search, opened: Round, candidate: Candidate) -> 
         if tree_id == snapshots.tree_id(run.baseline):
             raise Invalid("already tried", "this is the baseline again")
         for twin in with_tree(search.database, run, tree_id):
-            if twin.run == run.id:
+            if twin.run == run.id and twin.round < candidate.round:
                 raise Invalid("already tried", f"a candidate in round {twin.round} was the same")
             # An earlier run's trial counts only if it was finished, and judged as it would be now.
-            if twin.standing and twin.standing.basis == search.basis:
+            if twin.run != run.id and twin.standing and twin.standing.basis == search.basis:
                 raise Invalid("already tried", f"a candidate in run {twin.run} was the same")
     except Invalid as invalid:
         return _faulty(candidate, invalid)
     return candidate.but(request=request, tree=tree_id)
+
+
+def _check_siblings(search: Search, candidate: Candidate) -> None:
+    """Once all are generated, so that the lowest slot keeps a tree, and not the quickest."""
+    if search.candidates(candidate.round, tree=str(candidate.tree))[0].slot != candidate.slot:
+        raise Invalid("already tried", f"a candidate in round {candidate.round} was the same")
 
 
 def _check_execution(search: Search, opened: Round, candidate: Candidate) -> None:

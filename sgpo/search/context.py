@@ -1,9 +1,7 @@
 """What the steps of one run share. It holds no state of the search: the store does."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from statistics import fmean
 from typing import Any
 
 from sgpo.edits.checks import Rules
@@ -14,11 +12,14 @@ from sgpo.edits.proposers.model import ModelProposer
 from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.replay.bench import Bench
-from sgpo.replay.replayer import Replay, mean_score, trials
+from sgpo.replay.replayer import Replay, domain_means, mean_score, trials
 from sgpo.schedule import levels
+from sgpo.search.looks import Wear
+from sgpo.search.racing.form import MOST_CELLS
+from sgpo.search.wear import wear_of
 from sgpo.seeds import digest
 from sgpo.store.records import Candidate, Objection, Round, Run, Standing
-from sgpo.tasks.task import VALIDATION
+from sgpo.tasks.task import VALIDATION, Task
 
 log = get_logger(__name__)
 
@@ -30,6 +31,8 @@ class Search:
         self.snapshots, self.splits = project.snapshots, project.splits
         self.budget, self.replayer = bench.budget, bench.replayer
         self.levels = levels(self.config.search)
+        self.races = self.config.search.admission == "race"
+        self.passes = 1 if self.races else self.config.search.replays  # to measure one snapshot
         self.proposer = self._proposer()
         # A run that continues another must not repeat its draws.
         self.salt = (self.config.search.seed, self.run().generation)
@@ -40,8 +43,8 @@ class Search:
     def round(self, number: int) -> Round:
         return self.database.one(Round, run=self.id, number=number)
 
-    def candidates(self, number: int) -> list[Candidate]:
-        return self.database.find(Candidate, run=self.id, round=number)
+    def candidates(self, number: int, **having: str) -> list[Candidate]:
+        return self.database.find(Candidate, run=self.id, round=number, **having)
 
     def update(self, **changes: Any) -> None:
         self.database.save(self.run().but(**changes))
@@ -54,16 +57,25 @@ class Search:
     def validate(
         self, snapshot: str, replays: Iterable[int] | None = None, purpose: str = VALIDATION
     ) -> list[Replay]:
-        replays = range(self.config.search.replays) if replays is None else replays
-        batch = trials(snapshot, self.splits.validation, replays, *self.salt, VALIDATION)
+        replays = range(self.passes) if replays is None else replays
+        batch = trials(snapshot, self.panel, replays, *self.salt, VALIDATION)
         return self.replayer.replay(batch, purpose)
 
     def standing(self, replays: Sequence[Replay]) -> Standing:
-        by_domain = defaultdict(list)
-        for replay in replays:
-            by_domain[replay.task.domain].append(replay.score.value)
-        domains = {domain: fmean(scores) for domain, scores in by_domain.items()}
-        return Standing(score=mean_score(replays), domains=domains, basis=self.basis)
+        return Standing(score=mean_score(replays), domains=domain_means(replays), basis=self.basis)
+
+    @cached_property
+    def panel(self) -> list[Task]:
+        """The validation tasks of this run. A race could not use more than so many."""
+        tasks = self.splits.validation
+        if not self.races:
+            return tasks
+        tasks = sorted(tasks, key=lambda task: digest(self.salt, task.key))
+        return tasks[:MOST_CELLS]
+
+    @cached_property
+    def wear(self) -> Wear:
+        return wear_of(self.project)
 
     @cached_property
     def basis(self) -> str:

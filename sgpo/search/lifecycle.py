@@ -16,6 +16,7 @@ from sgpo.project import Project
 from sgpo.replay.bench import open_bench
 from sgpo.search.context import Search
 from sgpo.search.loop import Perform, evolve
+from sgpo.search.wear import wear_of, worn_warning
 from sgpo.store.history import all_runs
 from sgpo.store.records import Run, Status
 from sgpo.text import redact
@@ -28,11 +29,13 @@ def begin(project: Project, fresh: bool) -> Run:
     config, now = project.config, datetime.now(UTC)
     baseline = project.snapshot_baseline()
     warnings = check_search(project)
+    if worn := worn_warning(project, wear_of(project)):
+        warnings.append(worn)
     run_id = f"{now.astimezone():%Y%m%d-%H%M}-{secrets.token_hex(2)}"
     start = {"lineage": run_id, "incumbent": baseline}
     if earlier := None if fresh else _predecessor(project, baseline):
         log.info(f"Continuing from run {earlier.id}; --fresh would start from your own version")
-        start = earlier.model_dump(include={"lineage", "incumbent", "archive"})
+        start = earlier.model_dump(include={"lineage", "incumbent", "archive", "payoffs", "noise"})
     run = Run.model_validate({
         **start,
         "id": run_id,

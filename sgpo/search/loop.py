@@ -7,22 +7,24 @@ from structlog.contextvars import bound_contextvars
 
 from sgpo.errors import CapReached
 from sgpo.logs import get_logger
+from sgpo.parallel import side_by_side
 from sgpo.report.progress import progress_of
-from sgpo.search.admission import contenders, evaluate
+from sgpo.search.admission.full import replay_fully
+from sgpo.search.admission.raced import race
 from sgpo.search.allowance import set_release_aside
 from sgpo.search.baseline import measure_baseline
-from sgpo.search.construction import check, generate
+from sgpo.search.construction import TRIGGER_TASKS, check, generate
 from sgpo.search.context import Search
 from sgpo.search.opening import request
 from sgpo.search.release import release
 from sgpo.search.selection import select
-from sgpo.store.records import Candidate
+from sgpo.store.records import Candidate, Spent
 from sgpo.text import trim
 
 log = get_logger(__name__)
 Perform = Callable[[str, str, Callable[[], None]], None]  # the step's name, its title, its work
-# Each step takes a candidate from one stage to the next. Resuming skips the steps that are done.
-CANDIDATE_STEPS = {"requested": generate, "generated": check, "checked": evaluate}
+Advance = Callable[[Search, Candidate], Candidate]
+ADMISSION = {"race": race, "full": replay_fully}
 
 
 def directly(name: str, title: str, work: Callable[[], None]) -> None:
@@ -41,29 +43,42 @@ def evolve(search: Search, perform: Perform) -> None:
 
 
 def play_round(search: Search, number: int, perform: Perform) -> None:
-    def step(name: str, detail: str, work: Callable[[Search], None]) -> None:
+    """Each step takes the candidates at one stage to the next, so resuming skips what is done."""
+
+    def step(name: str, work: Callable[[Search], None], detail: str = "") -> None:
         if not search.run().stopped_by:
-            set_release_aside(search, *contenders(search, number))
             perform(name, f"round {number} · {name}{detail}", partial(_within_caps, search, work))
 
-    if not search.run().stopped_by:
-        log.info(str(progress_of(search.database, search.run())))
-    step("request", "", partial(request, number=number))
-    for slot in range(len(search.candidates(number))):
-        for stage, advance in CANDIDATE_STEPS.items():
-            if (candidate := search.candidates(number)[slot]).stage == stage:
-                with bound_contextvars(candidate=candidate.slot):
-                    work = partial(_advance, advance, candidate)
-                    step(advance.__name__, f" · {candidate.request}", work)
+    def each(stage: str, advance: Advance) -> None:
+        jobs = [
+            partial(step, advance.__name__, partial(_advance, advance, c), f" · {c.request}")
+            for c in search.candidates(number, stage=stage)
+        ]
+        side_by_side(jobs, _width(search, len(jobs)))
+
+    if not (run := search.run()).stopped_by:
+        log.info(str(progress_of(search.database, run)))
+    set_release_aside(search)
+    step("request", partial(request, number=number))
+    each("requested", generate)
+    each("generated", check)
+    if valid := search.candidates(number, stage="checked"):
+        step("evaluate", partial(ADMISSION[search.config.search.admission], candidates=valid))
     perform("select", f"round {number} · select", partial(select, search, number))
 
 
-def _advance(
-    step: Callable[[Search, Candidate], Candidate], candidate: Candidate, search: Search
-) -> None:
-    search.database.save(candidate := step(search, candidate))
-    if candidate.outcome == "invalid":
-        log.info(f"  {candidate.request}: invalid, {trim(' '.join(candidate.reason.split()), 160)}")
+def _width(search: Search, candidates: int) -> int:
+    """The last few rollouts under a cap go in order, and not to whoever asks first."""
+    scarce = search.budget.lacking(Spent(rollouts=candidates * TRIGGER_TASKS))
+    return 1 if scarce else search.config.sandbox.concurrency
+
+
+def _advance(step: Advance, candidate: Candidate, search: Search) -> None:
+    with bound_contextvars(candidate=candidate.slot):
+        search.database.save(candidate := step(search, candidate))
+        if candidate.outcome == "invalid":
+            reason = trim(" ".join(candidate.reason.split()), 160)
+            log.info(f"  {candidate.request}: invalid, {reason}")
 
 
 def _within_caps(search: Search, work: Callable[[Search], None]) -> None:
@@ -71,5 +86,6 @@ def _within_caps(search: Search, work: Callable[[Search], None]) -> None:
     try:
         work(search)
     except CapReached as reached:
-        log.info(f"The search has reached its cap on {reached.cap}")
-        search.update(stopped_by=reached.cap)
+        if not search.run().stopped_by:
+            log.info(f"The search has reached its cap on {reached.cap}")
+            search.update(stopped_by=reached.cap)

@@ -1,5 +1,7 @@
 """How a round opens: its level, its parent, the diagnosis, and the edit requests."""
 
+from functools import partial
+
 from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
 from sgpo.edits.evidence import Case, case_of
 from sgpo.edits.request import draw_request, free_request
@@ -7,12 +9,14 @@ from sgpo.replay.replayer import Replay, trials
 from sgpo.schedule import takes_archive_parent
 from sgpo.search.context import Search
 from sgpo.search.retention import current_archive
+from sgpo.search.sampler import chances
 from sgpo.seeds import rng_for, seed_for
 from sgpo.store.history import recent_rejections
 from sgpo.store.records import Candidate, Round
 from sgpo.tasks.task import OPTIMISATION
 
-MOST_SAMPLES = 4  # drawn one after another, until one holds a failure
+MOST_SAMPLES = 8  # drawn one after another, until they hold a failure
+ENOUGH_FAILURES = 3  # with fewer in the first sample, a second is drawn
 
 
 def request(search: Search, number: int) -> None:
@@ -33,15 +37,17 @@ def request(search: Search, number: int) -> None:
         sample=0,
         gradient="",
     )
-    for _ in range(MOST_SAMPLES):
+    for wanted_failures in [ENOUGH_FAILURES] + [1] * (MOST_SAMPLES - 1):
         opened = opened.but(sample=opened.sample + settings.sample)
-        if (cases := cases_of(search, opened))[0].failed:
+        cases = cases_of(search, opened)
+        if sum(case.failed for case in cases) >= wanted_failures:
             break
+    weigh = partial(chances, search.run().payoffs) if settings.sampler == "adaptive" else None
     harness, candidates = search.project.harness(parent), []
     for slot in range(1, settings.proposals + 1):
         rng = rng_for(search.salt, number, slot, "request")
         if settings.includes("planned"):
-            wanted = draw_request(harness, level, search.proposer.operations, rng)
+            wanted = draw_request(harness, level, search.proposer.operations, rng, weigh)
         else:
             wanted = free_request(harness, level)
         candidates.append(Candidate(run=search.id, round=number, slot=slot, request=wanted))

@@ -1,91 +1,98 @@
-"""The release test: baseline against incumbent on the test split, once, and strictly."""
+"""The verdict: whether to spend a look at the test split, and what the look means."""
 
-from collections import defaultdict
-from statistics import fmean
+import math
+from datetime import UTC, datetime
 
-from sgpo.errors import CapReached
 from sgpo.logs import get_logger
-from sgpo.replay.replayer import Replay, mean_metrics, mean_score, trials
 from sgpo.search.context import Search
-from sgpo.search.significance import compare, tasks_needed
-from sgpo.store.records import Spent, TestResult, Verdict
-from sgpo.tasks.task import TEST, Task
+from sgpo.search.looks import Prospect, marks
+from sgpo.search.significance import tasks_needed
+from sgpo.search.testing import release_tasks, tested
+from sgpo.search.wear import wear_of, worn_warning
+from sgpo.seeds import digest
+from sgpo.store.history import runs_finished_since
+from sgpo.store.records import Look, Release, Run, Spent, TestResult, Verdict
+from sgpo.text import count
 
 log = get_logger(__name__)
-LEVEL = 0.05
-Pair = tuple[Replay, Replay]  # baseline, incumbent
-
-
-def release_tasks(search: Search) -> list[Task]:
-    """The test split, and the must-pass tasks of the others, which can veto but never count."""
-    others = search.splits.optimisation + search.splits.validation
-    return search.splits.test + [task for task in others if task.must_pass]
 
 
 def release(search: Search) -> None:
-    run = search.run()
-    verdict: Verdict = "unchanged"
-    result = None
+    run, look, note = search.run(), None, Release(look="none", reason="nothing was admitted")
     if run.incumbent != run.baseline:
-        log.info("Testing the incumbent against the baseline on the test split")
-        search.budget.set_aside(Spent())
-        pairs = _replayed(search, run.baseline, run.incumbent)
-        result = _result(search, pairs) if pairs else None
-        verdict = "confirmed" if result and _convincing(search, result) else "unconfirmed"
-    search.update(
-        status="finished", stopped_by=run.stopped_by or "rounds", verdict=verdict, test=result
+        look, note = _look(search, run)
+    new = [look] if look and look.run == run.id else []
+    wear = wear_of(search.project, *new)
+    if warning := worn_warning(search.project, wear):
+        search.warn(warning)
+    finished = search.run().but(
+        status="finished",
+        stopped_by=run.stopped_by or "rounds",
+        verdict=_verdict(search, run, look.result if look else None),
+        test=look.result if look else None,
+        release=note.but(looks=len(wear.looks), next_level=wear.level, worn=wear.level is None),
+    )
+    search.database.save(finished, *new)
+
+
+def _verdict(search: Search, run: Run, result: TestResult | None) -> Verdict:
+    if run.incumbent == run.baseline:
+        return "unchanged"
+    convincing = result and result.convinces(search.config.release.min_gain)
+    return "confirmed" if convincing else "unconfirmed"
+
+
+def _look(search: Search, run: Run) -> tuple[Look | None, Release]:
+    baseline, incumbent = map(search.snapshots.tree_id, (run.baseline, run.incumbent))
+    about = sorted((t.key, t.group, t.must_pass) for t in release_tasks(search))
+    pair = digest(baseline, incumbent, search.replayer.identity, about)
+    if earlier := search.database.get(Look, pair=pair):
+        return earlier, Release(look="earlier", reason=f"run {earlier.run} tested this very pair")
+    if not (level := search.wear.level):
+        return None, Release(look="none", reason="the test split is worn")
+    prospect = _prospect(search, run, baseline)
+    if note := _postponed(search, prospect, level):
+        return None, note
+    log.info("Testing the incumbent against the baseline on the test split")
+    search.budget.set_aside(Spent())
+    if not (result := tested(search, level, prospect.gain)):
+        return None, Release(look="none", reason="the budget did not cover the test")
+    look = Look(
+        run=run.id,
+        made_at=datetime.now(UTC),
+        pair=pair,
+        baseline=baseline,
+        tasks=marks(search.splits.test),
+        level=level,
+        validation_gain=prospect.gain,
+        result=result,
+    )
+    number = len(search.wear.looks) + 1
+    return look, Release(look="spent", reason=f"look {number} at this test split")
+
+
+def _prospect(search: Search, run: Run, baseline: str) -> Prospect:
+    replays = 1 if run.form and run.form.steady else search.config.release.replays
+    earlier = [look for look in search.wear.looks if look.baseline == baseline]
+    return Prospect(
+        gain=(run.incumbent_score or 0) - (run.baseline_score or 0),
+        error=(run.noise or 0) / math.sqrt(len(search.splits.test) * replays),
+        gain_at_last_look=earlier[-1].validation_gain if earlier else None,
     )
 
 
-def _convincing(search: Search, result: TestResult) -> bool:
-    enough = result.gain > search.config.release.min_gain
-    return result.p_value <= LEVEL and enough and not result.regressed
-
-
-def _replayed(search: Search, baseline: str, incumbent: str) -> list[Pair]:
-    """Whole replays only: dropping the rollouts that a cap cut would favour cheap tasks."""
-    tasks, wanted = release_tasks(search), search.config.release.replays
-    # The seeds depend on the trees alone, so that running again cannot buy a second chance.
-    pair = [search.snapshots.tree_id(snapshot) for snapshot in (baseline, incumbent)]
-    pairs: list[Pair] = []
-    for number in range(wanted):
-        # One snapshot after the other, which keeps a provider's prompt cache warm.
-        batch = [t for s in (baseline, incumbent) for t in trials(s, tasks, [number], pair, TEST)]
-        try:
-            replays = search.replayer.replay(batch, TEST)
-        except CapReached as reached:
-            search.warn(
-                f"The release test cost more than was set aside, and had {number} of its {wanted} "
-                f"replays. Raise budget.{reached.cap}."
-            )
-            break
-        pairs += zip(replays[: len(tasks)], replays[len(tasks) :], strict=True)
-    return pairs
-
-
-def _result(search: Search, pairs: list[Pair]) -> TestResult:
-    differences, tested = defaultdict(list), {task.id for task in search.splits.test}
-    for before, after in pairs:
-        differences[before.task.id].append(after.score.value - before.score.value)
-    groups = defaultdict(list)
-    for task in search.splits.test:
-        groups[task.group].append(fmean(differences[task.id]))
-    comparison = compare(list(groups.values()), LEVEL, search.config.scorer.span)
-    run = search.run()
-    hoped = (run.incumbent_score or 0) - (run.baseline_score or 0)
-    likely_gain = comparison.gain if comparison.gain > 0 else hoped
-    needed = tasks_needed(list(groups.values()), likely_gain, LEVEL)
-    sides = [[pair[side] for pair in pairs if pair[side].task.id in tested] for side in (0, 1)]
-    old, new = map(mean_metrics, sides)
-    must_pass = (task.id for task in release_tasks(search) if task.must_pass)
-    return TestResult(
-        tasks=len(tested),
-        groups=len(groups),
-        baseline=mean_score(sides[0]),
-        incumbent=mean_score(sides[1]),
-        **comparison._asdict(),
-        confidence=1 - 2 * LEVEL,
-        tasks_needed=needed if comparison.p_value > LEVEL else None,
-        regressed=[task for task in must_pass if fmean(differences[task]) < -1e-12],
-        metrics={name: (old.get(name, 0), new.get(name, 0)) for name in old | new},
-    )
+def _postponed(search: Search, prospect: Prospect, level: float) -> Release | None:
+    """Why not to look now, if there is a reason. A run of no rounds is a request for a look."""
+    settings, looks = search.config.release, search.wear.looks
+    waited = runs_finished_since(search.database, looks[-1].made_at if looks else None) + 1
+    due = waited >= settings.every or not search.config.search.rounds
+    if due or prospect.may_succeed(level, settings.min_gain):
+        return None
+    if prospect._replace(gain_at_last_look=None).may_succeed(level, settings.min_gain):
+        reason, needed = "validation shows little progress since the last look", None
+    else:
+        reason = "the gain on validation is too small for a look to succeed"
+        tasks = len(search.splits.test)
+        needed = tasks_needed(tasks, prospect.error * math.sqrt(tasks), prospect.gain, level)
+    left = count(settings.every - waited, "run")
+    return Release(look="none", reason=f"{reason}; one is due in {left}", tasks_needed=needed)

@@ -3,9 +3,10 @@
 from collections import Counter
 
 from sgpo.logs import get_logger
-from sgpo.search.admission import judge
+from sgpo.search.admission.judging import judge
 from sgpo.search.context import Search
 from sgpo.search.retention import retain
+from sgpo.search.sampler import learned
 from sgpo.store.records import Candidate, Round
 from sgpo.text import trim
 
@@ -20,7 +21,10 @@ def select(search: Search, number: int) -> None:
     candidates = [c for c in search.candidates(number) if c.stage not in ("requested", "done")]
     judged = judge(search, [c for c in candidates if not c.fault])
     unrepaired = [c.but(stage="done", outcome="invalid") for c in candidates if c.fault]
-    run = search.run().but(archive=retain(search, judged), rounds_done=number)
+    run = search.run()
+    tried = [c for c in search.candidates(number) if c.fault or c.gain is not None]
+    payoffs = learned(run.payoffs, tried, run.baseline_cost.tokens if run.baseline_cost else 0)
+    run = run.but(archive=retain(search, judged), payoffs=payoffs, rounds_done=number)
     for candidate in judged:
         log.info(
             f"  {candidate.request}: {candidate.outcome}, {candidate.reason}",
@@ -31,6 +35,7 @@ def select(search: Search, number: int) -> None:
                 incumbent=candidate.snapshot,
                 incumbent_score=candidate.standing.score,
                 incumbent_cost=candidate.cost,
+                noise=candidate.noise,
                 characters=(
                     run.characters[0],
                     search.project.harness(candidate.snapshot).characters,

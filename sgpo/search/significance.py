@@ -7,18 +7,19 @@ an interval that always agrees with it: the quantiles of the gain over subsets o
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 SUBSET_BITS = 14  # every subset of up to this many groups is tried; beyond, as many at random
 POWER = 0.8
+UPPER_SHARE = 0.25  # the chance that the true gain lies above the interval, over that of below
 
 
 class Comparison(NamedTuple):
     gain: float
-    interval: tuple[float, float]  # each end is a one-sided bound at the test's level
+    interval: tuple[float, float]  # its lower end is above zero exactly when the test passes
     p_value: float
 
 
@@ -29,9 +30,14 @@ def compare(groups: Sequence[Sequence[float]], level: float, span: float) -> Com
     means = np.sort(_subset_means(totals, sizes))
     subsets = len(means) + 1  # with the empty one, which stands for the signs as observed
     p_value = (1 + int(np.sum(means <= 1e-12 * span))) / subsets
-    rank = math.floor(level * subsets + 1e-9)
-    low, high = (means[rank - 1], means[-rank]) if rank else (-span, span)
+    below, above = (math.floor(tail * subsets + 1e-9) for tail in (level, UPPER_SHARE * level))
+    low, high = means[below - 1] if below else -span, means[-above] if above else span
     return Comparison(float(totals.sum() / sizes.sum()), (float(low), float(high)), p_value)
+
+
+def confidence(level: float) -> float:
+    """Of the interval that goes with a test at this level."""
+    return 1 - (1 + UPPER_SHARE) * level
 
 
 def _subset_means(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -46,12 +52,15 @@ def _subset_means(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.asarray(sums[:, 0] / sums[:, 1])
 
 
-def tasks_needed(groups: Sequence[Sequence[float]], gain: float, level: float) -> int | None:
-    """About how many test tasks would show a true gain of this size, four times in five."""
+def errors_needed(level: float) -> float:
+    """How many standard errors a true gain must be, to show four times in five."""
+    return NormalDist().inv_cdf(1 - level) + NormalDist().inv_cdf(POWER)
+
+
+def tasks_needed(have: int, deviation: float, gain: float, level: float) -> int | None:
+    """About how many independent tasks would show a true gain of this size, four times in five."""
     if gain <= 0:
         return None
-    spread = stdev(map(fmean, groups)) if len(groups) > 1 else 0
-    z = NormalDist().inv_cdf(1 - level) + NormalDist().inv_cdf(POWER)
-    # These tasks did not settle it, so however little they vary, it takes more.
-    needed = max((z * spread / gain) ** 2, -math.log2(level), 1.5 * len(groups))
-    return math.ceil(needed * fmean(map(len, groups)))
+    z = errors_needed(level)
+    # Those that we have did not settle it, so however little they vary, it takes more.
+    return math.ceil(max((z * deviation / gain) ** 2, -math.log2(level), 1.5 * have))

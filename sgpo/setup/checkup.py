@@ -3,34 +3,37 @@
 import math
 
 from sgpo.errors import InputError
-from sgpo.preflight import FEWEST_TEST_GROUPS, check_search
+from sgpo.preflight import check_search
 from sgpo.project import Project
 from sgpo.replay.matching import MATCHES
+from sgpo.search.looks import LEVELS, fewest_groups
+from sgpo.search.significance import errors_needed
+from sgpo.search.wear import wear_of, worn_warning
 from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
 from sgpo.tasks.task import SPLITS
 from sgpo.text import count
 
-# With one task in five changing its result either way, 5% one-sided and 80% power.
-_TYPICAL_NOISE = (1.645 + 0.842) * math.sqrt(0.2)
+CHANGING_SHARE = 0.2  # of pass/fail results, either way, between two typical versions
 
 
 def check_project(project: Project, offline: bool) -> Checkup:
     config, splits = project.config, project.splits
     harness = project.own_harness
     groups, span = len({task.group for task in splits.test}), config.scorer.span
+    wear = wear_of(project)
+    fewest = fewest_groups(level := wear.level or LEVELS[-1])
+    typical = errors_needed(level) * math.sqrt(CHANGING_SHARE / groups)
     checkup = Checkup(
         agents=[Target(name=name, path=agent.path) for name, agent in harness.agents.items()],
         tasks={split: len(splits[split]) for split in SPLITS},
         test_groups=groups,
-        # One task fixed in each of five groups, and none broken, is the least that reaches 5%.
-        smallest_gain=span * FEWEST_TEST_GROUPS / len(splits.test)
-        if groups >= FEWEST_TEST_GROUPS
-        else None,
-        likely_gain=min(
-            span, span * max(_TYPICAL_NOISE / math.sqrt(groups), 1.4 * FEWEST_TEST_GROUPS / groups)
-        ),
+        # One task fixed in each of so many groups, and none broken, is the least that can pass.
+        smallest_gain=span * fewest / len(splits.test) if wear.level and groups >= fewest else None,
+        likely_gain=span * min(1, max(typical, 1.4 * fewest / groups)),
+        looks=len(wear.looks),
+        next_level=wear.level,
         sandbox=config.sandbox.kind,
         simulated=config.models.simulated,
         configured={section: model.name for section, model in config.models.configured().items()},
@@ -38,6 +41,7 @@ def check_project(project: Project, offline: bool) -> Checkup:
     )
     try:
         warnings = check_search(project) + _small_split(checkup, span)
+        warnings += filter(None, [worn_warning(project, wear)])
         _check_targets(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine
         return checkup.but(**{"warnings" if offline else "problems": [str(problem)]})

@@ -24,6 +24,8 @@ class Checkup(Record):
     test_groups: int
     smallest_gain: float | None  # that the test split can confirm, for pass/fail scores
     likely_gain: float  # that it would confirm four times in five
+    looks: int  # that count against the test split
+    next_level: float | None  # None once the split is worn
     sandbox: str
     simulated: bool
     configured: dict[str, str]  # each section's model

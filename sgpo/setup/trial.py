@@ -18,6 +18,8 @@ from sgpo.project import Project
 from sgpo.replay.bench import Bench, open_bench
 from sgpo.replay.replayer import Replay, mean_cost, trials
 from sgpo.replay.trace import REFUSED, invoked
+from sgpo.search.allowance import rollouts_a_round
+from sgpo.search.racing.form import MOST_CELLS, REPEATS
 from sgpo.setup.findings import Checkup, Estimate, ModelUse
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
@@ -146,9 +148,12 @@ def _estimate(project: Project, harness: Harness, cost: Cost, priced: bool) -> E
     """Takes every candidate to be valid, and to cost what the baseline does."""
     config, splits = project.config, project.splits
     search, caps = config.search, config.budget
-    replay = len(splits.validation) * search.replays
-    fixed = replay + 2 * len(splits.test) * config.release.replays
-    each = min(search.sample, len(splits.optimisation)) + search.proposals * (replay + 1)
+    tasks = len(splits.validation)
+    baseline = min(tasks, MOST_CELLS) + REPEATS
+    if search.admission == "full":
+        baseline = tasks * search.replays
+    fixed = baseline + 2 * len(splits.test) * config.release.replays
+    each = rollouts_a_round(search, tasks)
     asking = (search.proposals + 1) * (config.proposer.kind == "model")
     words = asking * (PROPOSAL_TOKENS + harness.characters // 4)
     usd_a_token = cost.usd / cost.tokens if cost.tokens else 0

@@ -2,8 +2,9 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,10 +12,10 @@ import sqlalchemy as sa
 
 from sgpo.errors import InputError, Outage
 from sgpo.store import schema
-from sgpo.store.records import Candidate, Objection, Record, Rollout, Round, Run, Score
+from sgpo.store.records import Candidate, Look, Objection, Record, Reply, Rollout, Round, Run, Score
 from sgpo.text import keep_secret, redact
 
-REVISION = "0001"
+REVISION = "0002"
 TABLES: dict[type[Record], sa.Table] = {
     Run: schema.runs,
     Objection: schema.objections,
@@ -22,6 +23,8 @@ TABLES: dict[type[Record], sa.Table] = {
     Candidate: schema.candidates,
     Rollout: schema.rollouts,
     Score: schema.scores,
+    Reply: schema.replies,
+    Look: schema.looks,
 }
 R = TypeVar("R", bound=Record)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # Postgres takes no NUL, and UTF-8 no surrogate
@@ -66,17 +69,16 @@ class Database:
             for record in records:
                 table = TABLES[type(record)]
                 row = {name: _storable(value) for name, value in record.model_dump().items()}
-                key = {c.name: row[c.name] for c in table.primary_key if c.name != "project"}
-                if not connection.execute(
-                    table.update().where(self.where(table, **key)), row
-                ).rowcount:
-                    connection.execute(table.insert(), row | {"project": self.project})
+                row["project"] = self.project
+                key = {f"is_{column.name}": row[column.name] for column in table.primary_key}
+                if not connection.execute(_update(table), row | key).rowcount:
+                    connection.execute(table.insert(), row)
 
     def find(self, kind: type[R], **values: Any) -> list[R]:
         """The records with these values, in the order of their key."""
-        table = TABLES[kind]
-        query = table.select().where(self.where(table, **values)).order_by(*table.primary_key)
-        return self.select(kind, query)
+        values["project"] = self.project
+        wanted = {f"is_{name}": value for name, value in values.items()}
+        return self.select(kind, _select(TABLES[kind], *values), wanted)
 
     def get(self, kind: type[R], **values: Any) -> R | None:
         return next(iter(self.find(kind, **values)), None)
@@ -85,9 +87,11 @@ class Database:
         (record,) = self.find(kind, **values)
         return record
 
-    def select(self, kind: type[R], query: sa.Select[Any]) -> list[R]:
+    def select(
+        self, kind: type[R], query: sa.Select[Any], values: dict[str, Any] | None = None
+    ) -> list[R]:
         with self.transaction() as connection:
-            rows = connection.execute(query).mappings().all()
+            rows = connection.execute(query, values).mappings().all()
         return [kind.model_validate(dict(row)) for row in rows]
 
     def _migrate(self) -> None:
@@ -111,6 +115,21 @@ def database_url(text: str, folder: Path) -> sa.URL:
     if url.get_backend_name() == "sqlite":
         return url.set(database=str((folder / (url.database or ".sgpo/sgpo.db")).resolve()))
     return url
+
+
+# Building a statement takes longer than running it, so these are built once.
+@cache
+def _select(table: sa.Table, *names: str) -> sa.Select[Any]:
+    return table.select().where(*_matching(table, names)).order_by(*table.primary_key)
+
+
+@cache
+def _update(table: sa.Table) -> sa.Update:
+    return table.update().where(*_matching(table, table.primary_key.columns.keys()))
+
+
+def _matching(table: sa.Table, names: Iterable[str]) -> list[sa.ColumnElement[bool]]:
+    return [table.c[name] == sa.bindparam(f"is_{name}") for name in names]
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

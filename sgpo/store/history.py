@@ -1,6 +1,6 @@
 """Questions about earlier runs and candidates."""
 
-from typing import Any
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -14,6 +14,13 @@ def all_runs(database: Database) -> list[Run]:
     """Newest first."""
     query = runs.select().where(database.where(runs)).order_by(runs.c.started_at.desc())
     return database.select(Run, query)
+
+
+def runs_finished_since(database: Database, moment: datetime | None) -> int:
+    query = sa.select(sa.func.count()).where(database.where(runs, status="finished"))
+    with database.transaction() as connection:
+        since = query.where(runs.c.started_at > moment) if moment else query
+        return connection.execute(since).scalar_one()
 
 
 def find_run(database: Database, name: str | None) -> Run:
@@ -36,22 +43,33 @@ def require_finished(run: Run) -> None:
 
 
 def with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
-    return database.select(Candidate, _in_lineage(database, run).where(candidates.c.tree == tree))
+    """Of this run, and of the finished ones in its lineage."""
+    twins = database.find(Candidate, tree=tree)
+    lineage = _lineage(database, run) if twins else []
+    return [twin for twin in twins if twin.run in lineage]
 
 
 def recent_rejections(database: Database, run: Run, limit: int) -> list[Candidate]:
-    newest = (runs.c.generation.desc(), candidates.c.round.desc(), candidates.c.slot.desc())
-    query = _in_lineage(database, run).where(
+    """Newest first. One run at a time, which the key can answer without a sort."""
+    found: list[Candidate] = []
+    query = candidates.select().order_by(candidates.c.round.desc(), candidates.c.slot.desc())
+    query = query.where(
         candidates.c.outcome.in_(("rejected", "invalid")), candidates.c.snapshot.is_not(None)
     )
-    return database.select(Candidate, query.order_by(*newest).limit(limit))
+    for name in _lineage(database, run):
+        own = query.where(database.where(candidates, run=name)).limit(limit - len(found))
+        if len(found := found + database.select(Candidate, own)) == limit:
+            break
+    return found
 
 
-def _in_lineage(database: Database, run: Run) -> sa.Select[Any]:
-    own = (runs.c.project == candidates.c.project) & (runs.c.id == candidates.c.run)
+def _lineage(database: Database, run: Run) -> list[str]:
+    query = sa.select(runs.c.id).order_by(runs.c.generation.desc())
     ancestor = (runs.c.id == run.id) | (runs.c.status == "finished")
-    query = candidates.select().join(runs, own)
-    return query.where(database.where(runs, lineage=run.lineage), ancestor)
+    with database.transaction() as connection:
+        return list(
+            connection.scalars(query.where(database.where(runs, lineage=run.lineage), ancestor))
+        )
 
 
 def stored_assignments(database: Database) -> dict[str, str]:

@@ -10,6 +10,8 @@ from sgpo.store.schema import accounts, charges, rollouts
 
 _AMOUNTS = ("tokens", "usd", "rollouts")
 _OWN = (accounts.c.project == sa.bindparam("owner")) & (accounts.c.id == sa.bindparam("payer"))
+_READ = accounts.select().where(_OWN)
+_LOCK = _READ.with_for_update()
 _ADD = accounts.update().where(_OWN).values(
     {name: accounts.c[name] + sa.bindparam(f"more_{name}") for name in _AMOUNTS}
     | {"seconds": sa.bindparam("now")}
@@ -19,6 +21,11 @@ _RESERVE = _ADD.where(*(
     | (accounts.c[name] + sa.bindparam(f"more_{name}") <= sa.bindparam(f"cap_{name}"))
     for name in _AMOUNTS
 ))  # fmt: skip
+_CHARGED = ("calls", "tokens", "usd", "reused_tokens")
+_CHARGE = charges.update().where(
+    charges.c.project == sa.bindparam("owner"), charges.c.account == sa.bindparam("payer"),
+    charges.c.purpose == sa.bindparam("why"), charges.c.model == sa.bindparam("to"),
+).values({name: charges.c[name] + sa.bindparam(f"more_{name}") for name in _CHARGED})  # fmt: skip
 
 
 class Ledger:
@@ -28,7 +35,7 @@ class Ledger:
 
     def open(self) -> None:
         with self._database.transaction() as connection:
-            if not connection.execute(accounts.select().where(_OWN), self._own()).first():
+            if not connection.execute(_READ, self._own()).first():
                 row = {"project": self._database.project, "id": self.account}
                 connection.execute(accounts.insert(), row | Spent().model_dump())
             # Rollouts that a kill cut short were counted, and never stored.
@@ -38,7 +45,7 @@ class Ledger:
 
     def spent(self) -> Spent:
         with self._database.transaction() as connection:
-            row = connection.execute(accounts.select().where(_OWN), self._own()).mappings().first()
+            row = connection.execute(_READ, self._own()).mappings().first()
         return Spent.model_validate(dict(row or {}))
 
     def reserve(self, amount: Spent, caps: Spent) -> bool:
@@ -55,16 +62,14 @@ class Ledger:
     ) -> None:
         """Corrects a reservation to what the call took."""
         change = reserved.but(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
-        line = {"account": self.account, "purpose": purpose, "model": model}
-        more = {"calls": 1, "tokens": tokens, "usd": usd}
         with self._database.transaction() as connection:
             connection.execute(_ADD, self._more(change))  # also locks the account's charges
-            update = charges.update().where(self._database.where(charges, **line))
-            sums = {name: charges.c[name] + value for name, value in more.items()}
-            if not connection.execute(update.values(sums)).rowcount:
-                connection.execute(
-                    charges.insert(), line | more | {"project": self._database.project}
-                )
+            self._charge(connection, purpose, model, calls=1, tokens=tokens, usd=usd)
+
+    def count_reused(self, purpose: str, model: str, tokens: int) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(_LOCK, self._own())
+            self._charge(connection, purpose, model, reused_tokens=tokens)
 
     def add(self, amount: Spent) -> None:
         with self._database.transaction() as connection:
@@ -84,7 +89,17 @@ class Ledger:
             rollouts=spent.rollouts,
             seconds=round(spent.seconds, 1),
             tokens_by_purpose=by_purpose,
+            reused_tokens=sum(line.reused_tokens for line in lines),
         )
+
+    def _charge(
+        self, connection: sa.Connection, purpose: str, model: str, **amounts: float | None
+    ) -> None:
+        more = dict.fromkeys(_CHARGED, 0) | amounts
+        named = self._own() | {"why": purpose, "to": model}
+        if not connection.execute(_CHARGE, named | {f"more_{n}": more[n] for n in more}).rowcount:
+            line = {"account": self.account, "purpose": purpose, "model": model}
+            connection.execute(charges.insert(), line | more | {"project": self._database.project})
 
     def _own(self) -> dict[str, object]:
         return {"owner": self._database.project, "payer": self.account}

@@ -1,13 +1,17 @@
 """The rows of the store, as frozen values."""
 
-from datetime import datetime
-from typing import Any, Literal, Self
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 Status = Literal["running", "finished", "paused", "interrupted", "failed"]
 Verdict = Literal["confirmed", "unconfirmed", "unchanged"]
 Event = dict[str, Any]
+# SQLite keeps no time zone, and Postgres answers in the session's.
+Moment = Annotated[
+    datetime, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC).astimezone(UTC))
+]
 
 
 class Record(BaseModel):
@@ -30,6 +34,7 @@ class Spending(Record):
     rollouts: int
     seconds: float
     tokens_by_purpose: dict[str, int]
+    reused_tokens: int  # answered from the store, and in none of the figures above
 
 
 class Cost(Record):
@@ -49,7 +54,7 @@ class Rollout(Record):
     tree: str
     task: str
     seed: int
-    made_at: datetime
+    made_at: Moment
     output: str
     changes: str | None = None  # of a task's workspace: a commit on top of the workspace's own
     error: str | None  # why the harness did not finish
@@ -66,10 +71,58 @@ class Score(Record):
     cost: Cost
 
 
+class Reply(Record):
+    """A model's answer to one call of one task and seed."""
+
+    key: str
+    made_at: Moment
+    body: dict[str, Any]
+    cost: Cost
+
+
+class Belief(NamedTuple):
+    mean: float
+    variance: float
+
+
+class Tally(NamedTuple):
+    mean: float
+    weight: float
+
+    def plus(self, total: float, number: float, memory: float) -> "Tally":
+        weight = self.weight + number
+        return Tally((self.mean * self.weight + total) / weight, min(weight, memory))
+
+
+class Form(Record):
+    """What a run's races have shown so far."""
+
+    basis: str = ""
+    span: float  # of the scorer's range
+    steady: bool  # no score has yet depended on the seed
+    start: int = 0  # the incumbent's first cell
+    scores: list[float]  # the incumbent's, from that cell on
+    score: float  # the best estimate of the incumbent's level
+    level: Belief  # what was known of that before those scores
+    difficulty: list[Tally]  # for each task: its score, less the level
+    own_luck: Tally  # these three are variances
+    all_luck: Tally
+    spread: Tally  # of edits' effects
+
+
+class Payoff(NamedTuple):
+    """What one category's candidates have brought and taken."""
+
+    tries: float = 0
+    gain: float = 0
+    effort: float = 0
+
+
 class Standing(Record):
     """A snapshot's scores on validation."""
 
     score: float
+    variance: float = 0  # of that estimate
     domains: dict[str, float]
     basis: str  # names the tasks, scorer and model; scores on another basis do not compare
 
@@ -96,16 +149,46 @@ class TestResult(Record):
     incumbent: float
     gain: float
     interval: tuple[float, float]
+    level: float = 0.05
     confidence: float
     p_value: float
     tasks_needed: int | None
     regressed: list[str]  # must-pass tasks
     metrics: dict[str, tuple[float, float]]  # baseline, incumbent
+    domains: dict[str, tuple[float, float]] = {}
+    tokens: tuple[float, float] | None = None  # of one rollout
+
+    def convinces(self, min_gain: float) -> bool:
+        return self.p_value <= self.level and self.gain > min_gain and not self.regressed
+
+
+class Look(Record):
+    """One use of the test split. It outlasts whatever becomes of its run."""
+
+    run: str
+    made_at: Moment
+    pair: str  # names both trees, the tasks, the scorer and the models
+    baseline: str  # its tree
+    tasks: list[str]
+    level: float
+    validation_gain: float
+    result: TestResult
+
+
+class Release(Record):
+    """Whether a run looked at the test split and why, and how it left the split."""
+
+    look: Literal["spent", "earlier", "none"]
+    reason: str
+    tasks_needed: int | None = None  # going by validation, where there was no look
+    looks: int = 0
+    next_level: float | None = None
+    worn: bool = False
 
 
 class Run(Record):
     id: str
-    started_at: datetime
+    started_at: Moment
     status: Status = "running"
     settings: dict[str, dict[str, Any]]  # what a resumed run keeps, whatever the file says by then
     lineage: str  # the first of the runs that this one continues
@@ -118,11 +201,15 @@ class Run(Record):
     incumbent_score: float | None = None
     baseline_cost: Cost | None = None
     incumbent_cost: Cost | None = None
+    noise: float | None = None  # that of the last candidate to be admitted
+    form: Form | None = None
+    payoffs: dict[str, Payoff] = {}
     characters: tuple[int, int]  # of all prompts: baseline, incumbent
     rounds_done: int = 0
     stopped_by: str | None = None
     verdict: Verdict | None = None
     test: TestResult | None = None
+    release: Release | None = None
     warnings: list[str] = []
     error: str | None = None
 
@@ -132,7 +219,7 @@ class Objection(Record):
 
     run: str
     snapshot: str
-    made_at: datetime
+    made_at: Moment
     edit: str
     added: str
     reason: str
@@ -186,6 +273,9 @@ class Candidate(Record):
     cost: Cost | None = None
     standing: Standing | None = None
     gain: float | None = None
+    noise: float | None = None  # the deviation of its paired differences from the incumbent
+    rollouts: int = 0  # on validation
+    proposal_tokens: int = 0
     outcome: Literal["admitted", "rejected", "invalid"] | None = None
     fault: str | None = None
     reason: str = ""

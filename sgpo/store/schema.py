@@ -30,7 +30,7 @@ accounts = _table(
 charges = _table(
     "charges",
     *_columns(sa.Text, "account", "purpose", "model", key=True),
-    *_columns(sa.BigInteger, "calls", "tokens"),
+    *_columns(sa.BigInteger, "calls", "tokens", "reused_tokens"),
     *_columns(sa.Double, "usd"),  # null where the model has no price
 )
 rollouts = _table(
@@ -49,6 +49,12 @@ scores = _table(
     *_columns(sa.Text, "feedback"),
     *_columns(Json, "metrics", "cost"),
 )
+replies = _table(
+    "replies",
+    *_columns(sa.Text, "key", key=True),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
+    *_columns(Json, "body", "cost"),
+)
 runs = _table(
     "runs",
     *_columns(sa.Text, "id", key=True),
@@ -57,9 +63,17 @@ runs = _table(
     *_columns(sa.Text, "stopped_by", "verdict", "error"),
     *_columns(sa.Integer, "generation", "rounds_done"),
     *_columns(sa.Boolean, "simulated"),
-    *_columns(sa.Double, "baseline_score", "incumbent_score"),
+    *_columns(sa.Double, "baseline_score", "incumbent_score", "noise"),
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
-    *_columns(Json, "characters", "test", "warnings"),
+    *_columns(Json, "characters", "test", "warnings", "form", "payoffs", "release"),
+)
+looks = _table(
+    "looks",
+    *_columns(sa.Text, "run", key=True),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
+    *_columns(sa.Text, "pair", "baseline"),
+    *_columns(sa.Double, "level", "validation_gain"),
+    *_columns(Json, "tasks", "result"),
 )
 objections = _table(
     "objections",
@@ -83,7 +97,8 @@ candidates = _table(
     *_columns(sa.Integer, "round", "slot", key=True),
     *_columns(sa.Text, "stage", "reply", "repaired", "snapshot", "tree"),
     *_columns(sa.Text, "outcome", "fault", "reason"),
-    *_columns(sa.Double, "gain"),
+    *_columns(sa.Double, "gain", "noise"),
+    *_columns(sa.BigInteger, "rollouts", "proposal_tokens"),
     *_columns(Json, "request", "cost", "standing"),
     sa.Index("candidates_by_tree", "project", "tree"),
     sa.Index("candidates_by_snapshot", "project", "snapshot"),

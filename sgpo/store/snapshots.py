@@ -5,6 +5,7 @@ import io
 import os
 import re
 import secrets
+import threading
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,6 +20,8 @@ class Snapshots:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.read = lru_cache(maxsize=16)(self._read)
+        self.diff = lru_cache(maxsize=16)(self._diff)
+        self._writing = threading.Lock()  # git refuses two writers to one ref
         self.tree_id = lru_cache(maxsize=1024)(self._tree_id)
         folder.mkdir(parents=True, exist_ok=True)
         identity = folder / "sgpo-id"
@@ -41,10 +44,8 @@ class Snapshots:
         body = b"".join(script)
         head = f"commit refs/snapshots/{hashlib.sha256(body).hexdigest()}\nmark :1\n".encode()
         stream = head + body + b"\nget-mark :1\n"
-        return self._git("fast-import", "--quiet", "--force", stdin=stream).decode().strip()
-
-    def diff(self, before: str, after: str) -> bytes:
-        return self._git("diff-tree", "-p", "--text", "--no-renames", before, after)
+        with self._writing:
+            return self._git("fast-import", "--quiet", "--force", stdin=stream).decode().strip()
 
     def patch(self, before: str, after: str) -> bytes:
         """The diff without git's own headers, which tie its paths to the top of a repository.
@@ -67,6 +68,9 @@ class Snapshots:
                 f"There is no snapshot {name!r}. `sgpo show --json` lists a run's snapshots."
             ) from None
         return found.decode().strip()
+
+    def _diff(self, before: str, after: str) -> bytes:
+        return self._git("diff-tree", "-p", "--text", "--no-renames", before, after)
 
     def _tree_id(self, snapshot: str) -> str:
         return self._git("rev-parse", f"{snapshot}^{{tree}}").decode().strip()

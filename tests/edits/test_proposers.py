@@ -55,7 +55,7 @@ def test_failures_cost_budget_and_spend_no_rollout(toy, provider):
     summary = toy.model_proposer(provider).set(search=ONE).run()
     assert summary["candidates"][0]["fault"] == "refusal"
     assert summary["spent"]["tokens_by_purpose"] == {"diagnosis": 15, "proposal": 30}
-    assert summary["spent"]["rollouts"] == 8 + 12  # the baseline and the sample
+    assert summary["spent"]["rollouts"] == 8 + 6  # the baseline and the sample
 
 
 def test_the_diagnosis_sees_rejected_patches_and_no_held_out_task(toy, provider):

@@ -6,11 +6,14 @@ from tests.support.toy import APP, obedient
 USELESS = "echo handle alpha >> prompts/main.md; echo handle beta $SGPO_SEED >> prompts/main.md"
 
 
-@pytest.mark.parametrize(("cap", "amount"), [("tokens", 1_800), ("usd", 0.0018), ("rollouts", 62)])
-def test_a_cap_ends_the_search_and_the_release_test_still_runs(toy, provider, cap, amount):
+@pytest.mark.parametrize(
+    ("rule", "cap", "amount"),
+    [("race", "tokens", 2_000), ("full", "usd", 0.0018), ("race", "rollouts", 80), ("full", "rollouts", 62)],
+)  # fmt: skip
+def test_a_cap_ends_the_search_and_the_release_test_still_runs(toy, provider, rule, cap, amount):
     toy.calling(provider, max_tokens=20, usd_per_million=[1, 1])
-    toy.set(search={"rounds": 30}, budget={cap: amount}, proposer={"command": USELESS})
-    summary = toy.run()
+    toy.set(search={"rounds": 30, "admission": rule}, budget={cap: amount})
+    summary = toy.set(proposer={"command": USELESS}, release={"every": 1}).run()
     assert (summary["status"], summary["stopped_by"]) == ("finished", cap)
     assert summary["spent"][cap] <= amount
     assert summary["spent"]["tokens"] == provider.billed
@@ -19,7 +22,9 @@ def test_a_cap_ends_the_search_and_the_release_test_still_runs(toy, provider, ca
 
 
 def test_a_round_cut_short_keeps_the_candidates_that_were_paid_for(toy):
-    toy.set(search={"proposals": 3}, budget={"rollouts": 8 + 12 + 9 + 4 + 16})
+    toy.set(
+        search={"proposals": 2, "admission": "full"}, budget={"rollouts": 8 + 6 + 2 + 8 + 4 + 16}
+    )
     summary = toy.set(proposer={"command": USELESS}).run()
     first, second = summary["candidates"]
     assert first["outcome"] == "admitted"
@@ -81,5 +86,6 @@ def test_a_candidate_too_costly_to_test_is_rejected_and_the_search_goes_on(toy, 
 
 def test_a_retried_rollout_counts_once(toy, tmp_path):
     toy.write("harness/app.sh", f"mkdir {tmp_path}/once 2>/dev/null && exit 75\n{APP}")
-    summary = toy.set(search={"proposals": 1}, budget={"rollouts": 8 + 12 + 9 + 16}).run()
-    assert (summary["test"]["tasks"], summary["spent"]["rollouts"]) == (8, 45)
+    toy.set(search={"proposals": 1, "admission": "full"}, budget={"rollouts": 8 + 6 + 9 + 16})
+    summary = toy.run()
+    assert (summary["test"]["tasks"], summary["spent"]["rollouts"]) == (8, 39)

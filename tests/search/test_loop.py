@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from sgpo.config import METHODS
+from sgpo.search.racing.form import REPEATS
 from sgpo.store.records import Round
 from tests.support.toy import APP, EDIT, KINDS
 
@@ -69,7 +70,7 @@ def test_a_must_pass_task_vetoes(toy, split):
 def test_a_tree_that_was_tried_is_invalid_and_spends_no_rollout(toy):
     summary = appending(toy, "useless").set(search={"rounds": 1, "proposals": 3}).run()
     assert [c["fault"] for c in summary["candidates"]] == [None, "already tried", "already tried"]
-    assert summary["spent"]["rollouts"] == 8 + 12 + 1 + 8
+    assert summary["spent"]["rollouts"] == 8 + 6 + 1 + REPEATS + 8
 
 
 def test_the_baselines_own_tree_is_never_a_candidate(toy):

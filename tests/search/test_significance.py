@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgpo.search.significance import compare, tasks_needed
+from sgpo.search.significance import compare, confidence, tasks_needed
 
 
 def singles(differences):
@@ -39,10 +39,10 @@ def test_noise_is_rarely_confirmed_and_intervals_hold_the_truth():
     rng = np.random.default_rng(1)
     results = [compare(singles(rng.normal(size=10)), 0.05, 10) for _ in range(2_000)]
     assert 0.035 < np.mean([result.p_value <= 0.05 for result in results]) < 0.065
-    assert 0.88 < np.mean([low < 0 < high for _, (low, high), _ in results]) < 0.92
+    held = np.mean([low < 0 < high for _, (low, high), _ in results])
+    assert held == pytest.approx(confidence(0.05), abs=0.015)
 
 
 def test_tasks_needed_follows_the_usual_power_formula():
-    groups = singles([0.55, -0.45] * 15)  # a deviation of 0.5085
-    assert tasks_needed(groups, 0.05, 0.05) == 640
-    assert tasks_needed(groups, 0, 0.05) is None
+    assert tasks_needed(30, 0.5085, 0.05, 0.05) == 640
+    assert tasks_needed(30, 0.5085, 0, 0.05) is None

@@ -32,6 +32,7 @@ class Brief:
 class Draft(NamedTuple):
     outcome: Tree | Invalid
     reply: str = ""
+    tokens: int = 0
 
 
 class Proposer(Protocol):

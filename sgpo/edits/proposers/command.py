@@ -43,10 +43,12 @@ class CommandProposer:
         tab = Tab("proposal")
         gateway = Gateway(lambda _: bench.roster.proposer, tab, config.budget.rollout_calls)
         result = gateway.run(bench.pool, job, bench.budget)
+        tokens = int(tab.cost.tokens)
         if failure := gateway.failure(result, job):
-            return Draft(Invalid("proposer failed", f"`{job.command}` {failure}"))
+            return Draft(Invalid("proposer failed", f"`{job.command}` {failure}"), tokens=tokens)
         edited = {path: file for path, file in result.files.items() if path not in self._helpers}
-        return Draft(edited | {path: parent[path] for path in self._helpers if path in parent})
+        restored = {path: parent[path] for path in self._helpers if path in parent}
+        return Draft(edited | restored, tokens=tokens)
 
 
 def _request(brief: Brief) -> dict[str, object]:

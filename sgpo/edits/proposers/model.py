@@ -8,7 +8,7 @@ from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Brief, Draft
 from sgpo.edits.replies import apply_blocks, usable_text
 from sgpo.edits.vocabulary import VOCABULARY
-from sgpo.models.meter import Meter
+from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.text import redact, trim
 
@@ -21,18 +21,20 @@ class ModelProposer:
     repairs = True
 
     def propose(self, brief: Brief) -> Draft:
+        tab = Tab("proposal")
         try:
-            reply, ending = self._ask(brief)
+            reply, ending = self._ask(brief, tab)
         except Rejected as error:
             return Draft(Invalid("proposer failed", f"the provider refused the prompt: {error}"))
         reply = redact(reply)
         paths = {target.name: target.path for target in brief.targets}
         try:
-            return Draft(apply_blocks(brief.parent, usable_text(reply, ending), paths), reply)
+            tree = apply_blocks(brief.parent, usable_text(reply, ending), paths)
         except Invalid as invalid:
-            return Draft(invalid, reply)
+            return Draft(invalid, reply, int(tab.cost.tokens))
+        return Draft(tree, reply, int(tab.cost.tokens))
 
-    def _ask(self, brief: Brief) -> tuple[str, str]:
+    def _ask(self, brief: Brief, tab: Tab) -> tuple[str, str]:
         request = brief.request
         first, second, *_ = [*request.names, ""]
         category = VOCABULARY.get(request.operation or "")
@@ -45,6 +47,7 @@ class ModelProposer:
             brief.parent,
             brief.cases,
             brief.seed,
+            tab,
             request=request,
             targets=[target.name for target in brief.targets],
             instruction=instruction.format(first=first, second=second, after=request.after),

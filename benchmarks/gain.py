@@ -1,0 +1,173 @@
+"""True gain at equal rollouts: sgpo, the paper's rule and gepa, on synthetic worlds."""
+
+import argparse
+import itertools
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.figures import cost_to_reach, mean, on_every_core, print_table, with_interval
+from benchmarks.plot import plot_gain_against_cost
+from benchmarks.synthetic.engine import PAPERS_RULE, prompt_of, search_in, write_project
+from benchmarks.synthetic.memory import project_in_memory
+from benchmarks.synthetic.peer import gepas_winner
+from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, World
+from sgpo.config import load_config
+from sgpo.search.loop import directly, evolve
+
+KINDS = ("mostly harm", "rarely much", "often a little", "help and break")
+BUDGETS = (1_000, 3_000)
+LONG_BUDGET = 12_000  # for the paper's rule, to see when it catches up
+RELEASE_ROLLOUTS = 180
+CURVE_COSTS = range(250, LONG_BUDGET + 1, 250)
+SETTINGS: dict[str, dict[str, Any]] = {
+    "sgpo": {},
+    "paper": PAPERS_RULE,
+    "uniform": {"sampler": "uniform"},
+    "adaptive": {"sampler": "adaptive"},
+}
+Job = tuple[str, str, str, int, int]  # optimiser, kind, noise, budget, seed
+Result = dict[str, Any]
+
+
+def measure(optimiser: str, kind: str, noise: str, budget: int, seed: int) -> Result:
+    world = World(kind, noise, seed)
+    if optimiser == "gepa":
+        prompt, rollouts = gepas_winner(world, budget)
+        changed = prompt != FIRST_LINE
+        return {"gain": world.true_gain(prompt), "rollouts": rollouts, "changed": changed}
+    with tempfile.TemporaryDirectory() as folder:
+        config = load_config(write_project(Path(folder), world, budget, **SETTINGS[optimiser]))
+        with project_in_memory(config) as project:
+            search, history = search_in(project, world), {0: FIRST_LINE}
+
+            def noting(name: str, title: str, work: Any) -> None:
+                directly(name, title, work)
+                if name == "select":
+                    cost = search.budget.spent().rollouts + RELEASE_ROLLOUTS
+                    history[cost] = prompt_of(project, search.run().incumbent)
+
+            evolve(search, noting)
+            run, rollouts = search.run(), search.budget.spent().rollouts
+    gains = {prompt: world.true_gain(prompt) for prompt in set(history.values())}
+    return {
+        "gain": gains[history[max(history)]],
+        "rollouts": rollouts,
+        "changed": run.incumbent != run.baseline,
+        "confirmed": run.verdict == "confirmed",
+        "curve": np.interp(
+            CURVE_COSTS, list(history), [gains[p] for p in history.values()]
+        ).tolist(),
+    }
+
+
+class Results:
+    """Measures what is asked for, and keeps it in a file, so that a stopped benchmark goes on."""
+
+    def __init__(self, file: Path, seeds: range) -> None:
+        self._file, self._seeds = file, seeds
+        rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
+        self._known: dict[Job, Result] = {tuple(job): result for job, result in rows}
+
+    def of(self, key: str, optimiser: str, kinds: Any, noises: Any, budgets: Any) -> np.ndarray:
+        """A row for each seed, with the mean over the cells."""
+        cells = list(itertools.product([optimiser], kinds, noises, budgets))
+        jobs = [(*cell, seed) for seed in self._seeds for cell in cells]
+        if missing := [job for job in jobs if job not in self._known]:
+            self._known.update(zip(missing, on_every_core(measure, missing), strict=True))
+            with self._file.open("a") as file:
+                file.writelines(f"{json.dumps([job, self._known[job]])}\n" for job in missing)
+        values = np.array([self._known[job][key] for job in jobs], dtype=float)
+        return np.asarray(values.reshape(len(self._seeds), len(cells), *values.shape[1:]).mean(1))
+
+
+def against_peers(results: Results) -> None:
+    def row(kinds: Any, noises: Any, budgets: Any) -> list[str]:
+        ours, gepa, paper = (
+            results.of("gain", name, kinds, noises, budgets) for name in ("sgpo", "gepa", "paper")
+        )
+        return [*(f"{side.mean():+.3f}" for side in (ours, gepa, paper)), mean(ours - gepa)]
+
+    whole = ["all", "", "", *row(KINDS, NOISES, BUDGETS)]
+    cells = itertools.product(KINDS, NOISES, BUDGETS)
+    rows = [[k, n, f"{b:,}", *row([k], [n], [b])] for k, n, b in cells]
+    headers = ("edits", "noise", "rollouts", "sgpo", "gepa", "paper", "sgpo less gepa")
+    print_table(headers, [*rows, whole])
+    both = [results.of("gain", name, KINDS, NOISES, BUDGETS) for name in ("sgpo", "gepa")]
+    ratio = with_interval(lambda t: t[:, 0].mean() / t[:, 1].mean(), np.stack(both, 1), ".2f")
+    print(f"\nMean true gain against gepa: {ratio}")
+
+
+def against_the_paper(results: Results) -> None:
+    curves = results.of("curve", "paper", KINDS, NOISES, [LONG_BUDGET])
+    for budget in BUDGETS:
+        ours = results.of("gain", "sgpo", KINDS, NOISES, [budget])
+
+        def multiple(table: np.ndarray, budget: int = budget) -> float:
+            means = table.mean(axis=0)
+            return cost_to_reach(means[0], CURVE_COSTS, means[1:]) / budget
+
+        needed = with_interval(multiple, np.column_stack([ours, curves]), ".1f")
+        print(
+            f"Rollouts that the paper's rule needs for our gain at {budget:,}, times ours: {needed}"
+        )
+
+
+def on_pure_noise(results: Results) -> None:
+    def share(key: str, name: str) -> str:
+        return mean(results.of(key, name, ["nothing"], NOISES, BUDGETS[:1]), ".0%")
+
+    rows = [[name, share("changed", name), share("confirmed", name)] for name in ("sgpo", "paper")]
+    rows.append(["gepa", share("changed", "gepa"), "has no verdict"])
+    print_table(("on pure noise", "ends with a changed prompt", "calls it confirmed"), rows)
+
+
+def samplers(results: Results) -> None:
+    rows = []
+    for kinds, budget in ((KINDS, BUDGETS[0]), (["one category"], BUDGETS[1])):
+        uniform, adaptive = (
+            results.of("gain", name, kinds, NOISES, [budget]) for name in ("uniform", "adaptive")
+        )
+        name = kinds[0] if len(kinds) == 1 else "the four above"
+        means = (f"{side.mean():+.3f}" for side in (uniform, adaptive))
+        rows.append([name, f"{budget:,}", *means, mean(adaptive - uniform)])
+    print_table(("edits", "rollouts", "uniform", "adaptive", "adaptive less uniform"), rows)
+
+
+def plot(results: Results, file: Path) -> None:
+    panels = {}
+    for noise in NOISES:
+        panels[f"{noise} noise"] = lines = {}
+        for name, budget in (("sgpo", BUDGETS[-1]), ("paper", LONG_BUDGET)):
+            costs = [cost for cost in CURVE_COSTS if cost <= budget]
+            lines[name] = (
+                costs,
+                results.of("curve", name, KINDS, [noise], [budget])[:, : len(costs)],
+            )
+        points = [results.of("gain", "gepa", KINDS, [noise], [budget]) for budget in BUDGETS]
+        lines["gepa"] = list(BUDGETS), np.stack(points, axis=1)
+    plot_gain_against_cost(panels, file)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the results and the plot")
+    parser.add_argument("--seeds", type=int, default=30, help="for each cell")
+    parser.add_argument("--first-seed", type=int, default=1_000, help="lower ones are for tuning")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    results = Results(options.folder / "gain.jsonl", seeds)
+    print(f"Synthetic worlds, {len(seeds)} seeds a cell. Intervals are 95%.")
+    against_peers(results)
+    against_the_paper(results)
+    on_pure_noise(results)
+    samplers(results)
+    plot(results, options.folder / "gain-against-cost.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""The real engine on a world: its loop, checks, store, snapshots, budget and release.
+
+Only the processes are left out. A rollout and a proposal are function calls, and a test holds
+that this changes no result.
+"""
+
+import json
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import tomlkit
+
+from benchmarks.synthetic import worlds
+from benchmarks.synthetic.worlds import FIRST_LINE, OPERATIONS, SPLITS, World, edited
+from sgpo.config import load_config
+from sgpo.edits.proposers import Brief, Draft
+from sgpo.errors import CapReached
+from sgpo.models.budget import Budget
+from sgpo.models.roster import Roster
+from sgpo.project import Project
+from sgpo.replay.bench import Bench
+from sgpo.replay.replayer import Replay, Trial
+from sgpo.search.context import Search
+from sgpo.search.lifecycle import begin
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Cost, Rollout, Score, Spent
+
+SCORER = "import json, sys; print(json.load(sys.stdin)['output'])"
+PAPERS_RULE = {"admission": "full", "sampler": "uniform", "reuse": False}
+
+
+def write_project(folder: Path, world: World, rollouts: int | None, **search: Any) -> Path:
+    """`sgpo run` takes it as it is. All but the budget and the rounds is the default."""
+    (folder / "harness").mkdir(parents=True)
+    (folder / "harness/prompt.md").write_text(FIRST_LINE)
+    shutil.copy(worlds.__file__, folder / "harness/world.py")
+    rows = ({"input": str(n), "split": split} for split, tasks in SPLITS.items() for n in tasks)
+    (folder / "tasks.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    def python(*words: object) -> str:
+        return shlex.join([sys.executable, "-IS", *map(str, words)])
+
+    harness = python("world.py", "run", world.kind, world.noise, world.seed)
+    settings = {
+        "version": 1,
+        "harness": {"path": "harness", "agents": ["prompt.md"], "command": harness},
+        "tasks": {"path": "tasks.jsonl"},
+        "scorer": {"kind": "command", "command": python("-c", SCORER)},
+        "proposer": {"kind": "command", "command": python("world.py", "propose")},
+        "search": {"rounds": 1_000, "seed": world.seed, **search},
+        "budget": {"rollouts": rollouts} if rollouts else {},
+        "sandbox": {"kind": "local", "concurrency": 1},
+    }
+    (folder / "sgpo.toml").write_text(tomlkit.dumps(settings))
+    return load_config(folder).file
+
+
+def search_in(project: Project, world: World) -> Search:
+    run = begin(project, fresh=True)
+    budget = Budget(ledger := Ledger(project.database, run.id), project.config.budget)
+    replayer = cast(Any, _Replayer(project, world, budget, ledger))
+    bench = Bench(budget, Roster(None, None, None, {}), cast(Any, None), replayer)
+    search = Search(project, bench, run.id)
+    search.proposer = _Proposer()
+    return search
+
+
+def prompt_of(project: Project, snapshot: str) -> str:
+    return project.snapshots.read(snapshot)["prompt.md"].data.decode()
+
+
+class _Proposer:
+    operations = OPERATIONS
+    repairs = False
+
+    def propose(self, brief: Brief) -> Draft:
+        text = edited(brief.parent.agents["prompt"].text, str(brief.request.operation), brief.seed)
+        return Draft(brief.parent.rewritten("prompt", text))
+
+
+class _Replayer:
+    identity = "synthetic"
+    token_limit = None
+
+    def __init__(self, project: Project, world: World, budget: Budget, ledger: Ledger) -> None:
+        self.runner = self
+        self._world, self._budget, self._ledger = world, budget, ledger
+        self._prompt = cache(lambda snapshot: prompt_of(project, snapshot))
+        self._paid: dict[tuple[str, str, int], float] = {}
+        self._rollout = Rollout(
+            **dict.fromkeys(("key", "account", "tree", "task", "output"), ""),
+            seed=0, made_at=datetime.now(UTC), error=None, trace=[], cost=Cost(),
+        )  # fmt: skip
+        self._score = Score(rollout="", scorer="", value=0, feedback="", metrics={}, cost=Cost())
+
+    def replay(self, batch: Sequence[Trial], purpose: str) -> list[Replay]:
+        keys = [(snapshot, task.input, seed) for snapshot, task, seed in batch]
+        if new := set(keys).difference(self._paid):
+            if self._budget.lacking(amount := Spent(rollouts=len(new))):
+                raise CapReached("rollouts")
+            self._ledger.add(amount)
+        for key in new:
+            self._paid[key] = self._world.score(self._prompt(key[0]), int(key[1]), key[2])
+        return [
+            Replay(task, self._rollout.but(seed=seed), self._score.but(value=self._paid[key]))
+            for (_, task, seed), key in zip(batch, keys, strict=True)
+        ]

@@ -1,0 +1,52 @@
+"""A project whose store is in memory. Five git processes a candidate would take most of the time."""
+
+import difflib
+import hashlib
+from typing import Any, cast
+
+import sqlalchemy as sa
+
+from sgpo.config import Config
+from sgpo.harness.tree import Tree
+from sgpo.project import Project
+from sgpo.seeds import digest
+from sgpo.store.database import Database
+
+PROMPT = "prompt.md"
+
+
+def project_in_memory(config: Config) -> Project:
+    project = Project(config)
+    project.database.close()
+    project.database = Database(sa.make_url("sqlite://"), "benchmark")
+    project.own_harness  # noqa: B018 - reading the user's folder takes the real git
+    project.snapshots = cast(Any, _Snapshots())
+    return project
+
+
+class _Snapshots:
+    """For flat trees in which only the prompt changes."""
+
+    def __init__(self) -> None:
+        self._trees: dict[str, Tree] = {}
+
+    def commit(self, tree: Tree, parent: str | None, message: str) -> str:
+        self._trees[name := digest(tree[PROMPT].data.decode(), parent)] = tree
+        return name
+
+    def read(self, snapshot: str) -> Tree:
+        return self._trees[snapshot]
+
+    def tree_id(self, snapshot: str) -> str:
+        """Git's own, since the release test's seeds follow from it."""
+        files = sorted(self._trees[snapshot].items())
+        rows = (b"%o %s\0%s" % (f.mode, p.encode(), _hash(b"blob", f.data)) for p, f in files)
+        return _hash(b"tree", b"".join(rows)).hex()
+
+    def diff(self, before: str, after: str) -> bytes:
+        old, new = (self._trees[s][PROMPT].data.decode().splitlines(True) for s in (before, after))
+        return "".join(difflib.unified_diff(old, new, PROMPT, PROMPT)).encode()
+
+
+def _hash(kind: bytes, content: bytes) -> bytes:
+    return hashlib.sha1(b"%s %d\0%s" % (kind, len(content), content)).digest()

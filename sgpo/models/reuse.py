@@ -1,0 +1,36 @@
+"""Replies that were paid for, kept so that the same call in another rollout costs nothing."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from weakref import WeakValueDictionary
+
+from sgpo.models.provider import Body
+from sgpo.store.database import Database
+from sgpo.store.records import Cost, Reply
+from sgpo.text import redact
+
+LARGEST_REPLY_CHARACTERS = 250_000  # a corpus of embeddings for each task would fill the store
+
+
+class Replies:
+    def __init__(self, database: Database, identity: str) -> None:
+        self.identity = identity  # of the model
+        self._database = database
+        self._turns = WeakValueDictionary[str, threading.Semaphore]()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def claim(self, key: str) -> Iterator[Reply | None]:
+        """The stored reply, if any. Twins in flight take turns, so one pays and all agree."""
+        with self._lock:
+            turn = self._turns.setdefault(key, threading.Semaphore())
+        with turn:
+            yield self._database.get(Reply, key=key)
+
+    def keep(self, key: str, body: Body, cost: Cost) -> None:
+        text = json.dumps(body, ensure_ascii=False)
+        if len(text) <= LARGEST_REPLY_CHARACTERS and redact(text) == text:
+            self._database.save(Reply(key=key, made_at=datetime.now(UTC), body=body, cost=cost))

@@ -1,0 +1,42 @@
+"""The paper's rule: every candidate replays every validation task, paired with the incumbent."""
+
+from statistics import fmean, pstdev
+
+from sgpo.replay.replayer import Replay, mean_cost
+from sgpo.search.admission.judging import is_enough, too_costly
+from sgpo.search.allowance import set_release_aside
+from sgpo.search.context import Search
+from sgpo.store.records import Candidate, Cost
+
+
+def replay_fully(search: Search, candidates: list[Candidate]) -> None:
+    """In turn, so that a cap leaves whole candidates. One candidate's pass fills the lanes."""
+    incumbent = search.validate(search.run().incumbent)
+    for candidate in candidates:
+        # What the round's possible winners cost.
+        rivals = [c.cost for c in search.candidates(candidate.round) if is_enough(search, c.gain)]
+        set_release_aside(search, *rivals)
+        search.database.save(_replayed(search, candidate, incumbent, rivals))
+
+
+def _replayed(
+    search: Search, candidate: Candidate, incumbent: list[Replay], rivals: list[Cost | None]
+) -> Candidate:
+    assert candidate.snapshot
+    replays: list[Replay] = []
+    for number in range(search.passes):
+        replays += search.validate(candidate.snapshot, [number])
+        pairs = zip(replays, incumbent, strict=False)
+        differences = [after.score.value - before.score.value for after, before in pairs]
+        gain, cost = fmean(differences), mean_cost(replays)
+        may_win = number + 1 < search.passes or is_enough(search, gain)
+        if may_win and (cap := set_release_aside(search, cost, *rivals)):
+            return too_costly(candidate, cap)
+    return candidate.but(
+        stage="evaluated",
+        gain=gain,
+        noise=pstdev(differences),
+        rollouts=len(replays),
+        standing=search.standing(replays),
+        cost=cost,
+    )
