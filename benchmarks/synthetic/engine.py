@@ -10,7 +10,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -31,6 +31,7 @@ from sgpo.search.lifecycle import begin
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Rollout, Score, Spent
 
+REMEMBERED_SNAPSHOTS = 256  # so that the stand-in's own memory stops growing
 SCORER = "import json, sys; print(json.load(sys.stdin)['output'])"
 PAPERS_RULE = {"admission": "full", "sampler": "uniform", "reuse": False}
 
@@ -91,8 +92,8 @@ class _Replayer:
     def __init__(self, project: Project, world: World, budget: Budget, ledger: Ledger) -> None:
         self.runner = self
         self._world, self._budget, self._ledger = world, budget, ledger
-        self._prompt = cache(lambda snapshot: prompt_of(project, snapshot))
-        self._paid: dict[tuple[str, str, int], float] = {}
+        self._prompt = lru_cache(64)(lambda snapshot: prompt_of(project, snapshot))
+        self._paid = lru_cache(REMEMBERED_SNAPSHOTS)(lambda _: dict[tuple[int, int], float]())
         self._rollout = Rollout(
             **dict.fromkeys(("key", "account", "tree", "task", "output"), ""),
             seed=0, made_at=datetime.now(UTC), error=None, trace=[], cost=Cost(),
@@ -100,14 +101,15 @@ class _Replayer:
         self._score = Score(rollout="", scorer="", value=0, feedback="", metrics={}, cost=Cost())
 
     def replay(self, batch: Sequence[Trial], purpose: str) -> list[Replay]:
-        keys = [(snapshot, task.input, seed) for snapshot, task, seed in batch]
-        if new := set(keys).difference(self._paid):
+        keys = [(snapshot, (int(task.input), seed)) for snapshot, task, seed in batch]
+        if new := {(snapshot, cell) for snapshot, cell in keys if cell not in self._paid(snapshot)}:
             if self._budget.lacking(amount := Spent(rollouts=len(new))):
                 raise CapReached("rollouts")
             self._ledger.add(amount)
-        for key in new:
-            self._paid[key] = self._world.score(self._prompt(key[0]), int(key[1]), key[2])
+        for snapshot, cell in new:
+            self._paid(snapshot)[cell] = self._world.score(self._prompt(snapshot), *cell)
+        scores = (self._score.but(value=self._paid(snapshot)[cell]) for snapshot, cell in keys)
         return [
-            Replay(task, self._rollout.but(seed=seed), self._score.but(value=self._paid[key]))
-            for (_, task, seed), key in zip(batch, keys, strict=True)
+            Replay(task, self._rollout.but(seed=seed), score)
+            for (_, task, seed), score in zip(batch, scores, strict=True)
         ]

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from random import Random
 from statistics import NormalDist, fmean
@@ -37,8 +37,8 @@ SWINGS = {"help and break": (-0.15, 0, 0, 0.15)}  # one of these is added on eac
 class World:
     def __init__(self, kind: str, noise: str, seed: int) -> None:
         self.kind, self.noise, self.seed = kind, noise, seed
-        self._effects = cache(self._draw_effects)
-        self.levels = cache(self._levels)
+        self._effects = lru_cache(256)(self._draw_effects)
+        self.levels = lru_cache(256)(self._levels)
 
     def score(self, prompt: str, task: int, seed: int) -> float:
         """Noise is drawn afresh for each prompt, so the same seed does not help to pair two."""

@@ -78,6 +78,7 @@ class Runner:
         refusals: list[str] = []
         job = Job(
             command=self._command(subject.harness),
+            fork=not self._config.harness.command,
             stdin=task.input_text.encode(errors="replace"),
             timeout_seconds=self._config.sandbox.timeout_seconds,
             output_bytes=self._config.sandbox.output_bytes,

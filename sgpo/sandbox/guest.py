@@ -93,17 +93,20 @@ class Running:
             self._watch(listener, partial(self._accept, listener, channel))
             address = f"127.0.0.1:{listener.getsockname()[1]}"
             env |= {name: value.replace("{address}", address) for name, value in variables.items()}
+        env |= self.job["env"]
+        forked = guest_processes.forked(command, env) if self.job["fork"] else None
         with tempfile.TemporaryFile(dir=root) as source:
             source.write(stdin)
             source.seek(0)
             process = subprocess.Popen(
                 command,
                 cwd=folder or f"{root}/work",
-                env=env | self.job["env"],
+                env=env,
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                preexec_fn=forked,
             )
         guest_processes.prefer_for_oom_kill(process.pid)
         for pipe, kept in ((process.stdout, self.stdout), (process.stderr, self.stderr)):

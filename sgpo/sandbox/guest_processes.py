@@ -1,10 +1,13 @@
-"""Ending every process that a job started, however it detached itself."""
+"""A job's processes: starting one quickly, and ending them all, however they detached."""
 
 import contextlib
 import ctypes
+import importlib
 import os
 import signal
 import sys
+import traceback
+from collections.abc import Callable
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
@@ -19,6 +22,36 @@ def take_charge() -> None:
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
+    """Does what `python -m MODULE ARGUMENT...` would, in a child that is about to exec.
+
+    Starting Python takes many times longer than a rollout of the built-in runtime does.
+    """
+    name, *arguments = command[command.index("-m") + 1 :]
+    module = importlib.import_module(name)
+
+    def instead_of_exec() -> None:
+        status = 1
+        try:
+            signal.set_wakeup_fd(-1)
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # which also lets Popen return
+            os.environ.update(env)
+            sys.argv = [name, *arguments]
+            module.main()
+            status = 0
+        except SystemExit as stop:
+            print(stop, file=sys.stderr)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            with contextlib.suppress(OSError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+            os._exit(status)
+
+    return instead_of_exec
 
 
 def prefer_for_oom_kill(process: int) -> None:

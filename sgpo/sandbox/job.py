@@ -93,6 +93,7 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     channels: Mapping[str, Channel] = field(default_factory=dict)
     collect_bytes: int = 0  # if set, the workspace, or else the copy, comes back, up to this size
+    fork: bool = False  # the command is a module of our own, which a copy of the guest may run
     alone: bool = False  # in a guest that no other job has used or will use
 
 

@@ -120,6 +120,7 @@ class _Guest:
                 self._sent[place] = tree
         fields: dict[str, Any] = {
             "command": job.command,
+            "fork": job.fork,
             "folder": job.folder and str(job.folder),
             "workspace": job.workspace is not None,
             "env": dict(job.env),

@@ -7,6 +7,7 @@ from itertools import accumulate
 from statistics import NormalDist
 from typing import NamedTuple
 
+from sgpo.config import ReleaseConfig
 from sgpo.seeds import digest
 from sgpo.store.records import Look
 from sgpo.tasks.task import Task
@@ -52,6 +53,9 @@ class Prospect(NamedTuple):
     gain: float
     error: float  # the standard error that the test split would have
     gain_at_last_look: float | None  # against the same baseline
+
+    def deserves_a_look(self, level: float, settings: ReleaseConfig, runs_waited: int) -> bool:
+        return runs_waited >= settings.every or self.may_succeed(level, settings.min_gain)
 
     def may_succeed(self, level: float, min_gain: float) -> bool:
         """At least an even chance, and real progress since the last look."""

@@ -85,8 +85,7 @@ def _postponed(search: Search, prospect: Prospect, level: float) -> Release | No
     """Why not to look now, if there is a reason. A run of no rounds is a request for a look."""
     settings, looks = search.config.release, search.wear.looks
     waited = runs_finished_since(search.database, looks[-1].made_at if looks else None) + 1
-    due = waited >= settings.every or not search.config.search.rounds
-    if due or prospect.may_succeed(level, settings.min_gain):
+    if prospect.deserves_a_look(level, settings, waited) or not search.config.search.rounds:
         return None
     if prospect._replace(gain_at_last_look=None).may_succeed(level, settings.min_gain):
         reason, needed = "validation shows little progress since the last look", None

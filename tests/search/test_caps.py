@@ -48,7 +48,7 @@ def test_a_rollout_cut_by_the_clock_is_discarded(toy):
     toy.write("harness/app.sh", "grep -q handle prompts/* && sleep 600\n" + APP)
     summary = toy.set(budget={"minutes": 0.2}, sandbox={"timeout_seconds": 600}).run()
     assert (summary["stopped_by"], summary["verdict"]) == ("minutes", "unchanged")
-    assert [candidate["outcome"] for candidate in summary["candidates"]] == ["rejected"]
+    assert [candidate["outcome"] for candidate in summary["candidates"]] == ["rejected"] * 2
 
 
 def test_a_budget_that_barely_covers_the_baseline_warns_and_goes_on(toy):

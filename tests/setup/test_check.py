@@ -19,7 +19,9 @@ def test_offline_it_only_reads_files(toy, provider):
 
 def test_it_lists_the_models_and_its_estimate_is_what_a_run_then_spends(toy, provider):
     toy.calling(provider, usd_per_million=[1, 1]).scoring("print(0.5)")
-    toy.set(proposer={"command": "echo $SGPO_SEED >> prompts/main.md"})
+    toy.set(
+        proposer={"command": "echo $SGPO_SEED >> prompts/main.md"}, search={"admission": "full"}
+    )
     checkup = check(toy)
     assert checkup["models"] == [
         {"requested": "m", "section": "models.agent", "model": "openai/mock"}

@@ -3,7 +3,7 @@
 from statistics import fmean, pstdev
 
 from sgpo.replay.replayer import Replay, mean_cost
-from sgpo.search.admission.judging import is_enough, too_costly
+from sgpo.search.admission.judging import TOO_COSTLY, is_enough
 from sgpo.search.allowance import set_release_aside
 from sgpo.search.context import Search
 from sgpo.store.records import Candidate, Cost
@@ -31,7 +31,7 @@ def _replayed(
         gain, cost = fmean(differences), mean_cost(replays)
         may_win = number + 1 < search.passes or is_enough(search, gain)
         if may_win and (cap := set_release_aside(search, cost, *rivals)):
-            return too_costly(candidate, cap)
+            return candidate.but(stage="evaluated", reason=TOO_COSTLY.format(cap=cap))
     return candidate.but(
         stage="evaluated",
         gain=gain,

@@ -5,6 +5,9 @@ from sgpo.store.records import Candidate
 from sgpo.text import count
 
 LEAST_GAIN = 0.01  # of the scorer's range: 0.05 on the paper's scale of 0 to 5
+CUT_SHORT = "the budget ended before it was fully replayed"
+# A winner whose release test could not be paid for would be of no use.
+TOO_COSTLY = "budget.{cap} has no room left for its release test"
 
 
 def least_gain(search: Search) -> float:
@@ -15,12 +18,6 @@ def is_enough(search: Search, gain: float | None) -> bool:
     return gain is not None and gain > least_gain(search)
 
 
-def too_costly(candidate: Candidate, cap: str) -> Candidate:
-    """A winner whose release test could not be paid for would be of no use."""
-    reason = f"budget.{cap} has no room left for its release test"
-    return candidate.but(stage="evaluated", reason=reason)
-
-
 def judge(search: Search, candidates: list[Candidate]) -> list[Candidate]:
     """Gives each its outcome. At most one is admitted, and a tie keeps the incumbent."""
     enough = [c for c in candidates if is_enough(search, c.gain)]
@@ -28,7 +25,7 @@ def judge(search: Search, candidates: list[Candidate]) -> list[Candidate]:
     judged = []
     for candidate in candidates:
         if candidate.gain is None:
-            reason = candidate.reason or "the budget ended before it was fully replayed"
+            reason = candidate.reason or CUT_SHORT
         else:
             rollouts = count(candidate.rollouts, "rollout")
             reason = f"{candidate.gain:+z.3f} on validation against the incumbent, in {rollouts}"

@@ -6,7 +6,7 @@ from statistics import pstdev
 
 from sgpo.errors import CapReached
 from sgpo.replay.replayer import Replay, mean_cost, trials
-from sgpo.search.admission.judging import least_gain, too_costly
+from sgpo.search.admission.judging import CUT_SHORT, TOO_COSTLY, least_gain
 from sgpo.search.allowance import rollouts_for_search, set_release_aside
 from sgpo.search.context import Search
 from sgpo.search.racing.form import REPEATS, domain_scores, first_form
@@ -22,6 +22,7 @@ def race(search: Search, candidates: list[Candidate]) -> None:
     try:
         heat.run()
     except CapReached:
+        heat.cut_short()
         heat.save()
         raise
     heat.save()
@@ -52,6 +53,10 @@ class _Heat:
                 self._replays[lane].append(replay)
             self._keep_release_affordable()
 
+    def cut_short(self) -> None:
+        for lane in self._race.unproven():
+            self._withdraw(lane, CUT_SHORT)
+
     def save(self) -> None:
         if not self._replays:
             return
@@ -66,14 +71,15 @@ class _Heat:
         while lane := self._race.leader:
             if not (cap := set_release_aside(self._search, mean_cost(self._replays[lane]))):
                 return
-            self._race.withdraw(lane)
-            self._withdrawn[lane] = cap
+            self._withdraw(lane, TOO_COSTLY.format(cap=cap))
         set_release_aside(self._search)
+
+    def _withdraw(self, lane: int, reason: str) -> None:
+        self._race.withdraw(lane)
+        self._withdrawn[lane] = reason
 
     def _evaluated(self, lane: int) -> Candidate:
         search, candidate, replays = self._search, self._candidates[lane], self._replays[lane]
-        if lane in self._withdrawn:
-            return too_costly(candidate, self._withdrawn[lane])
         level, domains = self._race.level(lane), [task.domain for task in search.panel]
         standing = Standing(
             score=_within_range(search, level.mean),
@@ -83,7 +89,8 @@ class _Heat:
         )
         return candidate.but(
             stage="evaluated",
-            gain=self._race.gain(lane).mean,
+            gain=None if lane in self._withdrawn else self._race.gain(lane).mean,
+            reason=self._withdrawn.get(lane, ""),
             noise=pstdev(self._race.differences(lane)),
             rollouts=len(replays),
             standing=standing,

@@ -77,6 +77,15 @@ class Race:
     def withdraw(self, lane: int) -> None:
         self._lanes.remove(lane)
 
+    def unproven(self) -> list[int]:
+        """Where a race is cut short: the lanes that are ahead, but might well be so by luck."""
+        return [
+            lane
+            for lane in self._lanes
+            if lane not in self._before_fresh
+            and 0 < self._merit(lane) - self._merit(0) <= 2 * self.gain(lane).variance ** 0.5
+        ]
+
     @property
     def leader(self) -> int:
         return max([0, *self._lanes], key=self._merit)

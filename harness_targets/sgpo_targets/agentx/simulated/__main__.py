@@ -57,5 +57,6 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(reply)
 
 
-ThreadingHTTPServer.request_queue_size = 128
-ThreadingHTTPServer(("127.0.0.1", int(os.environ["SGPO_PORT"])), Handler).serve_forever()
+if __name__ == "__main__":
+    ThreadingHTTPServer.request_queue_size = 128
+    ThreadingHTTPServer(("127.0.0.1", int(os.environ["SGPO_PORT"])), Handler).serve_forever()

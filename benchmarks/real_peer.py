@@ -1,0 +1,111 @@
+"""sgpo against gepa on a real small model and Banking77, at equal tokens.
+
+Both get the `intents` harness, its splits and the `examples` proposer, and pay through one meter.
+gepa may spend all its tokens on the search, and a rollout that it repeats is free.
+"""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
+
+from benchmarks.figures import print_table
+from benchmarks.real_run import prepare
+from benchmarks.synthetic.peer import Silence
+from sgpo import api
+from sgpo.config import load_config
+from sgpo.edits.evidence import Case, case_of
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief
+from sgpo.edits.proposers.examples import ExamplesProposer
+from sgpo.edits.request import draw_request
+from sgpo.project import Project
+from sgpo.replay.bench import Bench, open_bench
+from sgpo.replay.replayer import mean_score, trials
+from sgpo.tasks.task import Task
+
+Candidate = dict[str, str]  # its one component is a snapshot's id
+
+
+class _Adapter:
+    def __init__(self, project: Project, bench: Bench, seed: int) -> None:
+        self._project, self._bench, self._rng = project, bench, Random(seed)
+
+    def evaluate(
+        self, batch: list[Task], candidate: Candidate, capture_traces: bool = False
+    ) -> EvaluationBatch[Case, str]:
+        replays = self._bench.replayer.replay(trials(candidate["snapshot"], batch, [0]), "gepa")
+        cases = [case_of(replay, 1) for replay in replays]
+        return EvaluationBatch([c.output for c in cases], [c.score for c in cases], cases)
+
+    def make_reflective_dataset(
+        self, candidate: Candidate, batch: EvaluationBatch[Case, str], components: list[str]
+    ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        return {"snapshot": [{"case": case} for case in batch.trajectories or ()]}
+
+    def propose_new_texts(self, candidate: Candidate, dataset: Any, _: object) -> Candidate:
+        proposer = ExamplesProposer(self._project.config.checks)
+        parent = self._project.harness(candidate["snapshot"])
+        request = draw_request(parent, 1, proposer.operations, self._rng)
+        cases, seed = [row["case"] for row in dataset["snapshot"]], self._rng.getrandbits(31)
+        tree = proposer.propose(Brief(parent, 1, request, request.targets, "", cases, seed)).outcome
+        if isinstance(tree, Invalid):
+            return candidate
+        return {"snapshot": self._project.snapshots.commit(tree, candidate["snapshot"], "gepa")}
+
+
+def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
+    with Project(load_config(file)) as project, open_bench(project, "gepa") as bench:
+        baseline, splits = project.snapshot_baseline(), project.splits
+        result: Any = optimize(
+            {"snapshot": baseline},
+            splits.optimisation,
+            splits.validation,
+            adapter=_Adapter(project, bench, seed),  # type: ignore[arg-type]
+            stop_callbacks=lambda gepa_state: bench.budget.spent().tokens >= tokens,
+            logger=Silence(),
+            seed=seed,
+        )
+        spent = bench.budget.spent().tokens
+        before, after = (
+            mean_score(bench.replayer.replay(trials(snapshot, splits.test, [0]), "test"))
+            for snapshot in (baseline, result.best_candidate["snapshot"])
+        )
+    return before, after, spent, ""
+
+
+def run_sgpo(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
+    summary = api.run(file, rounds=1_000, tokens=tokens, seed=seed, prefect=False)
+    assert (test := summary["test"]), "nothing was admitted"
+    verdict = "{}, {:+.2f} to {:+.2f}".format(summary["verdict"], *test["interval"])
+    return test["baseline"], test["incumbent"], summary["spent"]["tokens"], verdict
+
+
+def main() -> None:
+    optimisers = {"sgpo": run_sgpo, "gepa": run_gepa}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new folder for the runs")
+    parser.add_argument("--image", default="")
+    parser.add_argument("--banking77", type=Path, metavar="TRAIN_CSV", required=True)
+    parser.add_argument("--tokens", type=int, default=400_000)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--only", choices=optimisers)
+    options, rows = parser.parse_args(), []
+    for seed in options.seeds:
+        for name in [options.only] if options.only else optimisers:
+            file = prepare(options.folder / f"{name}-{seed}", options.image, options.banking77)
+            # Tokens alone end the run, and a look is always spent.
+            text = file.read_text().replace("minutes = 19", "")
+            file.write_text(text.replace("[release]", "[release]\nevery = 1"))
+            before, after, spent, verdict = optimisers[name](file, options.tokens, seed)
+            accuracy = f"{before:.2f} → {after:.2f}"
+            rows.append((seed, name, accuracy, f"{after - before:+.2f}", f"{spent:,}", verdict))
+    print_table(("seed", "optimiser", "test accuracy", "gain", "tokens", "verdict"), rows)
+
+
+if __name__ == "__main__":
+    main()
