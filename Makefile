@@ -4,7 +4,7 @@ BIN := .venv/bin
 SOURCE := sgpo flows harness_targets benchmarks
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model bench-tasks test lint
+.PHONY: install demo demo-real image real-model bench bench-real bench-tasks test lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -31,6 +31,19 @@ demo: install
 # For example: make demo-real ARGS="--banking77 banking_data/train.csv --seeds 0 1 2"
 demo-real: real-model
 	@$(BIN)/python benchmarks/real_run.py $(RUNS)-real --image "$$(scripts/image.sh)" $(ARGS)
+
+# Each part takes minutes on every core, and wall_time wants the machine to itself.
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: install
+	@$(BIN)/python -m benchmarks.gain $(RUNS)-bench
+	@$(BIN)/python -m benchmarks.errors
+	@$(BIN)/python -m benchmarks.agentx_tokens
+	@$(BIN)/python -m benchmarks.long_run
+	@$(BIN)/python -m benchmarks.wall_time --image "$$(scripts/image.sh)"
+
+# For example: make bench-real ARGS="--banking77 banking_data/train.csv"
+bench-real: real-model
+	@$(BIN)/python -m benchmarks.real_peer $(RUNS)-peer --image "$$(scripts/image.sh)" $(ARGS)
 
 bench-tasks: install
 	@$(BIN)/python benchmarks/task_loading.py

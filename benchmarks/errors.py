@@ -57,7 +57,8 @@ class Lineage:
         gain, level, self._waited = self.search(rounds), self.level, self._waited + 1
         tested = {FIRST_LINE, *(look.pair for look in self.looks)}
         error = self._noise / math.sqrt(len(TEST) * settings.replays)
-        prospect = Prospect(gain, error, self.looks[-1].validation_gain if self.looks else None)
+        earlier_gain = self.looks[-1].validation_gain if self.looks else None
+        prospect = Prospect(gain, error, len(TEST), earlier_gain)
         if not level or self.incumbent in tested:
             return None
         if not prospect.deserves_a_look(level, settings, self._waited):

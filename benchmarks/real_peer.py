@@ -5,6 +5,7 @@ gepa may spend all its tokens on the search, and a rollout that it repeats is fr
 """
 
 import argparse
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -80,7 +81,8 @@ def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str
 
 def run_sgpo(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
     summary = api.run(file, rounds=1_000, tokens=tokens, seed=seed, prefect=False)
-    assert (test := summary["test"]), "nothing was admitted"
+    if not (test := summary["test"]):
+        return math.nan, math.nan, summary["spent"]["tokens"], str(summary["verdict"])
     verdict = "{}, {:+.2f} to {:+.2f}".format(summary["verdict"], *test["interval"])
     return test["baseline"], test["incumbent"], summary["spent"]["tokens"], verdict
 
@@ -91,7 +93,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a new folder for the runs")
     parser.add_argument("--image", default="")
     parser.add_argument("--banking77", type=Path, metavar="TRAIN_CSV", required=True)
-    parser.add_argument("--tokens", type=int, default=400_000)
+    parser.add_argument("--tokens", type=int, default=250_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--only", choices=optimisers)
     options, rows = parser.parse_args(), []

@@ -1,4 +1,4 @@
-"""A project whose store is in memory. Five git processes a candidate would take most of the time."""
+"""A project whose store is in memory. Otherwise git processes would take most of the time."""
 
 import difflib
 import hashlib

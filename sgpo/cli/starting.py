@@ -89,7 +89,8 @@ def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
     ]
     if checkup.smallest_gain and checkup.next_level:
         lines = [
-            f"{count(checkup.looks, 'look')} so far; the next is at {percent(checkup.next_level)}",
+            f"{count(checkup.looks, 'look')} so far; the next may take a "
+            f"{percent(checkup.next_level)} risk of a false gain",
             f"the smallest pass/fail gain that it can confirm is {checkup.smallest_gain:.3f}",
             f"with typical noise, it takes about {checkup.likely_gain:.2f}",
         ]

@@ -46,6 +46,7 @@ class Tab:
     trouble: Unavailable | None = None  # the last outage, even if a retry got past it
     held_by: str | None = None  # a cap under which a call had to wait
     closed: bool = False  # nobody waits for a reply any more
+    keys: list[str] = field(default_factory=list)  # under which its replies may be stored
     _repeats: Counter[str] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -58,12 +59,17 @@ class Tab:
                 reserved_usd=max(self.cost.reserved_usd, call.reserved_usd),
             )
 
+    def delayed_by(self, cause: str) -> None:
+        """If the job then runs out of time, that is not its own doing, and must not be scored."""
+        self.trouble = self.trouble or Unavailable(f"A model call had to wait for {cause}.", False)
+
     def key(self, model: str, request: Body) -> str:
         """A harness that asks the same thing twice wants two answers, so each repeat has a key."""
         call = digest(self.scope, model, json.dumps(request))  # a schema's order of fields matters
         with self._lock:
             self._repeats[call] += 1
-            return digest(call, self._repeats[call])
+            self.keys.append(digest(call, self._repeats[call]))
+            return self.keys[-1]
 
 
 class Meter:
@@ -83,7 +89,9 @@ class Meter:
         if not (self._replies and tab.scope):
             return self._bought(request, tab)[0]
         key = tab.key(self._replies.identity, request)
-        with self._replies.claim(key) as stored:
+        with self._replies.claim(key) as (stored, waited):
+            if waited:
+                tab.delayed_by("an identical call")
             if stored:
                 self._budget.count_reused(stored.cost, tab.purpose, self.config.name)
                 tab.add(stored.cost)
@@ -140,9 +148,7 @@ class Meter:
         ):
             tab.held_by = tab.held_by or charge.held_by
             if queued:
-                tab.trouble = tab.trouble or Unavailable(
-                    f"{self.config.name} limits the rate of calls.", False
-                )
+                tab.delayed_by(f"the rate limit of {self.config.name}")
             try:
                 body = self._within_time(request, tab)
                 self._bill(charge, body.get("usage") or {})

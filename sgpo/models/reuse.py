@@ -23,12 +23,19 @@ class Replies:
         self._lock = threading.Lock()
 
     @contextmanager
-    def claim(self, key: str) -> Iterator[Reply | None]:
-        """The stored reply, if any. Twins in flight take turns, so one pays and all agree."""
+    def claim(self, key: str) -> Iterator[tuple[Reply | None, bool]]:
+        """The stored reply, if any, and whether it took a wait.
+
+        Twins in flight take turns, so that one pays and all agree.
+        """
         with self._lock:
             turn = self._turns.setdefault(key, threading.Semaphore())
-        with turn:
-            yield self._database.get(Reply, key=key)
+        if waited := not turn.acquire(blocking=False):
+            turn.acquire()
+        try:
+            yield self._database.get(Reply, key=key), waited
+        finally:
+            turn.release()
 
     def keep(self, key: str, body: Body, cost: Cost) -> None:
         text = json.dumps(body, ensure_ascii=False)

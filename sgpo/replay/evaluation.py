@@ -3,12 +3,16 @@
 import secrets
 
 from sgpo.errors import SgpoError
+from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.replay.bench import open_bench
 from sgpo.replay.replayer import mean_metrics, mean_score, trials
 from sgpo.store.history import find_run
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Record, Spending
+from sgpo.tasks.task import TEST
+
+log = get_logger(__name__)
 
 
 class Evaluation(Record):
@@ -33,6 +37,8 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
     """Uses the seeds of a first run, which therefore pays for none of these rollouts again."""
     account, search = f"eval-{secrets.token_hex(8)}", project.config.search
     tasks = project.splits[split]
+    if split == TEST:
+        log.warning("Scores on the test split must not guide your edits, or no verdict holds.")
     batch = trials(snapshot, tasks, range(search.replays), search.seed, 0, split)
     with open_bench(project, account) as bench:
         replays = bench.replayer.replay(batch, split)

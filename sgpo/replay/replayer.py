@@ -13,10 +13,10 @@ from sgpo.models.budget import Budget
 from sgpo.parallel import side_by_side
 from sgpo.project import Project
 from sgpo.replay.runner import Runner, Subject, undisturbed
-from sgpo.replay.scorers import Scorer, scorer_identity
+from sgpo.replay.scorers import Scorer, ScorerError, scorer_identity
 from sgpo.replay.trace import REFUSED, Tracer
 from sgpo.seeds import digest, seed_for
-from sgpo.store.records import Cost, Rollout, Score, Spent
+from sgpo.store.records import Cost, Reply, Rollout, Score, Spent
 from sgpo.tasks.task import Task
 
 
@@ -105,7 +105,12 @@ class Replayer:
 
         def marked() -> Score:
             tab, began = self.runner.tab("judge", task, rollout.seed), time.monotonic()
-            mark = self._scorer.mark(task, rollout, tab)
+            try:
+                mark = self._scorer.mark(task, rollout, tab)
+            except ScorerError:
+                for reply in tab.keys:  # or a resumed run would fail on the same replies
+                    database.delete(Reply, key=reply)
+                raise
             return scored(cost=tab.cost.but(seconds=time.monotonic() - began), **vars(mark))
 
         if not (score := database.get(Score, rollout=rollout.key, scorer=key)):

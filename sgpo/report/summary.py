@@ -57,7 +57,7 @@ class Summary(Record):
     validation: BeforeAfter
     test: TestResult | None
     release: Release | None
-    worse_domains: list[str]  # on the test split
+    worse_domains: dict[str, tuple[float, float]]  # baseline, incumbent
     tokens_per_rollout: BeforeAfter
     min_gain: float
     spent: Spending
@@ -89,7 +89,7 @@ def summarise(project: Project, run: Run) -> Summary:
         **run.model_dump(include=shared | {"release", "warnings", "error"}),
         rounds=run.rounds_done,
         validation=BeforeAfter(baseline=run.baseline_score, incumbent=run.incumbent_score),
-        worse_domains=_worse_domains(run.test),
+        worse_domains=_worse_domains(run),
         tokens_per_rollout=_tokens_per_rollout(run),
         min_gain=run.settings["release"]["min_gain"],
         spent=Ledger(database, run.id).spending(),
@@ -104,9 +104,12 @@ def summarise(project: Project, run: Run) -> Summary:
     )
 
 
-def _worse_domains(test: TestResult | None) -> list[str]:
-    domains = test.domains if test and len(test.domains) > 1 else {}
-    return sorted(name for name, (before, after) in domains.items() if after < before - 1e-12)
+def _worse_domains(run: Run) -> dict[str, tuple[float, float]]:
+    """On the test split where there was a look, and otherwise on validation."""
+    old, new = run.baseline_domains or {}, run.incumbent_domains or {}
+    domains = run.test.domains if run.test else {d: (old[d], new[d]) for d in old if d in new}
+    worse = {name: pair for name, pair in sorted(domains.items()) if pair[1] < pair[0] - 1e-6}
+    return worse if len(domains) > 1 else {}
 
 
 def _tokens_per_rollout(run: Run) -> BeforeAfter:

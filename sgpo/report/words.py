@@ -26,13 +26,14 @@ def headline(summary: Summary) -> str:
         return "confirmed: the gain holds on tasks that the search never saw"
     if test and test.regressed:
         return f"unconfirmed: must-pass tasks got worse ({', '.join(test.regressed[:5])})"
-    if test and test.interval[0] > 0:
+    if test and test.p_value <= test.level:
         return (
             f"unconfirmed: the gain is real, but not above release.min_gain ({summary.min_gain:g})"
         )
-    if not test:
-        return "unconfirmed: better on validation, and not tested"
-    return "unconfirmed: better on validation, but the test split does not show it"
+    tested = "the test split shows no sure gain" if test else "not tested"
+    if (summary.validation.incumbent or 0) <= (summary.validation.baseline or 0):
+        return f"unconfirmed: no longer ahead on validation, and {tested}"
+    return f"unconfirmed: better on validation, but {tested}"
 
 
 def facts(summary: Summary) -> list[tuple[str, str]]:
@@ -43,7 +44,12 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
         rows.append(("Prompts", f"{size.baseline:,.0f} → {size.incumbent:,.0f} characters"))
     rows += [("Refused", f"{o.edit}: {o.reason}") for o in summary.objections]
     if test := summary.test:
-        rows.append(("Test", "\n".join(_test_lines(summary, test))))
+        rows.append(("Test", "\n".join(_test_lines(test))))
+    if worse := [
+        f"{name or 'no domain'}: {before:.3f} → {after:.3f} on {'test' if test else 'validation'}"
+        for name, (before, after) in summary.worse_domains.items()
+    ]:
+        rows.append(("Worse", "\n".join(worse)))
     tokens = summary.tokens_per_rollout
     if summary.edits and tokens.baseline and tokens.incumbent is not None:
         change = f"{tokens.baseline:,.0f} → {tokens.incumbent:,.0f}"
@@ -59,24 +65,21 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     return [*rows, ("Search", _search(summary)), ("Cost", cost(summary.spent))]
 
 
-def _test_lines(summary: Summary, test: TestResult) -> list[str]:
+def _test_lines(test: TestResult) -> list[str]:
     low, high = test.interval
     lines = [
         f"{test.baseline:.3f} → {test.incumbent:.3f} on {count(test.tasks, 'task')}: gain "
         f"{test.gain:+.3f} ({percent(test.confidence)} interval {low:+.3f} to {high:+.3f})",
         *(f"{name} {before:.2f} → {after:.2f}" for name, (before, after) in test.metrics.items()),
     ]
-    for name in summary.worse_domains:
-        before, after = test.domains[name]
-        lines.append(f"worse on {name or 'tasks with no domain'}: {before:.3f} → {after:.3f}")
     return lines + _what_would_settle(test.tasks_needed)
 
 
 def _look(release: Release, test: TestResult | None) -> str:
     if not test:
         return "\n".join([f"none: {release.reason}", *_what_would_settle(release.tasks_needed)])
-    following = f"; the next is at {percent(release.next_level)}" if release.next_level else ""
-    return f"{release.reason}, at {percent(test.level)}{following}"
+    following = f"; the next gets {percent(release.next_level)}" if release.next_level else ""
+    return f"{release.reason}, with a {percent(test.level)} risk of a false gain{following}"
 
 
 def _what_would_settle(tasks: int | None) -> list[str]:

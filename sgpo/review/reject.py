@@ -43,6 +43,7 @@ def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
         verdict="unchanged" if unchanged else "unconfirmed",
         test=None,
         release=None,
+        incumbent_domains=None,
         incumbent_cost=run.baseline_cost if unchanged else None,
         archive=run.archive.but(slots=slots, seen=[n for n in run.archive.seen if n in slots]),
         characters=(run.characters[0], project.harness(incumbent).characters),

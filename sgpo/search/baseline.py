@@ -1,7 +1,7 @@
 """Before the first round: measure the baseline, and say at once if the run looks futile."""
 
 from sgpo.errors import CapReached, SgpoError
-from sgpo.replay.replayer import Replay, mean_cost, mean_score
+from sgpo.replay.replayer import Replay, domain_means, mean_cost, mean_score
 from sgpo.search.allowance import cost_of, rollouts_a_round, set_release_aside
 from sgpo.search.context import Search
 from sgpo.store.records import Cost
@@ -43,10 +43,11 @@ def _record(search: Search, snapshot: str, replays: list[Replay]) -> None:
     if _has_raced(search):
         return
     run, score, cost = search.run(), mean_score(replays), mean_cost(replays)
+    domains = domain_means(replays)
     if snapshot == run.baseline:
-        run = run.but(baseline_score=score, baseline_cost=cost)
+        run = run.but(baseline_score=score, baseline_cost=cost, baseline_domains=domains)
     if snapshot == run.incumbent:
-        run = run.but(incumbent_score=score, incumbent_cost=cost)
+        run = run.but(incumbent_score=score, incumbent_cost=cost, incumbent_domains=domains)
     search.database.save(run)
 
 

@@ -52,14 +52,17 @@ class Prospect(NamedTuple):
 
     gain: float
     error: float  # the standard error that the test split would have
+    groups: int  # of the test split
     gain_at_last_look: float | None  # against the same baseline
 
     def deserves_a_look(self, level: float, settings: ReleaseConfig, runs_waited: int) -> bool:
         return runs_waited >= settings.every or self.may_succeed(level, settings.min_gain)
 
     def may_succeed(self, level: float, min_gain: float) -> bool:
-        """At least an even chance, and real progress since the last look."""
-        bar = max(NormalDist().inv_cdf(1 - level) * self.error, min_gain)
+        """About an even chance or better, and real progress since the last look."""
+        # Flipping signs makes the gain itself count as scatter, so few groups can show little.
+        scatter = math.hypot(self.error, self.gain / math.sqrt(self.groups))
+        bar = max(NormalDist().inv_cdf(1 - level) * scatter, min_gain)
         if self.gain_at_last_look is not None:
             bar = max(bar, self.gain_at_last_look + self.error)
         return self.gain > bar

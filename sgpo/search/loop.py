@@ -86,6 +86,5 @@ def _within_caps(search: Search, work: Callable[[Search], None]) -> None:
     try:
         work(search)
     except CapReached as reached:
-        if not search.run().stopped_by:
-            log.info(f"The search has reached its cap on {reached.cap}")
-            search.update(stopped_by=reached.cap)
+        log.info(f"The search has reached its cap on {reached.cap}")
+        search.update(stopped_by=reached.cap)

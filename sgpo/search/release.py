@@ -77,6 +77,7 @@ def _prospect(search: Search, run: Run, baseline: str) -> Prospect:
     return Prospect(
         gain=(run.incumbent_score or 0) - (run.baseline_score or 0),
         error=(run.noise or 0) / math.sqrt(len(search.splits.test) * replays),
+        groups=len({task.group for task in search.splits.test}),
         gain_at_last_look=earlier[-1].validation_gain if earlier else None,
     )
 

@@ -35,6 +35,7 @@ def select(search: Search, number: int) -> None:
                 incumbent=candidate.snapshot,
                 incumbent_score=candidate.standing.score,
                 incumbent_cost=candidate.cost,
+                incumbent_domains=candidate.standing.domains,
                 noise=candidate.noise,
                 characters=(
                     run.characters[0],

@@ -28,8 +28,9 @@ def compare(groups: Sequence[Sequence[float]], level: float, span: float) -> Com
     totals = np.array([math.fsum(group) for group in groups])
     sizes = np.array([len(group) for group in groups])
     means = np.sort(_subset_means(totals, sizes))
+    means[abs(means) <= 1e-12 * span] = 0  # a tie that rounding has broken
     subsets = len(means) + 1  # with the empty one, which stands for the signs as observed
-    p_value = (1 + int(np.sum(means <= 1e-12 * span))) / subsets
+    p_value = (1 + int(np.sum(means <= 0))) / subsets
     below, above = (math.floor(tail * subsets + 1e-9) for tail in (level, UPPER_SHARE * level))
     low, high = means[below - 1] if below else -span, means[-above] if above else span
     return Comparison(float(totals.sum() / sizes.sum()), (float(low), float(high)), p_value)

@@ -70,7 +70,7 @@ def _replayed(search: Search) -> list[Pair]:
         except CapReached as reached:
             search.warn(
                 f"The release test cost more than was set aside, and had {number} of its {wanted} "
-                f"replays. Raise budget.{reached.cap}."
+                f"replays. Raise budget.{reached.cap} for the next run."
             )
             break
         pairs += zip(replays[: len(tasks)], replays[len(tasks) :], strict=True)

@@ -74,6 +74,10 @@ class Database:
                 if not connection.execute(_update(table), row | key).rowcount:
                     connection.execute(table.insert(), row)
 
+    def delete(self, kind: type[Record], **values: Any) -> None:
+        with self.transaction() as connection:
+            connection.execute(TABLES[kind].delete().where(self.where(TABLES[kind], **values)))
+
     def find(self, kind: type[R], **values: Any) -> list[R]:
         """The records with these values, in the order of their key."""
         values["project"] = self.project

@@ -90,8 +90,8 @@ class Tally(NamedTuple):
     weight: float
 
     def plus(self, total: float, number: float, memory: float) -> "Tally":
-        weight = self.weight + number
-        return Tally((self.mean * self.weight + total) / weight, min(weight, memory))
+        weight = self.weight + float(number)
+        return Tally((self.mean * self.weight + float(total)) / weight, min(weight, memory))
 
 
 class Form(Record):
@@ -201,6 +201,8 @@ class Run(Record):
     incumbent_score: float | None = None
     baseline_cost: Cost | None = None
     incumbent_cost: Cost | None = None
+    baseline_domains: dict[str, float] | None = None  # on validation, like the scores
+    incumbent_domains: dict[str, float] | None = None
     noise: float | None = None  # that of the last candidate to be admitted
     form: Form | None = None
     payoffs: dict[str, Payoff] = {}

@@ -66,6 +66,7 @@ runs = _table(
     *_columns(sa.Double, "baseline_score", "incumbent_score", "noise"),
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
     *_columns(Json, "characters", "test", "warnings", "form", "payoffs", "release"),
+    *_columns(Json, "baseline_domains", "incumbent_domains"),
 )
 looks = _table(
     "looks",

@@ -24,7 +24,7 @@ def test_the_group_is_the_unit():
 
 @given(
     st.lists(
-        st.lists(st.sampled_from([-1, 0, 0.5, 1, 1]), min_size=1, max_size=3),
+        st.lists(st.sampled_from([-1, -0.3, 0, 0.1, 0.2, 0.5, 1, 1]), min_size=1, max_size=3),
         min_size=1,
         max_size=20,
     )
@@ -32,7 +32,7 @@ def test_the_group_is_the_unit():
 def test_the_interval_agrees_with_the_test(groups):
     gain, (low, high), p_value = compare(groups, 0.05, 1)
     assert (low > 0) == (p_value <= 0.05)
-    assert low <= gain <= high
+    assert low - 1e-9 <= gain <= high + 1e-9
 
 
 def test_noise_is_rarely_confirmed_and_intervals_hold_the_truth():

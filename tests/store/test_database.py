@@ -67,3 +67,21 @@ def test_a_store_from_a_newer_version_is_refused(tmp_path):
         connection.execute(sa.text("UPDATE sgpo_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer sgpo"):
         Database(url, "a")
+
+
+def test_a_store_of_the_first_schema_opens_whole(tmp_path, monkeypatch):
+    url = database_url("sqlite:///x.db", tmp_path)
+    with monkeypatch.context() as first:
+        first.setattr("sgpo.store.database.REVISION", "0001")
+        with Database(url, "a").transaction() as connection:
+            connection.exec_driver_sql(
+                "INSERT INTO candidates (project, run, round, slot, stage, reply, reason, request) "
+                "VALUES ('a', 'r', 1, 1, 'done', '', 'why', '{}')"
+            )
+            connection.exec_driver_sql(
+                "INSERT INTO charges VALUES ('a', 'r', 'test', 'm', 1, 15, NULL)"
+            )
+    database = Database(url, "a")
+    assert database.one(Candidate).reason == "why"
+    spending = Ledger(database, "r").spending()
+    assert (spending.tokens_by_purpose, spending.reused_tokens) == ({"test": 15}, 0)

@@ -21,11 +21,11 @@ def race(search: Search, candidates: list[Candidate]) -> None:
     heat = _Heat(search, candidates)
     try:
         heat.run()
-    except CapReached:
+    except CapReached as reached:
         heat.cut_short()
-        heat.save()
+        heat.save(stopped_by=reached.cap)  # in one write, or a kill could lose the cap
         raise
-    heat.save()
+    heat.save(stopped_by=None)
 
 
 class _Heat:
@@ -57,10 +57,10 @@ class _Heat:
         for lane in self._race.unproven():
             self._withdraw(lane, CUT_SHORT)
 
-    def save(self) -> None:
+    def save(self, stopped_by: str | None) -> None:
         if not self._replays:
             return
-        run = self._search.run().but(form=self._race.learned())
+        run = self._search.run().but(form=self._race.learned(), stopped_by=stopped_by)
         level = _within_range(self._search, self._race.level(0).mean)
         run = run.but(incumbent_score=level)
         if run.incumbent == run.baseline:

@@ -10,7 +10,8 @@ MOST_CELLS = 240  # for one candidate, and so also the most tasks that a run rac
 REPEATS = 16  # beyond the first pass, to see whether the seed matters
 FIRST_SPREAD = 0.05  # of the scorer's range: an edit's typical effect, until some have been seen
 LEAST_LUCK = 0.1  # of the range: a baseline that fails everything is no proof of calm
-DIFFICULTY_SHRINKAGE, DOMAIN_SHRINKAGE = 2, 4  # rollouts' worth of pull toward the mean
+# Rollouts' worth of pull toward what is usual.
+DIFFICULTY_SHRINKAGE, DOMAIN_SHRINKAGE, LANE_SHRINKAGE = 2, 4, 8
 # Old evidence fades, since the harness moves on.
 DIFFICULTY_MEMORY, LUCK_MEMORY, SPREAD_MEMORY = 20, 100, 30
 
@@ -36,15 +37,24 @@ def first_form(scores: Sequence[float], tasks: int, span: float) -> Form:
 
 
 def difficulties(form: Form) -> np.ndarray:
+    """Their mean is held at zero. Otherwise they could drift, and hide a flattered level."""
     means, counts = np.array(form.difficulty).T
-    return np.asarray(means * counts / (counts + DIFFICULTY_SHRINKAGE))
+    shrunk = means * counts / (counts + DIFFICULTY_SHRINKAGE)
+    return np.asarray(shrunk - shrunk.mean())
 
 
-def luck(form: Form, residuals: np.ndarray) -> tuple[Tally, Tally]:
-    """Its variance: the part that is a lane's own, and all of it."""
-    squares, degrees = _scatter(residuals[:, 1:] - residuals[:, :1])
-    own = form.own_luck.plus(squares / 2, degrees, LUCK_MEMORY)
-    return own, form.all_luck.plus(*_scatter(residuals), LUCK_MEMORY)
+def luck(form: Form, residuals: np.ndarray) -> tuple[Tally, Tally, np.ndarray]:
+    """Its variance: the part that is a lane's own, all of it, and the own part for each lane.
+
+    Edits that change nothing say nothing about those that do, and one that changes much is not
+    made to look sure by calmer ones.
+    """
+    differences = residuals - residuals[:, :1]
+    squares, degrees = _scatter(differences)
+    changed = np.nan_to_num(differences).any(axis=0)
+    own = form.own_luck.plus(squares.sum() / 2, degrees[changed].sum(), LUCK_MEMORY)
+    everything = form.all_luck.plus(*map(sum, _scatter(residuals)), LUCK_MEMORY)
+    return own, everything, np.maximum(own.mean, squares / 2 / (degrees + LANE_SHRINKAGE))
 
 
 def pooled_difficulty(form: Form, task_of: np.ndarray, beyond_level: np.ndarray) -> list[Tally]:
@@ -69,8 +79,8 @@ def domain_scores(
     return {domain: round(float(score), 9) for domain, score in scores.items()}
 
 
-def _scatter(columns: np.ndarray) -> tuple[float, int]:
-    """The sum of squares about each column's own mean, and its degrees of freedom."""
+def _scatter(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's sum of squares about its mean, and its degrees of freedom."""
     counts, values = np.maximum((~np.isnan(columns)).sum(axis=0), 1), np.nan_to_num(columns)
-    squares = (values**2).sum() - (values.sum(axis=0) ** 2 / counts).sum()
-    return max(float(squares), 0), int((counts - 1).sum())
+    squares = (values**2).sum(axis=0) - values.sum(axis=0) ** 2 / counts
+    return np.maximum(squares, 0), counts - 1

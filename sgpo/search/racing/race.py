@@ -1,12 +1,13 @@
 """One round's race, by ask and tell: which rollouts come next, and who has won."""
 
 from collections.abc import Sequence
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from sgpo.search.racing.estimate import Estimate, estimate, worth
+from sgpo.search.racing.estimate import estimate, worth
 from sgpo.search.racing.form import (
     MOST_CELLS,
     SPREAD_MEMORY,
@@ -40,7 +41,8 @@ class Race:
     def __init__(self, form: Form, parents: Sequence[Belief], terms: Terms, rng: Random) -> None:
         """`parents` holds, for each candidate, its parent's gain over the incumbent."""
         self._form, self._parents, self._terms = form, parents, terms
-        self._tasks = len(form.difficulty)
+        self._tasks, self._steady = len(form.difficulty), form.steady
+        self._exact = EXACT * form.span**2
         self._shared = self._tasks if form.steady else MOST_CELLS
         order = _reshuffled(len(form.scores), self._tasks, rng)
         order += range(len(order), self._shared)
@@ -67,11 +69,11 @@ class Race:
         return [(row, leader) for row in range(self._shared, len(self.cells))]
 
     def tell(self, batch: Sequence[Slot], scores: Sequence[float]) -> None:
+        if batch[0][0] == self._shared:
+            self._begin_fresh(batch[0][1], scores)
         for (row, lane), score in zip(batch, scores, strict=True):
             self._table[row, lane] = score
             self._run[lane] += row < self._shared
-            if row == self._shared:
-                self._before_fresh[lane] = self.level(lane)
         self._weigh()
 
     def withdraw(self, lane: int) -> None:
@@ -94,7 +96,7 @@ class Race:
         return self._gains[lane]
 
     def level(self, lane: int) -> Belief:
-        if self._form.steady and self._run[lane] == self._tasks:
+        if self._is_exact(lane):
             return Belief(float(self._table[: self._shared, lane].mean()), 0)
         return self._estimate.level(lane)
 
@@ -122,60 +124,66 @@ class Race:
         return form.but(
             score=self.level(leader).mean,
             difficulty=pooled_difficulty(form, self._task_of[: len(beyond_level)], beyond_level),
+            steady=self._steady,
             own_luck=self._own_luck,
             all_luck=self._all_luck,
             spread=form.spread.plus(sum(edits), len(edits), SPREAD_MEMORY),
             **self._record_of(leader),
         )
 
+    def _begin_fresh(self, lane: int, scores: Sequence[float]) -> None:
+        earlier, again = dict(self.seen(lane)), self._task_of[self._shared :].tolist()
+        if self._steady and [earlier[task] for task in again] != list(scores):
+            self._steady = False
+            self._weigh()
+        self._before_fresh[lane] = self.level(lane)
+
     def _record_of(self, lane: int) -> dict[str, object]:
-        """The scores that the next candidates are paired with."""
-        shared = sorted(
-            zip(self.cells, self._table[: self._run[lane], lane].tolist(), strict=False)
-        )
-        scores = [score for _, score in shared]
-        if not lane:
-            return {"scores": scores}
-        level = self._before_fresh.get(lane, self.level(lane))
-        level = level._replace(variance=max(level.variance, EXACT * self._form.span**2))
-        fresh = [
-            s for s in self._table[self._shared :, lane].tolist() if lane in self._before_fresh
-        ]
-        repeated = zip(self._task_of[self._shared :], fresh, strict=False)
-        if self._form.steady and fresh and all(scores[task] == again for task, again in repeated):
-            return {"scores": scores, "level": level}
-        return {"scores": fresh, "level": level, "start": self._fresh_start, "steady": False}
+        """The scores that the next candidates are paired with, and what was known before them."""
+        shared = zip(self.cells, self._table[: self._run[lane], lane].tolist(), strict=False)
+        record: dict[str, object] = {"scores": [score for _, score in sorted(shared)]}
+        if lane in self._before_fresh:  # which every winner is, unless the run is ending
+            level = self._before_fresh[lane]
+            record["level"] = level._replace(variance=max(level.variance, self._exact))
+            if not self._steady:
+                record["start"] = self._fresh_start
+                record["scores"] = self._table[self._shared :, lane].tolist()
+        return record
 
     def _counted(self) -> np.ndarray:
         """A steady harness's fresh rollouts only repeat what is known."""
-        return self._table[: self._shared] if self._form.steady else self._table
+        return self._table[: self._shared] if self._steady else self._table
 
     def _weigh(self) -> None:
-        form, table = self._form, self._counted()
+        table = self._counted()
         residuals = table - self._difficulty[: len(table)]
-        self._own_luck, self._all_luck = luck(form, residuals)
-        exact = EXACT * form.span**2
-        self._luck = max(self._own_luck.mean, 100 * exact)
-        shared = max(self._all_luck.mean - self._luck, 0.02 * self._luck)
-        own = np.array([max(self._variance(run), exact) for run in self._run])
-        if form.steady:  # all luck then lies in the difference from the incumbent
-            own[0], shared = exact, shared + self._luck
-        priors = [form.level, *self._parents]
-        self._estimate: Estimate = estimate(residuals, own, shared, priors, form.spread.mean)
+        self._own_luck, self._all_luck, by_lane = luck(self._form, residuals)
+        self._luck = np.maximum(by_lane, 100 * self._exact).tolist()
+        shared = max(self._all_luck.mean - self._luck[0], 0.02 * self._luck[0])
+        own = np.array([self._variance(lane, run) for lane, run in enumerate(self._run)])
+        if self._steady:  # all luck then lies in the difference from the incumbent
+            own[0], shared = self._exact, shared + self._luck[0]
+        priors = [self._form.level, *self._parents]
+        self._estimate = estimate(residuals, own, shared, priors, self._form.spread.mean)
         self._gains = [self._gain(lane) for lane in range(len(self._run))]
 
     def _gain(self, lane: int) -> Belief:
-        if self._form.steady and self._run[lane] == self._tasks:
+        if self._is_exact(lane):
             return Belief(round(self.level(lane).mean - self.level(0).mean, 9), 0)
-        return self._estimate.gain(lane)
+        gain = self._estimate.gain(lane)
+        return gain if any(self.differences(lane)) else gain._replace(mean=0)
 
-    def _variance(self, run: int) -> float:
+    def _is_exact(self, lane: int) -> bool:
+        return self._steady and self._run[lane] == self._tasks
+
+    def _variance(self, lane: int, run: int) -> float:
         """Of one rollout's own luck. A steady harness has none left after a whole pass."""
-        return 2 * self._luck * (1 - run / self._tasks) if self._form.steady else self._luck
+        share = 2 * (1 - run / self._tasks) if self._steady else 1
+        return float(max(share * self._luck[lane], self._exact))
 
-    def _precision(self, run: int) -> float:
+    def _precision(self, lane: int, run: int) -> float:
         run = min(run, self._shared)
-        return run / max(self._variance(run), EXACT * self._form.span**2)
+        return run / self._variance(lane, run)
 
     def _merit(self, lane: int) -> float:
         if not lane:
@@ -186,17 +194,19 @@ class Race:
         run = self._run[lane]
         if run >= self._shared:
             return False
-        # Nothing but ties shows nothing yet: the edit may touch few tasks.
-        if run < min(self._tasks, FRESH_CELLS) and not any(self.differences(lane)):
-            return True
-        if self._form.steady and lane == self.leader:
+        if not any(self.differences(lane)):  # a few ties show little: the edit may touch few tasks
+            return run < min(self._tasks, FRESH_CELLS)
+        if self._steady and lane == self.leader:
             return True
         rival = max((other for other in [0, *self._lanes] if other != lane), key=self._merit)
-        lead = self._estimate.gain(lane, rival)._replace(
-            mean=self._merit(lane) - self._merit(rival)
+        doubt = self._estimate.gain(lane, rival).variance
+        further = worth(
+            Belief(self._merit(lane) - self._merit(rival), doubt),
+            lambda more: self._precision(lane, run + more) - self._precision(lane, run),
         )
-        further = worth(lead, lambda more: self._precision(run + more) - self._precision(run))
-        anew = worth(Belief(0, self._form.spread.mean), self._precision, CANDIDATE_ROLLOUTS)
+        anew = worth(
+            Belief(0, self._form.spread.mean), partial(self._precision, 0), CANDIDATE_ROLLOUTS
+        )
         return further > self._terms.price * anew
 
     def _batch(self, live: list[int]) -> list[Slot]:

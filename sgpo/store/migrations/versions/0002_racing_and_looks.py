@@ -32,7 +32,7 @@ def upgrade() -> None:
     )
     op.add_column("charges", sa.Column("reused_tokens", sa.BigInteger()))
     op.add_column("runs", sa.Column("noise", sa.Double()))
-    for name in ("form", "payoffs", "release"):
+    for name in ("form", "payoffs", "release", "baseline_domains", "incumbent_domains"):
         op.add_column("runs", sa.Column(name, sa.JSON()))
     op.add_column("candidates", sa.Column("noise", sa.Double()))
     for name in ("rollouts", "proposal_tokens"):
