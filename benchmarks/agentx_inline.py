@@ -49,8 +49,11 @@ def inline(folder: Path) -> Iterator[None]:
             paths = job.command[job.command.index(runtime.__name__) + 1 :]
             return _rolled_out(*loaded(tuple(job.files.items()), tuple(paths)), job)
 
-        def complete(_: Provider, request: Body, timeout_seconds: float) -> Body:
-            return dict(model(request))
+        def complete(provider: Provider, request: Body, timeout_seconds: float) -> Body:
+            """As litellm reshapes both, since the model's luck follows from the exact text."""
+            sent = [{k: v for k, v in m.items() if v is not None} for m in request["messages"]]
+            reply = provider._litellm.ModelResponse(**model(request | {"messages": sent}))
+            return dict(reply.model_dump(exclude_none=True, warnings=False))
 
         with (
             mock.patch.object(Pool, "run", run),

@@ -27,7 +27,6 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "sgpo": {},
     "paper": PAPERS_RULE,
     "uniform": {"sampler": "uniform"},
-    "adaptive": {"sampler": "adaptive"},
 }
 Job = tuple[str, str, str, int, int]  # optimiser, kind, noise, budget, seed
 Result = dict[str, Any]
@@ -129,7 +128,7 @@ def samplers(results: Results) -> None:
     rows = []
     for kinds, budget in ((KINDS, BUDGETS[0]), (["one category"], BUDGETS[1])):
         uniform, adaptive = (
-            results.of("gain", name, kinds, NOISES, [budget]) for name in ("uniform", "adaptive")
+            results.of("gain", name, kinds, NOISES, [budget]) for name in ("uniform", "sgpo")
         )
         name = kinds[0] if len(kinds) == 1 else "the four above"
         means = (f"{side.mean():+.3f}" for side in (uniform, adaptive))

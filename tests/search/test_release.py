@@ -34,7 +34,7 @@ def test_a_split_is_renewed_once_half_of_it_is_unseen_and_going_back_renews_noth
     assert Wear.of(marks(0, 59), 59, looks).fresh_tasks_needed == 1
     assert Wear.of(marks(0, 60), 60, looks).level == LEVELS[0]
     assert Wear.of(marks(15, 45), 30, looks).level == LEVELS[0]
-    assert Wear.of(marks(0, 30), 30, after(looks, marks(0, 60))).level == LEVELS[6]
+    assert Wear.of(marks(0, 30), 30, after(looks, marks(0, 60))).level is None  # 4% + 2% + 4%
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_of_two_that_gain_alike_the_cheaper_is_drawn_more():
 
 
 @pytest.mark.parametrize(
-    ("sampler", "least", "most"), [("adaptive", 0, 0.1), ("uniform", 0.1, 0.3)]
+    ("sampler", "least", "most"), [("adaptive", 0.3, 1), ("uniform", 0, 0.3)]
 )
 def test_a_run_learns_from_the_runs_before_it_only_where_it_is_adaptive(toy, sampler, least, most):
     toy.set(proposer={"command": "true"}, search={"sampler": sampler, "proposals": 60}).run(
@@ -51,4 +51,4 @@ def test_a_run_learns_from_the_runs_before_it_only_where_it_is_adaptive(toy, sam
         payoffs = learned({}, [tried("add_rule")] * 50 + [tried("prune", 0.1)] * 5, 100)
         project.database.save(project.database.one(Run).but(payoffs=payoffs))
     drawn = Counter(candidate["operation"] for candidate in toy.run("--rounds", 1)["candidates"])
-    assert least < drawn["add_rule"] / 60 <= most
+    assert least < drawn["prune"] / 60 <= most
