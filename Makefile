@@ -4,7 +4,7 @@ BIN := .venv/bin
 SOURCE := sgpo flows harness_targets benchmarks
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model bench bench-real bench-tasks test lint
+.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation up down test lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -47,6 +47,18 @@ bench-real: real-model
 
 bench-tasks: install
 	@$(BIN)/python benchmarks/task_loading.py
+
+bench-operation: install
+	@$(BIN)/python -m benchmarks.kills --image "$$(scripts/image.sh)"
+	@$(BIN)/python -m benchmarks.nights --image "$$(scripts/image.sh)"
+	@$(BIN)/python -m benchmarks.cluster --image "$$(scripts/image.sh)"
+
+# For example: make up CONFIG=~/your-repository/sgpo.toml
+up:
+	@deploy/stack up $(CONFIG)
+
+down:
+	@deploy/stack down
 
 test: install
 	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)

@@ -20,7 +20,7 @@ from sgpo.store.records import Round
 
 OUR_TOKENS, LONG_TOKENS = 4_000_000, 24_000_000
 COSTS = range(1_000_000, LONG_TOKENS + 1, 1_000_000)
-CONDITIONS = {
+CONDITIONS: dict[str, tuple[int, dict[str, Any]]] = {
     "sgpo": (OUR_TOKENS, {"sampler": "adaptive"}),
     "sgpo, uniform sampler": (OUR_TOKENS, {"sampler": "uniform"}),
     "the paper's rule": (LONG_TOKENS, PAPERS_RULE),

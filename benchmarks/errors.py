@@ -68,7 +68,7 @@ class Lineage:
             Look.model_construct(
                 run=str(len(self.looks)), made_at=datetime.now(UTC), pair=self.incumbent,
                 baseline="", tasks=MARKS, level=level, validation_gain=gain,
-            )  # type: ignore[call-arg]
+            )
         )  # fmt: skip
         groups = [
             [fmean(self._score(self.incumbent, t) - self._score(FIRST_LINE, t) for _ in replays)]

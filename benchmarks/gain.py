@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.figures import cost_to_reach, mean, on_every_core, print_table, with_interval
-from benchmarks.plot import plot_gain_against_cost
+from benchmarks.plot import Line, plot_gain_against_cost
 from benchmarks.synthetic.engine import PAPERS_RULE, prompt_of, search_in, write_project
 from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.peer import gepas_winner
@@ -28,7 +28,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "paper": PAPERS_RULE,
     "uniform": {"sampler": "uniform"},
 }
-Job = tuple[str, str, str, int, int]  # optimiser, kind, noise, budget, seed
+Job = tuple[Any, ...]  # optimiser, kind, noise, budget, seed
 Result = dict[str, Any]
 
 
@@ -79,7 +79,7 @@ class Results:
             self._known.update(zip(missing, on_every_core(measure, missing), strict=True))
             with self._file.open("a") as file:
                 file.writelines(f"{json.dumps([job, self._known[job]])}\n" for job in missing)
-        values = np.array([self._known[job][key] for job in jobs], dtype=float)
+        values = np.array([self._known[job][key] for job in jobs], dtype=np.float64)
         return np.asarray(values.reshape(len(self._seeds), len(cells), *values.shape[1:]).mean(1))
 
 
@@ -137,7 +137,7 @@ def samplers(results: Results) -> None:
 
 
 def plot(results: Results, file: Path) -> None:
-    panels = {}
+    panels: dict[str, dict[str, Line]] = {}
     for noise in NOISES:
         panels[f"{noise} noise"] = lines = {}
         for name, budget in (("sgpo", BUDGETS[-1]), ("paper", LONG_BUDGET)):

@@ -9,7 +9,8 @@ from sgpo.launch import launch
 from sgpo.project import Project
 from sgpo.report.summary import summarise
 from sgpo.review.promote import promote_run
-from sgpo.search.lifecycle import begin, sole_runner
+from sgpo.search.beginning import begin
+from sgpo.search.lifecycle import sole_runner
 from sgpo.setup.checkup import check_project
 from sgpo.store.history import find_run
 

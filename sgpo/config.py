@@ -133,12 +133,13 @@ class ProposerConfig(Section):
 
 
 METHODS = ("sgpo", "planned", "constrained", "structured", "robust")
+ArchivePolicy = Literal["category", "domain", "random", "none"]
 Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
 
 
 class SearchConfig(Section):
     method: Literal["sgpo", "planned", "constrained", "structured", "robust"] = "robust"
-    archive: Literal["category", "domain", "random", "none"] = "category"
+    archive: ArchivePolicy = "category"
     admission: Literal["race", "full"] = "race"
     sampler: Literal["adaptive", "uniform"] = "adaptive"
     schedule: Levels | Literal["shuffle"] = [1, 2, 3]
@@ -175,6 +176,8 @@ class BudgetConfig(Section):
     minutes: PositiveFloat | None = None
     rollout_tokens: PositiveInt | None = None
     rollout_calls: PositiveInt = 200
+    monthly_tokens: PositiveInt | None = None
+    monthly_usd: PositiveFloat | None = None
 
 
 class SandboxConfig(Section):
@@ -202,6 +205,34 @@ class StoreConfig(Section):
     url: Text = "sqlite:///.sgpo/sgpo.db"
     snapshots: Text = ".sgpo/snapshots"
     project: Text | None = None
+    keep_days: NonNegativeFloat = 30
+
+
+class ClusterConfig(Section):
+    address: Text | None = None
+
+
+class OutagesConfig(Section):
+    wait_seconds: NonNegativeFloat = 60
+
+
+class NightlyConfig(Section):
+    cron: Text = "0 2 * * *"
+    timezone: Text | None = None
+    promote: bool = False
+    notify: Text | None = None
+    before_run: Text | None = None
+    after_promote: Text | None = None
+    timeout_seconds: PositiveFloat = 600
+    gc: bool = True
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.after_promote and not self.promote:
+            raise ValueError("after_promote would never run; set promote = true")
+        if self.notify and self.notify.count("/") != 1:
+            raise ValueError('notify must be a block\'s type and name, as in "slack-webhook/ops"')
+        return self
 
 
 class Config(Section):
@@ -217,6 +248,9 @@ class Config(Section):
     budget: BudgetConfig = BudgetConfig()
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     store: StoreConfig = StoreConfig()
+    cluster: ClusterConfig = ClusterConfig()
+    outages: OutagesConfig = OutagesConfig()
+    nightly: NightlyConfig = NightlyConfig()
     _file: Path = PrivateAttr()
 
     @property
@@ -230,6 +264,9 @@ class Config(Section):
     @property
     def state_folder(self) -> Path:
         return self.folder / ".sgpo"
+
+    def log_file(self, run: str) -> Path:
+        return self.state_folder / "logs" / f"{run}.jsonl"
 
     def resolve(self, path: str) -> Path:
         return (self.folder / os.path.expanduser(path)).resolve()
@@ -259,8 +296,11 @@ class Config(Section):
         files = [f for path in paths for f in (path, *sorted(path.glob("*.py"))) if f.is_file()]
         return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
 
-    def for_run(self, rounds: int | None, tokens: int | None, seed: int | None) -> "Config":
-        return self.overridden(search={"rounds": rounds, "seed": seed}, budget={"tokens": tokens})
+    def for_run(
+        self, rounds: int | None, tokens: int | None, seed: int | None, archive: str | None = None
+    ) -> "Config":
+        search = {"rounds": rounds, "seed": seed, "archive": archive}
+        return self.overridden(search=search, budget={"tokens": tokens})
 
     def overridden(self, **sections: dict[str, Any]) -> "Config":
         """A copy with some keys replaced. A value of None leaves its key alone."""

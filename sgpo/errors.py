@@ -1,5 +1,9 @@
 """The ways a command can stop. Each message names the cause and the fix."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SgpoError(Exception):
     """The run cannot go on."""
@@ -13,10 +17,25 @@ class InputError(SgpoError):
     exit_status = 2
 
 
+class NotNow(InputError):
+    """Nothing is wrong, but no run can start: another is at work, or the month's cap is spent."""
+
+
 class Outage(SgpoError):
     """Something sgpo depends on is down. It is never a score: the run pauses."""
 
     exit_status = 75
+
+
+class DiskFull(Outage):
+    def __init__(self, place: object) -> None:
+        super().__init__(f"The disk is full ({place}). Free some space; `sgpo gc` may help.")
+
+
+class Cancelled(SgpoError):
+    """Someone stopped the run from outside. It can be resumed."""
+
+    exit_status = 130
 
 
 class CapReached(SgpoError):
@@ -29,3 +48,13 @@ class CapReached(SgpoError):
 
 class Halted(SgpoError):
     """Raised in worker threads once the run is shutting down."""
+
+
+@contextmanager
+def full_disk_as_outage() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(error.filename or error.strerror) from None
+        raise

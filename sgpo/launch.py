@@ -1,26 +1,22 @@
 """Running a run that has begun, under Prefect or directly."""
 
-from sgpo.logs import get_logger, json_lines, logging_to
+from sgpo.logs import get_logger
 from sgpo.project import Project
-from sgpo.search.lifecycle import conduct, tracked
-from sgpo.search.loop import directly
+from sgpo.search.lifecycle import searching, tracked
+from sgpo.search.loop import directly, evolve
 from sgpo.store.records import Run
 
 log = get_logger(__name__)
 
 
 def launch(project: Project, run_id: str, prefect: bool) -> None:
-    config = project.config
     if project.database.one(Run, id=run_id).status == "finished":
         log.info(f"Run {run_id} has finished already")
-        return
-    log_file = config.state_folder / "logs" / f"{run_id}.jsonl"
-    with tracked(project, run_id), logging_to(json_lines(log_file)):
-        if prefect:
-            from sgpo_flows.evolve import evolve  # noqa: PLC0415 - slow to import
-            from sgpo_flows.server import prefect_server  # noqa: PLC0415
+    elif prefect:
+        with tracked(project, run_id):  # Prefect takes seconds to start, and may fail to
+            from sgpo_flows.evolve import run_as_flow  # noqa: PLC0415 - slow to import
 
-            with prefect_server():
-                evolve(str(config.file), run_id)
-        else:
-            conduct(config, run_id, directly)
+            run_as_flow(project, run_id)
+    else:
+        with searching(project.config, run_id) as search:
+            evolve(search, directly)

@@ -1,8 +1,9 @@
 """structlog, over the standard library's logging, so that Prefect can carry the records too."""
 
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,30 @@ def logging_to(handler: logging.Handler) -> Iterator[None]:
         handler.close()
 
 
+class _File(logging.FileHandler):
+    """On a full disk it loses lines in silence. The store is what pauses the run."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
+
+
+def timed_lines(source: str) -> logging.Handler:
+    """To standard error, for a service's own log."""
+    handler = logging.StreamHandler()
+    layout = "%(asctime)s %(source)s %(levelname)s %(message)s"
+    handler.setFormatter(logging.Formatter(layout, "%F %T", defaults={"source": source}))
+    return handler
+
+
 def json_lines(file: Path) -> logging.Handler:
     """Each line has the run, round and candidate that were bound."""
     file.parent.mkdir(exist_ok=True)
-    handler = logging.FileHandler(file, encoding="utf-8")
+    handler = _File(file, encoding="utf-8")
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[

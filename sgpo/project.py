@@ -2,18 +2,22 @@
 
 import gc
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from sgpo.config import Config
-from sgpo.errors import InputError
+from sgpo.errors import InputError, full_disk_as_outage
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import Tree
-from sgpo.store.capture import capture
-from sgpo.store.database import Database, database_url
+from sgpo.seeds import digest
+from sgpo.store.capture import capture, hide_from_git
+from sgpo.store.database import Database
+from sgpo.store.engines import database_url
 from sgpo.store.history import store_assignments, stored_assignments
+from sgpo.store.presence import Presence
 from sgpo.store.snapshots import Snapshots
 from sgpo.tasks.read import read_tasks
 from sgpo.tasks.split import Splits, split_tasks
@@ -22,24 +26,40 @@ from sgpo.tasks.split import Splits, split_tasks
 class Project(AbstractContextManager["Project"]):
     def __init__(self, config: Config) -> None:
         self.config = config
-        self._url = database_url(
-            os.environ.get("SGPO_STORE_URL") or config.store.url, config.folder
-        )
+        address = os.environ.get("SGPO_STORE_URL") or config.store.url
+        self._url, wait = database_url(address, config.folder), config.outages.wait_seconds
+        name, snapshots = config.store.project or config.file.name, config.store.snapshots
+        # A moved folder is still the same store, and so is one with a new password.
+        store = [self._url.host, self._url.port, self._url.database] if self._url.host else address
         try:
-            for folder in (config.state_folder, *(file.parent for file in self._database_files())):
-                folder.mkdir(parents=True, exist_ok=True)
-            (config.state_folder / ".gitignore").write_text("*\n")
-            self.snapshots = Snapshots(config.resolve(config.store.snapshots))
+            with full_disk_as_outage():
+                for folder in (config.state_folder, *(f.parent for f in self.database_files())):
+                    folder.mkdir(parents=True, exist_ok=True)
+                hide_from_git(config.state_folder)
+                self.snapshots = Snapshots(config.resolve(snapshots), digest(name, store), wait)
+                self.presence = Presence(self.snapshots.folder / "sgpo-locks" / digest(name)[:16])
         except OSError as error:
             raise InputError(
                 f"sgpo keeps its state in {error.filename}: {error.strerror}. Make it writable."
             ) from None
         # The snapshots' id moves with the folder, and differs between projects on one server.
-        name = config.store.project or f"{self.snapshots.id}/{config.file.name}"
-        self.database = Database(self._url, name)
+        self.database = Database(
+            self._url, config.store.project or f"{self.snapshots.id}/{name}", wait
+        )
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
+
+    @property
+    def name(self) -> str:
+        """For people, and fit for a key in Prefect. Its end tells like-named folders apart."""
+        config = self.config
+        words = (
+            config.store.project or f"{config.folder.name} {config.file.stem.removeprefix('sgpo')}"
+        )
+        return "-".join(
+            [*re.findall("[a-z0-9]+", words.lower()[-60:]), digest(self.database.project)[:4]]
+        )
 
     @cached_property
     def splits(self) -> Splits:
@@ -79,10 +99,10 @@ class Project(AbstractContextManager["Project"]):
         """sgpo's own files, and all that belongs to the tasks."""
         config, tasks = self.config, self.splits.everything()
         folders = {name for task in tasks for name in (task.workspace, task.hidden_tests) if name}
-        own = {config.file, config.state_folder, self.snapshots.folder, *self._database_files()}
+        own = {config.file, config.state_folder, self.snapshots.folder, *self.database_files()}
         return own | {config.resolve(config.tasks.path), *map(config.beside_tasks, folders)}
 
-    def _database_files(self) -> list[Path]:
+    def database_files(self) -> list[Path]:
         if self._url.get_backend_name() != "sqlite":
             return []
         return [Path(f"{self._url.database}{end}") for end in ("", "-wal", "-shm", "-journal")]

@@ -1,8 +1,5 @@
 import os
 import shutil
-import socket
-import subprocess
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from sgpo.sandbox.container import LABEL
+from tests.support.postgres import running_postgres
 from tests.support.provider import Provider
 from tests.support.services import missing
 from tests.support.toy import Toy
@@ -76,23 +74,22 @@ def docker_toy(toy, image, containers, tmp_path):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """The URL of a server of the tests' own."""
-    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
-    if not (initdb := next(filter(None, found), None)):
-        missing("Postgres is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
+    with running_postgres() as server:
+        yield server
 
-        def call(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-        call("initdb", "--username=sgpo", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        options = f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c fsync=off"
-        call("pg_ctl", "-o", options, "-l", f"{folder}/log", "--wait", "start")
-        yield f"postgresql://sgpo@127.0.0.1:{port}/postgres"
-        call("pg_ctl", "--mode=immediate", "stop")
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/store.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(scope="session")
+def dask():
+    """With one worker."""
+    from tests.support.cluster import Dask  # noqa: PLC0415 - slow to import
+
+    with closing(Dask()) as cluster, cluster.worker():
+        yield cluster

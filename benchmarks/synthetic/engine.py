@@ -26,8 +26,8 @@ from sgpo.models.roster import Roster
 from sgpo.project import Project
 from sgpo.replay.bench import Bench
 from sgpo.replay.replayer import Replay, Trial
+from sgpo.search.beginning import begin
 from sgpo.search.context import Search
-from sgpo.search.lifecycle import begin
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Rollout, Score, Spent
 
@@ -66,7 +66,7 @@ def search_in(project: Project, world: World) -> Search:
     run = begin(project, fresh=True)
     budget = Budget(ledger := Ledger(project.database, run.id), project.config.budget)
     replayer = cast(Any, _Replayer(project, world, budget, ledger))
-    bench = Bench(budget, Roster(None, None, None, {}), cast(Any, None), replayer)
+    bench = Bench(budget, Roster(None, None, None, {}), cast(Any, None), cast(Any, None), replayer)
     search = Search(project, bench, run.id)
     search.proposer = _Proposer()
     return search

@@ -1,13 +1,31 @@
 """One run as a flow, with each step as a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from uuid import UUID
 
-from prefect import flow, task
+from prefect import flow, tags, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.exceptions import Abort, CancelledRun
+from prefect.runtime import flow_run
+from prefect.states import Cancelled as CancelledState
 
 from sgpo.config import load_config
-from sgpo.search.lifecycle import conduct
+from sgpo.errors import Cancelled, Outage, SgpoError
+from sgpo.logs import get_logger
+from sgpo.project import Project
+from sgpo.search import loop
+from sgpo.search.lifecycle import searching
+from sgpo.store.records import Run
+from sgpo_flows.artifacts import Artifacts
+from sgpo_flows.contact import TAG, absence_as_outage, prefect_client
+from sgpo_flows.crashes import mark_killed
+from sgpo_flows.server import prefect_server
+from sgpo_flows.watch import watched
+
+log = get_logger("sgpo.flows")
 
 
 def as_task(name: str, title: str, work: Callable[[], None]) -> None:
@@ -25,6 +43,56 @@ def as_task(name: str, title: str, work: Callable[[], None]) -> None:
 
 
 @flow(name="sgpo", flow_run_name="{run}", persist_result=False)
-def evolve(config: str, run: str) -> None:
+def evolve(config: str, run: str) -> State[None] | None:
     """Takes a run to its verdict. Parameters are stored in clear, so they are a path and an id."""
-    conduct(load_config(Path(config)), run, as_task)
+    try:
+        with Project(load_config(Path(config))) as project, shown(project, run) as artifacts:
+            conduct(project, run, artifacts)
+    except Cancelled as cancelled:
+        return CancelledState(message=str(cancelled))
+    return None
+
+
+def conduct(project: Project, run: str, artifacts: Artifacts) -> None:
+    """Inside a flow, and with the project's lock held."""
+    with searching(project.config, run) as search, watched(search, artifacts, UUID(flow_run.id)):
+        loop.evolve(search, as_task)
+
+
+@contextmanager
+def shown(project: Project, run: str) -> Iterator[Artifacts]:
+    """However the run ends, the artifacts say so."""
+    with prefect_client() as client:
+        mark_killed(client, project, living=UUID(flow_run.id))
+    artifacts = Artifacts(project, run, UUID(flow_run.id))
+    try:
+        yield artifacts
+    except BaseException:
+        project.database.patience.end()
+        raise
+    finally:
+        try:
+            with prefect_client() as client:
+                artifacts.show_all(client)
+        except SgpoError as error:
+            log.info(f"The artifacts are out of date. {error}")
+
+
+@contextmanager
+def prefects_errors_as_ours() -> Iterator[None]:
+    """Around a call of the `evolve` flow."""
+    try:
+        with absence_as_outage():
+            yield
+    except (CancelledRun, Abort):
+        raise Cancelled("The run was cancelled in Prefect.") from None
+
+
+def run_as_flow(project: Project, run: str) -> None:
+    try:
+        with prefect_server(project.config), prefects_errors_as_ours(), tags(TAG, project.name):
+            evolve(str(project.config.file), run)
+    except Outage as outage:
+        if project.database.one(Run, id=run).status != "finished":
+            raise
+        log.warning(f"The run has finished, but Prefect could not be told. {outage}")

@@ -1,12 +1,13 @@
-"""The Prefect server that a flow reports to: the configured one, or else a temporary one."""
+"""The Prefect server that a flow reports to: the configured one, or else one of our own."""
 
+import ipaddress
 import secrets
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import (
@@ -16,45 +17,72 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from sgpo.errors import Outage
+from sgpo.config import Config
+from sgpo.errors import InputError
 from sgpo.logs import get_logger
+from sgpo.patience import Patience
 from sgpo.sandbox.server import served
+from sgpo.store.database import OPENING_SECONDS
+from sgpo_flows.contact import prefect_client
+from sgpo_flows.crashes import expect_heartbeats
 
 log = get_logger("sgpo.flows")
 FLUSH_SECONDS = 20
-# What Prefect itself runs as its temporary server. Started by Prefect, it would die at Ctrl-C
-# before the flow could report, and would outlive an sgpo that was killed.
-TEMPORARY = (
-    'exec "$SGPO_PYTHON" -P -m uvicorn --factory prefect.server.api.server:create_app '
-    '--host 127.0.0.1 --port "$SGPO_PORT" --log-level error'
+# Started by Prefect, a server would die at Ctrl-C before the flow could report, and would outlive
+# an sgpo that was killed.
+COMMAND = (
+    'exec "$SGPO_PYTHON" -P -m uvicorn --factory sgpo_flows.server_app:create_app '
+    '--host "$SGPO_HOST" --port "$SGPO_PORT" --log-level error --timeout-graceful-shutdown 3'
 )
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
-    with ExitStack() as closing:
-        if not get_current_settings().api.url:
-            closing.enter_context(_temporary())
-        with get_client(sync_client=True) as client:
-            if problem := client.api_healthcheck():
-                raise Outage(
-                    f"Prefect's server does not answer ({type(problem).__name__}). Start it, "
-                    "correct PREFECT_API_URL, or go on without it by adding --no-prefect."
-                )
+def prefect_server(config: Config) -> Iterator[None]:
+    """For one run."""
+    if is_configured():
+        Patience(min(config.outages.wait_seconds, OPENING_SECONDS)).call(greet)
+        yield
+        return
+    log.info("Starting Prefect's temporary server")
+    with _own({"PREFECT__SERVER_EPHEMERAL": "1"}, password=f"sgpo:{secrets.token_hex(16)}"):
         yield
 
 
 @contextmanager
-def _temporary() -> Iterator[None]:
-    log.info("Starting Prefect's temporary server")
-    password = f"sgpo:{secrets.token_hex(16)}"  # otherwise any web page could drive it
-    env = get_current_settings().to_environment_variables(exclude_unset=True) | {
-        "PREFECT__SERVER_EPHEMERAL": "1",
-        "PREFECT__SERVER_FINAL": "1",
-        "PREFECT_SERVER_API_AUTH_STRING": password,
-    }
+def server_with_ui(host: str, port: int) -> Iterator[None]:
+    settings = get_current_settings()
+    secret = settings.server.api.auth_string
+    password = secret.get_secret_value() if secret else None
+    if not (_is_loopback(host) or (password or "").partition(":")[2]):
+        raise InputError(
+            f"Whoever reaches Prefect's server can run commands here, so it will not listen on "
+            f"{host} without authentication. Set PREFECT_SERVER_API_AUTH_STRING to user:password."
+        )
+    log.info("Starting Prefect's server")
+    env = {"PREFECT_UI_API_URL": "/api", "PREFECT_UI_STATIC_DIRECTORY": str(settings.home / "ui")}
+    with _own(env, password, host, port):
+        yield
+
+
+def is_configured() -> bool:
+    return bool(get_current_settings().api.url)
+
+
+def greet() -> None:
+    with prefect_client() as client:
+        client.hello()
+        expect_heartbeats(client)
+
+
+@contextmanager
+def _own(
+    env: dict[str, str], password: str | None, host: str = "127.0.0.1", port: int = 0
+) -> Iterator[None]:
+    env = env | get_current_settings().to_environment_variables(exclude_unset=True)
+    env |= {"PREFECT__SERVER_FINAL": "1"}
+    env |= {"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}
     with (
-        served(TEMPORARY, Path.cwd(), "Prefect's temporary server", env) as url,
+        served(COMMAND, Path("/"), "Prefect's server", env, host, port) as url,
         temporary_settings({PREFECT_API_URL: f"{url}/api", PREFECT_API_AUTH_STRING: password}),
     ):
         try:
@@ -63,3 +91,11 @@ def _temporary() -> Iterator[None]:
             for worker in (APILogWorker, EventsWorker):
                 worker.drain_all(timeout=FLUSH_SECONDS)
             time.sleep(1)  # it records task runs in the background, and would drop the last few
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        found = socket.getaddrinfo(host, None)
+    except OSError:
+        raise InputError(f"--host {host!r} is no address. Give one of this machine's.") from None
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)

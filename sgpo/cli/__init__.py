@@ -6,9 +6,9 @@ import sys
 
 import typer
 
-from sgpo.cli import evolving, looking, reviewing, starting
+from sgpo.cli import evolving, looking, operating, reviewing, starting
 from sgpo.cli.terminal import ConsoleHandler, complain
-from sgpo.errors import SgpoError
+from sgpo.errors import SgpoError, full_disk_as_outage
 from sgpo.logs import logging_to
 
 app = typer.Typer(
@@ -27,6 +27,9 @@ app.command()(looking.show)
 app.command()(looking.diff)
 app.command()(reviewing.promote)
 app.command()(reviewing.reject)
+app.command()(operating.serve)
+app.command()(operating.export)
+app.command()(operating.gc)
 
 
 def main() -> None:
@@ -34,7 +37,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with logging_to(ConsoleHandler()):
+        with logging_to(ConsoleHandler()), full_disk_as_outage():
             app()
     except SgpoError as error:
         complain(str(error))

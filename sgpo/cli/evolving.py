@@ -1,5 +1,6 @@
 """The commands that spend: run, resume and eval."""
 
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typer import Argument, Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, NoPrefect, RunName
 from sgpo.cli.terminal import live_status, print_facts, print_json, say
+from sgpo.errors import Outage
 
 if TYPE_CHECKING:
     from sgpo.project import Project
@@ -31,7 +33,8 @@ def run(
     """Evolve the harness, then test the result on held-out tasks."""
     from sgpo.config import load_config
     from sgpo.project import Project
-    from sgpo.search.lifecycle import begin, sole_runner
+    from sgpo.search.beginning import begin
+    from sgpo.search.lifecycle import sole_runner
 
     with (
         Project(load_config(config).for_run(rounds, tokens, seed)) as project,
@@ -61,16 +64,22 @@ def _watch(project: "Project", run_id: str, config: Path, no_prefect: bool, as_j
     from sgpo.cli.summaries import print_summary
     from sgpo.launch import launch
     from sgpo.report.progress import progress_of
-    from sgpo.report.summary import summarise
+    from sgpo.report.summary import Summary, summarise
     from sgpo.store.records import Run
+
+    def summary() -> Summary:
+        return summarise(project, database.one(Run, id=run_id))
 
     database = project.database
     try:
         with live_status(lambda: progress_of(database, database.one(Run, id=run_id))):
             launch(project, run_id, prefect=not no_prefect)
-    finally:
-        summary = summarise(project, database.one(Run, id=run_id))
-        print_summary(summary, config, as_json, with_error=False)
+    except BaseException:
+        database.patience.end()
+        with suppress(Outage):  # the store itself may be what is away
+            print_summary(summary(), config, as_json, with_error=False)
+        raise
+    print_summary(summary(), config, as_json, with_error=False)
 
 
 def evaluate(

@@ -27,6 +27,7 @@ def promote(
         return
     say(f"The result is on the branch {promotion.branch}", "bold green")
     warnings = [("Warning", warning) for warning in promotion.warnings]
+    warnings += [("Supersedes", branch) for branch in promotion.supersedes]
     review = f"git show {promotion.branch}\nshows the edits and the evidence, for review"
     print_facts([("Files", "\n".join(promotion.files)), *warnings, ("Next", review)])
 

@@ -25,7 +25,7 @@ def print_summary(
     if candidates:
         _print_candidates(summary)
     command, why = next_command(summary, listed=candidates)
-    if config != DEFAULT_CONFIG:
+    if config != DEFAULT_CONFIG and command.startswith("sgpo"):
         command += f" -c {shlex.quote(str(config))}"
     rows = facts(summary) + [("Warning", warning) for warning in summary.warnings]
     if summary.error and with_error:

@@ -63,6 +63,12 @@ def check_patch(
     return request
 
 
+def check_protections(parent: Harness, child: Harness) -> None:
+    """For a patch that passed once, and now meets files and settings that the user has changed."""
+    _check_files(parent, child.tree, level=3)
+    check_safety(compare(parent, child), (), ())
+
+
 def check_inside(tree: Tree) -> None:
     """The part of the path check that cannot wait for a commit, since git has no such paths."""
     for path in tree:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from sgpo.config import BudgetConfig
 from sgpo.errors import CapReached, Halted
+from sgpo.models.monthly import lowered_caps
 from sgpo.models.throttle import Throttle
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Spent
@@ -27,7 +28,8 @@ class Charge:
 
 class Budget:
     def __init__(self, ledger: Ledger, caps: BudgetConfig, concurrency: int = 1) -> None:
-        self.caps, self.account = caps, ledger.account
+        self._lowered = lowered_caps(caps, ledger)
+        self.caps, self.account = caps.model_copy(update=self._lowered), ledger.account
         self._aside = Spent()  # kept for the release test
         self.halted = threading.Event()
         self.throttle = Throttle(concurrency, self.check)
@@ -40,6 +42,10 @@ class Budget:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._zero
+
+    @property
+    def store_waits(self) -> int:
+        return self._ledger.waits
 
     def spent(self) -> Spent:
         return self._ledger.spent().but(seconds=self.seconds)
@@ -68,10 +74,8 @@ class Budget:
         """The first cap under which this amount would not fit."""
         spent, room = self.spent(), self._room()
         for cap in ("tokens", "usd", "rollouts"):
-            if getattr(amount, cap) and getattr(spent, cap) + getattr(amount, cap) > getattr(
-                room, cap
-            ):
-                return cap
+            if (more := getattr(amount, cap)) and getattr(spent, cap) + more > getattr(room, cap):
+                return f"monthly_{cap}" if cap in self._lowered else cap
         return "minutes" if amount.seconds > self.seconds_left() else None
 
     @contextmanager
@@ -122,6 +126,6 @@ class Budget:
         caps, aside = self.caps, self._aside
         return Spent(
             tokens=caps.tokens - aside.tokens,
-            usd=(caps.usd or _UNLIMITED) - aside.usd,
+            usd=(_UNLIMITED if caps.usd is None else caps.usd) - aside.usd,
             rollouts=(caps.rollouts or _UNLIMITED) - aside.rollouts,
         )

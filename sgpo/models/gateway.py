@@ -10,8 +10,7 @@ from sgpo.models.budget import Budget
 from sgpo.models.endpoints import Endpoints
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Body, Rejected
-from sgpo.sandbox.job import Channel, Job, Result, SandboxDown, Stream
-from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.job import Channel, Job, Jobs, Result, SandboxDown, Stream
 
 EX_TEMPFAIL = 75
 CLIENT_VARIABLES = {
@@ -53,12 +52,12 @@ class Gateway:
         self._changed = threading.Condition()
 
     def run(
-        self, pool: Pool, job: Job, budget: Budget, variables: dict[str, str] = CLIENT_VARIABLES
+        self, pool: Jobs, job: Job, budget: Budget, variables: dict[str, str] = CLIENT_VARIABLES
     ) -> Result:
         """Runs the job. Whatever it made of an outage or a cap, that is raised here."""
         budget.check()
         seconds = min(job.timeout_seconds, budget.seconds_left())
-        self.tab.timeout_seconds = job.timeout_seconds
+        self.tab.timeout_seconds, store_waits = job.timeout_seconds, budget.store_waits
         variables = {
             name: text.replace("{token}", self.endpoints.token) for name, text in variables.items()
         }
@@ -77,6 +76,8 @@ class Gateway:
         if result.limit == "time" and seconds < job.timeout_seconds:
             raise CapReached("minutes")
         if self.abandoned or result.limit == "time":
+            if budget.store_waits != store_waits:
+                self.tab.delayed_by("the store")
             if self.tab.trouble:
                 raise Disturbed(str(self.tab.trouble))
             if self.tab.held_by:  # its time went on waiting for room in the budget

@@ -76,9 +76,10 @@ class Meter:
     def __init__(self, provider: Provider, budget: Budget, replies: Replies | None = None) -> None:
         self.config = provider.config
         self._provider, self._budget, self._replies = provider, budget, replies
-        if budget.caps.usd and provider.price(1, 1) is None:
+        if budget.caps.usd is not None and provider.price(1, 1) is None:
             raise InputError(
-                f"budget.usd needs the price of {self.config.name}, which is not known. "
+                f"A cap in dollars (budget.usd, or monthly_usd) needs the price of "
+                f"{self.config.name}, which is not known. "
                 f"Set {provider.section}.usd_per_million = [input, output]."
             )
 

@@ -26,10 +26,16 @@ class Roster:
         return self.routes.get(requested, self.agent)
 
 
-def open_roster(config: Config, database: Database, budget: Budget, closing: ExitStack) -> Roster:
+def guard_keys(config: Config) -> None:
+    """The user's own commands inherit them, and might print one."""
+    named = {model.api_key_env for model in config.models.configured().values()}
     for name, value in os.environ.items():
-        if name.endswith("_API_KEY"):  # a scorer inherits these, and might print one
-            keep_secret(value)
+        if name in named or name.endswith(("_API_KEY", "_AUTH_STRING")):
+            keep_secret(value.strip())
+
+
+def open_roster(config: Config, database: Database, budget: Budget, closing: ExitStack) -> Roster:
+    guard_keys(config)
     servers: dict[str, str] = {}
     meters = {}
     for section, model in config.models.configured().items():

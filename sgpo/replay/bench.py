@@ -10,12 +10,10 @@ from sgpo.preflight import check_rollouts
 from sgpo.project import Project
 from sgpo.replay.replayer import Replayer
 from sgpo.replay.runner import Runner
+from sgpo.replay.sandboxes import open_sandboxes
 from sgpo.replay.scorers import make_scorer
 from sgpo.replay.workspaces import Workspaces
-from sgpo.sandbox.choose import choose_sandbox
-from sgpo.sandbox.images import Recipe, recipe_for
-from sgpo.sandbox.local import LocalSandbox, trusted_environment
-from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.job import Jobs
 from sgpo.store.ledger import Ledger
 
 
@@ -23,8 +21,15 @@ from sgpo.store.ledger import Ledger
 class Bench:
     budget: Budget
     roster: Roster
-    pool: Pool
+    pool: Jobs
+    scoring_pool: Jobs
     replayer: Replayer
+
+    def halt(self) -> None:
+        """Ends all work in flight, from any thread. Whoever waits for it gets Halted."""
+        self.budget.halted.set()
+        self.pool.close()
+        self.scoring_pool.close()
 
 
 @contextmanager
@@ -35,22 +40,8 @@ def open_bench(project: Project, account: str) -> Iterator[Bench]:
     with ExitStack() as closing:
         closing.callback(budget.record_time)
         roster = open_roster(config, project.database, budget, closing)
-        sandbox = choose_sandbox(config, project.database.project, _recipe(project))
-        pool = closing.enter_context(Pool(sandbox))
-        # Hidden tests never enter a guest that runs the harness. Other scorers are trusted.
-        scoring = sandbox if config.scorer.kind == "tests" else LocalSandbox(trusted_environment())
-        scoring_pool = closing.enter_context(Pool(scoring))
+        pool, scoring_pool = open_sandboxes(project, closing)
         closing.callback(budget.halted.set)
         runner = Runner(config, pool, roster, budget, Workspaces(project))
         scorer = make_scorer(config, roster.judge, scoring_pool, budget, runner)
-        yield Bench(budget, roster, pool, Replayer(project, runner, scorer, budget))
-
-
-def _recipe(project: Project) -> Recipe | None:
-    """An image is built from the user's own version, without the text that a run may change."""
-    config = project.config
-    if not (config.sandbox.dockerfile or config.sandbox.requirements):
-        return None
-    harness = project.own_harness
-    editable = {harness.routing_path, *(agent.path for agent in harness.agents.values())}
-    return recipe_for(config, harness.tree, editable)
+        yield Bench(budget, roster, pool, scoring_pool, Replayer(project, runner, scorer, budget))

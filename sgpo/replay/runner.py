@@ -18,8 +18,7 @@ from sgpo.models.meter import Tab
 from sgpo.models.roster import Roster, model_identity
 from sgpo.replay.trace import Tracer
 from sgpo.replay.workspaces import Workspaces
-from sgpo.sandbox.job import Job
-from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.job import Job, Jobs
 from sgpo.sandbox.supplies import Supplies
 from sgpo.seeds import digest
 from sgpo.store.capture import MAX_BYTES
@@ -42,17 +41,17 @@ class Subject:
 
 class Runner:
     def __init__(
-        self, config: Config, pool: Pool, roster: Roster, budget: Budget, workspaces: Workspaces
+        self, config: Config, pool: Jobs, roster: Roster, budget: Budget, workspaces: Workspaces
     ) -> None:
         self._config, self._pool, self._roster, self._budget = config, pool, roster, budget
         self.workspaces = workspaces
-        self.supplies = Supplies(config, pool.sandbox)
+        self.supplies = Supplies(config, pool.traits)
         self.token_limit = config.budget.rollout_tokens
         models = {"": config.models.agent, **config.models.routes}
         self.identity = digest(
             config.harness.model_dump(include={"command", "agents", "routing"}),
             {name: model_identity(config, model) for name, model in models.items()},
-            pool.sandbox.identity,
+            pool.traits.identity,
             config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
             self.supplies.identity,
             config.budget.model_dump(include={"rollout_tokens", "rollout_calls"}),
@@ -101,6 +100,7 @@ class Runner:
         rollout = Rollout(
             key=self.key(subject, task, seed),
             account=self._budget.account,
+            purpose=purpose,
             tree=subject.tree_id,
             task=task.id,
             seed=seed,
@@ -117,7 +117,7 @@ class Runner:
 
     def _command(self, harness: Harness) -> str | list[str]:
         paths = [harness.routing_path or "", *(agent.path for agent in harness.agents.values())]
-        runtime = [*self._pool.sandbox.python, "-m", "sgpo.harness.runtime", *paths]
+        runtime = [*self._pool.traits.python, "-m", "sgpo.harness.runtime", *paths]
         return self._config.harness.command or runtime
 
 

@@ -15,8 +15,7 @@ from sgpo.models.roster import model_identity
 from sgpo.replay.matching import MATCHES, json_values
 from sgpo.replay.runner import Runner
 from sgpo.replay.workspaces import Workspaces
-from sgpo.sandbox.job import Job
-from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.job import Job, Jobs
 from sgpo.seeds import digest
 from sgpo.store.records import Rollout
 from sgpo.tasks.task import Task
@@ -89,7 +88,7 @@ class RubricScorer:
 class CommandScorer:
     config: Config
     judge: Meter | None
-    host: Pool
+    host: Jobs
     budget: Budget
     workspaces: Workspaces
 
@@ -128,7 +127,7 @@ class HiddenTestsScorer:
     """Runs what the harness wrote, so it is sandboxed, with no model and no network."""
 
     config: Config
-    pool: Pool
+    pool: Jobs
     budget: Budget
     runner: Runner
 
@@ -158,7 +157,7 @@ class HiddenTestsScorer:
 
 
 def make_scorer(
-    config: Config, judge: Meter | None, pool: Pool, budget: Budget, runner: Runner
+    config: Config, judge: Meter | None, pool: Jobs, budget: Budget, runner: Runner
 ) -> Scorer:
     if config.scorer.kind == "command":
         return CommandScorer(config, judge, pool, budget, runner.workspaces)

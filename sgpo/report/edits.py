@@ -38,3 +38,23 @@ def edits_of(project: Project, run: Run) -> list[Edit]:
             )
         )
     return edits
+
+
+def holds(project: Project, run: Run, earlier: Run) -> bool:
+    """Whether an earlier result is still part of this one, on whichever baseline."""
+    if earlier.lineage != run.lineage or earlier.generation >= run.generation:
+        return False
+    theirs = _origins(project, earlier)
+    return bool(theirs) and theirs[-1] in _origins(project, run)
+
+
+def confirmed_within(project: Project, run: Run) -> list[Run]:
+    """The earlier results that this one holds, oldest first: each by the run that confirmed it."""
+    confirmed = project.database.find(Run, lineage=run.lineage, verdict="confirmed")
+    first = [r for r in confirmed if not r.release or r.release.look == "spent"]
+    return sorted((r for r in first if holds(project, run, r)), key=lambda r: r.generation)
+
+
+def _origins(project: Project, run: Run) -> list[str]:
+    chain = project.snapshots.chain(run.baseline, run.incumbent)
+    return [message.strip().partition(REBUILT_FROM)[2] or commit for commit, message in chain]

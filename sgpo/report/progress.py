@@ -17,6 +17,7 @@ class Progress(NamedTuple):
     cap_tokens: int
     seconds_left: float | None
     simulated: bool
+    done: float  # the share of the nearest limit
 
     def __str__(self) -> str:
         parts = [self.stage]
@@ -48,4 +49,7 @@ def progress_of(database: Database, run: Run) -> Progress:
         spent.seconds / 60 / caps.minutes if caps.minutes else 0,
     )
     left = max(0, spent.seconds * (1 / done - 1)) if run.rounds_done else None
-    return Progress(stage, run.incumbent_score, spent.tokens, caps.tokens, left, run.simulated)
+    best, done = run.incumbent_score, min(done, 1)
+    if run.status == "finished":
+        stage, left, done = "Finished", None, 1
+    return Progress(stage, best, spent.tokens, caps.tokens, left, run.simulated, done)

@@ -5,10 +5,12 @@ from datetime import datetime
 
 from sgpo.edits.vocabulary import VOCABULARY
 from sgpo.project import Project
-from sgpo.report.edits import Edit, edits_of
+from sgpo.report.edits import Edit, confirmed_within, edits_of
+from sgpo.store.history import as_killed
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import (
     Candidate,
+    Carried,
     Objection,
     Record,
     Release,
@@ -64,6 +66,9 @@ class Summary(Record):
     prompt_characters: BeforeAfter
     edits: list[Edit]  # from the baseline to the incumbent
     objections: list[Objection]
+    carried: Carried | None
+    builds_on: list[str]  # confirmed runs whose edits the user has not merged
+    branch: str | None
     coverage: float
     structural_validity: tuple[int, int]  # valid, attempted
     faults: dict[str, int]
@@ -75,6 +80,9 @@ class Summary(Record):
 
 def summarise(project: Project, run: Run) -> Summary:
     database = project.database
+    if run.status == "running" and not project.presence.has_runner():
+        run = database.one(Run, id=run.id)  # it may have ended since it was read
+        run = as_killed(run) if run.status == "running" else run
     rounds = {opened.number: opened for opened in database.find(Round, run=run.id)}
     candidates = [
         _candidate(candidate, rounds[candidate.round])
@@ -86,7 +94,7 @@ def summarise(project: Project, run: Run) -> Summary:
     return Summary(
         run=run.id,
         started_at=run.started_at,
-        **run.model_dump(include=shared | {"release", "warnings", "error"}),
+        **run.model_dump(include=shared | {"release", "carried", "branch", "warnings", "error"}),
         rounds=run.rounds_done,
         validation=BeforeAfter(baseline=run.baseline_score, incumbent=run.incumbent_score),
         worse_domains=_worse_domains(run),
@@ -95,6 +103,7 @@ def summarise(project: Project, run: Run) -> Summary:
         spent=Ledger(database, run.id).spending(),
         prompt_characters=BeforeAfter(baseline=run.characters[0], incumbent=run.characters[1]),
         edits=edits_of(project, run),
+        builds_on=[earlier.id for earlier in confirmed_within(project, run)],
         objections=database.find(Objection, run=run.id),
         coverage=len(reached) / len(VOCABULARY),
         structural_validity=(sum(structural), len(structural)),

@@ -36,12 +36,36 @@ def headline(summary: Summary) -> str:
     return f"unconfirmed: better on validation, but {tested}"
 
 
+def subject_line(summary: Summary) -> str:
+    gain = f", {summary.test.gain:+.3f} on held-out tasks" if summary.test else ""
+    return f"{summary.verdict or summary.status}{gain}{' (simulated)' * summary.simulated}"
+
+
+def plain_text(summary: Summary) -> str:
+    rows = [*facts(summary), *(("Warning", warning) for warning in summary.warnings)]
+    rows += [("Error", summary.error)] if summary.error else []
+    rows += [("Next", next_command(summary, listed=False)[0])]
+    lines = (
+        f"{'' if number else label:<12}{line}"
+        for label, text in rows
+        for number, line in enumerate(text.splitlines())
+    )
+    opening = [f"Run {summary.run} is {headline(summary)}", *[SIMULATED] * summary.simulated]
+    return "\n".join([*opening, "", *lines])
+
+
 def facts(summary: Summary) -> list[tuple[str, str]]:
     rows = []
     if summary.edits:
         size = summary.prompt_characters
         rows.append(("Changed", "\n".join(f"{e.number}. {e.edit}" for e in summary.edits)))
         rows.append(("Prompts", f"{size.baseline:,.0f} → {size.incumbent:,.0f} characters"))
+    if summary.builds_on:
+        rows.append(("Includes", f"the confirmed result of run {summary.builds_on[-1]}"))
+    if summary.carried and (kept := len(summary.carried.kept)):
+        rows.append(
+            ("Carried", f"{count(kept, 'pending edit')}, applied again to your new version")
+        )
     rows += [("Refused", f"{o.edit}: {o.reason}") for o in summary.objections]
     if test := summary.test:
         rows.append(("Test", "\n".join(_test_lines(test))))
@@ -96,11 +120,13 @@ def cost(spent: Spending) -> str:
 def next_command(summary: Summary, listed: bool) -> tuple[str, str]:
     """What to type, and why. `listed` says that the candidates have just been shown."""
     if summary.status == "running":
-        return f"sgpo resume {summary.run}", "continues it, if its process was killed"
+        return f"sgpo show {summary.run}", "says how far it has got"
     if summary.status == "failed" and summary.validation.baseline is None:
         return "sgpo run", "starts again, once the cause is corrected"
     if summary.status != "finished":
         return f"sgpo resume {summary.run}", "continues it; nothing that was paid for is lost"
+    if summary.verdict == "confirmed" and summary.branch:
+        return f"git show {summary.branch}", "shows the edits and the evidence, for review"
     if summary.verdict == "confirmed":
         return f"sgpo promote {summary.run}", "puts it on a branch; `sgpo diff` prints the patch"
     if summary.objections and summary.edits:

@@ -25,6 +25,7 @@ class Promotion(Record):
     commit: str
     base: str
     files: list[str]
+    supersedes: list[str]  # earlier branches, all of whose edits this one has
     warnings: list[str]
 
 
@@ -103,14 +104,21 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
             "The gain was measured on files that differ from this branch's base: the harness had "
             "uncommitted changes, or has changed since. The branch holds only sgpo's edits."
         )
-    branch = f"sgpo/{run.id}"
-    commit = _commit(
-        repository, branch, tree, commit_message(summarise(project, run), warnings), force
-    )
+    branch, summary = f"sgpo/{run.id}", summarise(project, run)
+    earlier = (f"sgpo/{name}" for name in summary.builds_on)
+    supersedes = [b for b in earlier if repository.ask("rev-parse", "--verify", f"refs/heads/{b}")]
+    notes = [f"This supersedes {', '.join(supersedes)}."] if supersedes else []
+    commit = _commit(repository, branch, tree, commit_message(summary, notes + warnings), force)
     files = [repository.prefix + path for path in paths]
     base = repository.ask("rev-parse", f"{commit}^")
     return Promotion(
-        run=run.id, branch=branch, commit=commit, base=base, files=files, warnings=warnings
+        run=run.id,
+        branch=branch,
+        commit=commit,
+        base=base,
+        files=files,
+        supersedes=supersedes,
+        warnings=warnings,
     )
 
 

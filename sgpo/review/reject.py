@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from sgpo.edits.change import compare
 from sgpo.errors import InputError
-from sgpo.harness.layout import load_harness
+from sgpo.harness.merge import Conflict
 from sgpo.project import Project
-from sgpo.report.edits import REBUILT_FROM, Edit, edits_of
-from sgpo.review.merge import Conflict, merge
+from sgpo.report.edits import Edit, edits_of
+from sgpo.search.carry import rebuilt
 from sgpo.store.history import all_runs, require_finished
 from sgpo.store.records import Objection, Run
 from sgpo.text import count
@@ -77,13 +77,10 @@ def _check(project: Project, run: Run, number: int, reason: str, edits: int) -> 
 
 
 def _rebuilt(project: Project, edit: Edit, onto: str, refused: Edit) -> str:
-    snapshots = project.snapshots
     try:
-        tree = merge(*map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot)))
-        load_harness(project.config.harness, tree)
+        return rebuilt(project, edit, onto)
     except (Conflict, InputError) as problem:
         raise InputError(
             f"Edit {edit.number} ({edit.edit}) builds on edit {refused.number} ({problem}). "
             f"Nothing was changed. Reject edit {edit.number} first."
         ) from None
-    return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")

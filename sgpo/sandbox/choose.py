@@ -11,10 +11,10 @@ from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 log = get_logger(__name__)
 
 
-def choose_sandbox(config: Config, project: str, recipe: Recipe | None) -> Sandbox:
+def choose_sandbox(config: Config, project: str, recipe: Recipe | None, visit: str) -> Sandbox:
     if config.sandbox.kind != "local":
         try:
-            return DockerSandbox(config.sandbox, project, recipe, config.mounts)
+            return DockerSandbox(config.sandbox, project, recipe, config.mounts, visit)
         except SandboxDown as problem:
             if config.sandbox.kind == "docker" or _may_run_model_text(config):
                 raise InputError(

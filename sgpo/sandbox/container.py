@@ -3,59 +3,61 @@
 import contextlib
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import docker
+from docker.errors import APIError
 from docker.types import LogConfig, Mount
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from sgpo.config import SandboxConfig, default_image
 from sgpo.sandbox import kit
 from sgpo.sandbox.images import ENGINE_ERRORS, Recipe, built_image, cause_of, image_id
-from sgpo.sandbox.job import SandboxDown
+from sgpo.sandbox.job import SandboxDown, Traits
+from sgpo.seeds import digest
 
-LABEL = "sgpo.project"
+LABEL, VISIT_LABEL = "sgpo.project", "sgpo.visit"
 
 
 class DockerSandbox:
-    kind = "docker"
-    python = kit.PYTHON
-
     def __init__(
         self,
         config: SandboxConfig,
         project: str,
         recipe: Recipe | None = None,
         mounts: Mapping[str, Path] | None = None,
+        visit: str = "",
     ) -> None:
-        self._config, self._project = config, project
+        self._config, self._labels = config, {LABEL: project, VISIT_LABEL: visit}
         # A relative place is inside each job's own copy, which links to a fixed one.
-        self._mounts = {
+        places = {
             source: place if place.startswith("/") else f"/.mounts/{number}"
             for number, (place, source) in enumerate((mounts or {}).items())
         }
         try:
             self._client = client = docker.from_env(max_pool_size=2 * config.concurrency + 4)
-            self.identity = (
-                built_image(client, recipe) if recipe else image_id(client, config.image)
-            )
+            image = built_image(client, recipe) if recipe else image_id(client, config.image)
             lender = None if kit.host_can_lend_python(client) else image_id(client, default_image())
-            self._kit = kit.ensure_kit(client, self.identity, lender)
+            self._kit = kit.ensure_kit(client, image, lender, self._labels)
+            # Unlike its id, this is the same on every engine that has the image.
+            layers = client.api.inspect_image(image)["RootFS"].get("Layers")
+            self.contents = recipe.tag if recipe else digest(layers)
         except ENGINE_ERRORS as error:
             raise SandboxDown(f"No Docker engine answers ({cause_of(error)}).") from None
+        self.traits = Traits("docker", image, kit.PYTHON, places)
 
-    def mounted(self, source: Path) -> str:
-        return self._mounts[source]
+    def close(self) -> None:
+        self._client.close()
 
     def start(self) -> "_Container":
         config = self._config
         try:
             container = self._client.containers.create(
-                self.identity,
-                entrypoint=[*self.python, "-m", "sgpo.sandbox.guest"],
-                labels={LABEL: self._project},
+                self.traits.identity,
+                entrypoint=[*self.traits.python, "-m", "sgpo.sandbox.guest"],
+                labels=self._labels,
                 # The guest ends when its input does, and then the engine removes the container.
                 stdin_open=True,
                 auto_remove=True,
@@ -71,7 +73,7 @@ class DockerSandbox:
                 volumes=[f"{self._kit}:{kit.MOUNT}:ro"],
                 mounts=[
                     Mount(place, str(source), "bind", read_only=True)
-                    for source, place in self._mounts.items()
+                    for source, place in self.traits.places.items()
                 ],
                 working_dir="/",
                 environment={"TMPDIR": "/tmp"},
@@ -83,6 +85,25 @@ class DockerSandbox:
             return _Container(container)
         except ENGINE_ERRORS as error:
             raise SandboxDown(f"Docker could not start a container ({cause_of(error)}).") from None
+
+
+def sweep(visits: Collection[str]) -> int | None:
+    """Removes the containers that these visits left, and counts them. None without an engine.
+
+    One that had started ends by itself. This is for those that never did, and those that hang.
+    """
+    removed = 0
+    try:
+        with contextlib.closing(docker.from_env()) as client:
+            for visit in visits:
+                labelled = {"label": f"{VISIT_LABEL}={visit}"}
+                for container in client.api.containers(all=True, filters=labelled):
+                    removed += 1
+                    with contextlib.suppress(APIError):  # it is on its way out already
+                        client.api.remove_container(container["Id"], force=True, v=True)
+    except ENGINE_ERRORS:
+        return None
+    return removed
 
 
 class _Container:
@@ -102,7 +123,7 @@ class _Container:
             raise
 
     def chunks(self) -> Iterator[bytes]:
-        frames = frames_iter(self._attached, tty=False)  # type: ignore[no-untyped-call]
+        frames = frames_iter(self._attached, tty=False)
         while frame := self._next(frames):
             if frame[0] == STDOUT:
                 yield frame[1]

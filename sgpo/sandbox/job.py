@@ -30,15 +30,35 @@ class Line(Protocol):
     def last_words(self) -> str: ...
 
 
-class Sandbox(Protocol):
+@dataclass(frozen=True)
+class Traits:
+    """What the author of a job must know of the sandbox."""
+
     kind: str
     identity: str  # changes whenever the same command could behave differently in it
     python: list[str]  # starts the guest's interpreter, which can import the built-in runtime
-
-    def start(self) -> Line: ...
+    places: Mapping[Path, str] = field(default_factory=dict)
 
     def mounted(self, source: Path) -> str:
         """Where a job finds one of the host's paths that the sandbox was given to mount."""
+        return self.places.get(source, str(source))
+
+
+class Sandbox(Protocol):
+    traits: Traits
+
+    def start(self) -> Line: ...
+    def close(self) -> None: ...
+
+
+class Jobs(Protocol):
+    """Runs jobs in sandboxes, on this machine or on others."""
+
+    traits: Traits
+
+    def run(self, job: "Job") -> "Result": ...
+    def close(self) -> None:
+        """Ends every job, and its `run` raises Halted. Safe from any thread, and more than once."""
 
 
 class Stream(io.RawIOBase):

@@ -42,14 +42,16 @@ def host_can_lend_python(client: DockerClient) -> bool:
     return sys.platform == "linux" and same_machine and usual_layout and bool(shutil.which("ldd"))
 
 
-def ensure_kit(client: DockerClient, image: str, python_image: str | None) -> str:
+def ensure_kit(
+    client: DockerClient, image: str, python_image: str | None, labels: dict[str, str]
+) -> str:
     """The volume's name. Its interpreter comes from `python_image`, or else from this process."""
     sources = [(_PACKAGE / module).read_text() for module in _MODULES]
     origin = python_image or sys.version
     volume = f"sgpo-kit-{digest(origin, ruamel.yaml.__version__, sources)[:12]}"
     with (
         FileLock(Path(tempfile.gettempdir()) / f"{volume}.lock", mode=0o666),
-        _holder(client, python_image or image, volume) as holder,
+        _holder(client, python_image or image, volume, labels) as holder,
     ):
         try:
             b"".join(holder.get_archive(f"{MOUNT}/~complete")[0])
@@ -59,13 +61,16 @@ def ensure_kit(client: DockerClient, image: str, python_image: str | None) -> st
 
 
 @contextmanager
-def _holder(client: DockerClient, image: str, volume: str) -> Iterator[Container]:
+def _holder(
+    client: DockerClient, image: str, volume: str, labels: dict[str, str]
+) -> Iterator[Container]:
     """A volume can only be reached through a container."""
     client.volumes.create(volume, labels={"sgpo.kit": "1"})
     holder = client.containers.create(
         image,
         entrypoint=["python3", f"{MOUNT}/site/sgpo/sandbox/interpreter.py", MOUNT],
         volumes=[f"{volume}:{MOUNT}"],
+        labels=labels,
         network_mode="none",
         user="0",
     )

@@ -7,7 +7,8 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
+
+from sgpo.sandbox.job import Traits
 
 _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 
@@ -23,17 +24,15 @@ def scrubbed_environment() -> dict[str, str]:
 
 
 class LocalSandbox:
-    kind = identity = "local"
-
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
-        self.python = [sys.executable, "-I", "-X", "utf8"]
-
-    def mounted(self, source: Path) -> str:
-        return str(source)
+        self.traits = Traits("local", "local", [sys.executable, "-I", "-X", "utf8"])
 
     def start(self) -> "_Process":
-        return _Process([*self.python, "-m", "sgpo.sandbox.guest"], self._env)
+        return _Process([*self.traits.python, "-m", "sgpo.sandbox.guest"], self._env)
+
+    def close(self) -> None:
+        """It holds nothing open."""
 
 
 class _Process:

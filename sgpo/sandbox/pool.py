@@ -5,24 +5,24 @@ import itertools
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from sgpo.errors import Halted
-from sgpo.harness.tree import File, Tree
+from sgpo.harness.tree import Tree
 from sgpo.sandbox import wire
-from sgpo.sandbox.job import Channel, Job, Line, Result, Sandbox, SandboxDown, Stream
+from sgpo.sandbox.job import Job, Line, Result, Sandbox, SandboxDown
+from sgpo.sandbox.relay import Relay, packed, result_of
 
 WATCHDOG_SECONDS = 60  # beyond a job's own limit, before the host gives up on the guest
 
 
 class Pool(contextlib.AbstractContextManager["Pool"]):
     def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+        self._sandbox, self.traits = sandbox, sandbox.traits
         self._lock = threading.Lock()
         self._idle: list[_Guest] = []
         self._all: set[_Guest] = set()
-        self._closed = False
+        self.closed = False
 
     def run(self, job: Job) -> Result:
         guest = self._take(job)
@@ -30,7 +30,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         try:
             result, clean = guest.run(job)
         except SandboxDown:
-            if self._closed:
+            if self.closed:
                 raise Halted from None
             self._retire_idle()  # whatever ended this guest has probably ended those too
             raise
@@ -42,21 +42,24 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         return result
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             guests = list(self._all)
         with ThreadPoolExecutor() as threads:
             list(threads.map(self._retire, guests))
 
     def _take(self, job: Job) -> "_Guest":
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise Halted
             if self._idle and not job.alone:
                 return self._idle.pop()
-        guest = _Guest(self.sandbox.start())
+        guest = _Guest(self._sandbox.start())
         with self._lock:
-            if not self._closed:
+            if not self.closed:
                 self._all.add(guest)
                 return guest
         guest.line.close()
@@ -81,9 +84,7 @@ class _Guest:
         self._frames: Iterator[wire.Frame] = itertools.chain.from_iterable(
             map(decoder.feed, line.chunks())
         )
-        self._sending = threading.Lock()
         self._sent: dict[str, Tree | None] = {}
-        self._streams: dict[int, Stream] = {}
 
     def run(self, job: Job) -> tuple[Result, bool]:
         """The result, and whether the guest is fit for another job."""
@@ -92,31 +93,22 @@ class _Guest:
         watchdog.start()
         try:
             self._begin(job)
-            for header, payload in self._frames:
-                match header["kind"]:
-                    case "open":
-                        self._open(header["id"], job.channels[header["channel"]])
-                    case "data" | "close" if header["id"] in self._streams:
-                        self._streams[header["id"]].deliver(payload)
-                    case "done":
-                        return _result(header, payload), header["clean"]
+            with Relay(job.channels, self._send) as relay:
+                for header, payload in self._frames:
+                    if header["kind"] == "done":
+                        return result_of(header, payload), header["clean"]
+                    relay.receive(header, payload)
         except (OSError, ValueError):
             pass  # the same to us as a guest that fell silent
         finally:
             watchdog.cancel()
-            with self._sending:
-                streams, self._streams = self._streams, {}
-            for stream in streams.values():
-                stream.deliver(b"")
         raise SandboxDown(f"The sandbox stopped in the middle of a job. {self.line.last_words()}")
 
     def _begin(self, job: Job) -> None:
         for place, tree in (("work", job.files), ("workspace", job.workspace)):
             if tree is not self._sent.get(place):
-                index, payload = wire.pack(
-                    (path, f.mode, f.data) for path, f in (tree or {}).items()
-                )
-                self.line.send(wire.encode("files", payload, place=place, index=index))
+                index, payload = packed(tree or {})
+                self._send("files", payload, place=place, index=index)
                 self._sent[place] = tree
         fields: dict[str, Any] = {
             "command": job.command,
@@ -129,27 +121,7 @@ class _Guest:
             "output_bytes": job.output_bytes,
             "collect_bytes": job.collect_bytes,
         }
-        self.line.send(wire.encode("job", job.stdin, **fields))
+        self._send("job", job.stdin, **fields)
 
-    def _open(self, number: int, channel: Channel) -> None:
-        stream = self._streams[number] = Stream(partial(self._send, number))
-
-        def serve() -> None:
-            try:
-                channel.serve(stream)
-            finally:
-                self._send(number, "close", b"")
-
-        threading.Thread(target=serve, daemon=True).start()
-
-    def _send(self, number: int, kind: str, payload: bytes) -> None:
-        """Drops what a stream says once its job is over, so that it cannot touch the next."""
-        with self._sending, contextlib.suppress(OSError, ValueError):
-            if number in self._streams:
-                self.line.send(wire.encode(kind, payload, id=number))
-
-
-def _result(header: wire.Header, payload: bytes) -> Result:
-    stdout, stderr, trace, *files = wire.unpack(header["index"], payload)
-    tree = {path: File(content, mode) for path, mode, content in files}
-    return Result(header["status"], header["limit"], stdout[2], stderr[2], trace[2], tree)
+    def _send(self, kind: str, payload: bytes, **fields: Any) -> None:
+        self.line.send(wire.encode(kind, payload, **fields))

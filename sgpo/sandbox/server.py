@@ -1,5 +1,6 @@
 """A trusted server on the host that lives exactly as long as sgpo needs it."""
 
+import os
 import socket
 import subprocess
 import tempfile
@@ -25,17 +26,23 @@ kill -9 0
 
 @contextmanager
 def served(
-    command: str, folder: Path, name: str, env: Mapping[str, str] | None = None
+    command: str,
+    folder: Path,
+    name: str,
+    env: Mapping[str, str] | None = None,
+    host: str = "127.0.0.1",
+    port: int = 0,
 ) -> Iterator[str]:
     """Yields its URL. The command must listen on `SGPO_PORT`. Ctrl-C does not reach it."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = _free_port(name, host, port)
+    address = {"SGPO_HOST": host, "SGPO_PORT": str(port)}
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     with (
         tempfile.TemporaryFile() as said,
         subprocess.Popen(
             ["/bin/sh", "-c", _TETHER, command],
             cwd=folder,
-            env={**trusted_environment(), **(env or {}), "SGPO_PORT": str(port)},
+            env={**trusted_environment(), **(env or {}), **address},
             stdin=subprocess.PIPE,
             stdout=said,
             stderr=said,
@@ -43,7 +50,7 @@ def served(
         ) as server,
     ):
         deadline = time.monotonic() + START_SECONDS
-        while not _listening(port):
+        while not _listening(host, port):
             if server.poll() is not None or time.monotonic() > deadline:
                 said.seek(0)
                 raise InputError(
@@ -51,9 +58,25 @@ def served(
                     f"It said: {said.read().decode(errors='replace')[-1_000:]}"
                 )
             time.sleep(0.05)
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _free_port(name: str, host: str, port: int) -> int:
+    """Otherwise another program's server would be taken for this one."""
+    try:
+        with socket.create_server((host, port), family=_family(host)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise InputError(
+            f"{name} cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. "
+            "Choose another address or port."
+        ) from None
+
+
+def _listening(host: str, port: int) -> bool:
+    with socket.socket(_family(host)) as probe:
+        return probe.connect_ex((host, port)) == 0
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET

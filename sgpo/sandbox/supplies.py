@@ -9,7 +9,7 @@ from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.harness.tree import LINK, File
 from sgpo.sandbox.egress import PROXY_VARIABLES, Proxy
-from sgpo.sandbox.job import Channel, Sandbox
+from sgpo.sandbox.job import Channel, Traits
 from sgpo.seeds import digest
 from sgpo.text import keep_secret
 
@@ -18,7 +18,7 @@ _GATEWAYS = re.compile(r"(OPENAI|ANTHROPIC)_(API_KEY|API_BASE|BASE_URL|AUTH_TOKE
 
 
 class Supplies:
-    def __init__(self, config: Config, sandbox: Sandbox) -> None:
+    def __init__(self, config: Config, sandbox: Traits) -> None:
         self._hosts = config.sandbox.hosts
         self.env = {name: os.environ[name] for name in config.sandbox.env}
         for name, value in self.env.items():

@@ -47,7 +47,7 @@ def rollouts_a_round(settings: SearchConfig, tasks: int) -> int:
 
 def rollouts_for_search(search: Search) -> float:
     """About how many the caps allow in all. Not from what is left, which a kill would change."""
-    caps, cost = search.config.budget, search.run().baseline_cost or Cost()
+    caps, cost = search.budget.caps, search.run().baseline_cost or Cost()
     limits = ((caps.rollouts, 1), (caps.tokens, cost.tokens), (caps.usd, cost.usd))
     affordable = min((cap / each for cap, each in limits if cap and each), default=math.inf)
     return affordable - 2 * _release_rollouts(search)

@@ -1,11 +1,16 @@
 """Before the first round: measure the baseline, and say at once if the run looks futile."""
 
+from statistics import fmean, pstdev
+
 from sgpo.errors import CapReached, SgpoError
+from sgpo.logs import get_logger
 from sgpo.replay.replayer import Replay, domain_means, mean_cost, mean_score
 from sgpo.search.allowance import cost_of, rollouts_a_round, set_release_aside
 from sgpo.search.context import Search
-from sgpo.store.records import Cost
+from sgpo.store.records import Cost, Round
 
+log = get_logger(__name__)
+SURE_ERRORS = 2
 ROLLOUT_TOKENS_MULTIPLE = 10
 LEAST_ROLLOUT_TOKENS = 20_000  # a short prompt grows many times over with a few examples
 
@@ -36,7 +41,32 @@ def measure_baseline(search: Search) -> None:
     usual = max(ROLLOUT_TOKENS_MULTIPLE * mean_cost(replays).largest_tokens, LEAST_ROLLOUT_TOKENS)
     search.replayer.runner.token_limit = search.config.budget.rollout_tokens or usual
     if (incumbent := search.run().incumbent) != baseline and not _has_raced(search):
-        _record(search, incumbent, search.validate(incumbent))
+        _record(search, incumbent, own := search.validate(incumbent))
+        _drop_if_harmful(search, replays, own)
+
+
+def _drop_if_harmful(search: Search, baseline: list[Replay], incumbent: list[Replay]) -> None:
+    """Edits that were carried over to the user's new version, and clearly make it worse."""
+    run = search.run()
+    if not run.carried or search.database.get(Round, run=run.id, number=1):
+        return
+    pairs = zip(baseline, incumbent, strict=True)
+    gains = [after.score.value - before.score.value for before, after in pairs]
+    if fmean(gains) + SURE_ERRORS * pstdev(gains) / len(gains) ** 0.5 >= 0:
+        return
+    reason = f"Together they cost your new version {-fmean(gains):.3f} on validation."
+    warning = f"Pending edits were dropped: {'; '.join(run.carried.kept)}. {reason}"
+    dropped = [*run.carried.dropped, *(f"{e} made your version worse" for e in run.carried.kept)]
+    log.warning(warning)
+    search.update(
+        incumbent=run.baseline,
+        incumbent_score=run.baseline_score,
+        incumbent_cost=run.baseline_cost,
+        incumbent_domains=run.baseline_domains,
+        characters=(run.characters[0],) * 2,
+        carried=run.carried.but(kept=[], dropped=dropped),
+        warnings=[*run.warnings, warning],
+    )
 
 
 def _record(search: Search, snapshot: str, replays: list[Replay]) -> None:

@@ -4,6 +4,7 @@ import math
 from datetime import UTC, datetime
 
 from sgpo.logs import get_logger
+from sgpo.report.edits import holds
 from sgpo.search.context import Search
 from sgpo.search.looks import Prospect, marks
 from sgpo.search.significance import tasks_needed
@@ -73,7 +74,13 @@ def _look(search: Search, run: Run) -> tuple[Look | None, Release]:
 
 def _prospect(search: Search, run: Run, baseline: str) -> Prospect:
     replays = 1 if run.form and run.form.steady else search.config.release.replays
-    earlier = [look for look in search.wear.looks if look.baseline == baseline]
+    # Edits that were carried to a new baseline are no news, or daily commits would wear the split.
+    earlier = [
+        look
+        for look in search.wear.looks
+        if look.baseline == baseline
+        or holds(search.project, run, search.database.one(Run, id=look.run))
+    ]
     return Prospect(
         gain=(run.incumbent_score or 0) - (run.baseline_score or 0),
         error=(run.noise or 0) / math.sqrt(len(search.splits.test) * replays),

@@ -33,7 +33,7 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
     account, replays, problems = f"check-{secrets.token_hex(8)}", list[Replay](), []
     try:
         with open_bench(project, account) as bench:
-            checkup = checkup.but(sandbox=bench.pool.sandbox.kind)
+            checkup = checkup.but(sandbox=bench.pool.traits.kind)
             _roll_out(project, bench, account, replays)
             _try_proposer(project, bench, harness, replays)
     except SgpoError as problem:

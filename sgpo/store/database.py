@@ -1,21 +1,22 @@
-"""The SQL connection: opening, migrating, and reading and writing one project's records."""
+"""Reading and writing one project's records, in transactions that outlast a short outage."""
 
 import re
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from sgpo.errors import InputError, Outage
+from sgpo.patience import Patience
 from sgpo.store import schema
+from sgpo.store.engines import meaning, open_engine
 from sgpo.store.records import Candidate, Look, Objection, Record, Reply, Rollout, Round, Run, Score
-from sgpo.text import keep_secret, redact
+from sgpo.store.versions import bring_up_to_date
 
-REVISION = "0002"
+OPENING_SECONDS = 10  # at most: a store that was never reached is likely to be misnamed
 TABLES: dict[type[Record], sa.Table] = {
     Run: schema.runs,
     Objection: schema.objections,
@@ -26,38 +27,53 @@ TABLES: dict[type[Record], sa.Table] = {
     Reply: schema.replies,
     Look: schema.looks,
 }
+T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # Postgres takes no NUL, and UTF-8 no surrogate
 
 
 class Database:
-    def __init__(self, url: sa.URL, project: str) -> None:
-        self.project = project
-        keep_secret(url.password or "")
-        try:
-            self.engine = sa.create_engine(url, hide_parameters=True)
-        except (ImportError, sa.exc.NoSuchModuleError) as error:
-            raise InputError(
-                f"store.url needs a driver that is not installed ({error}). "
-                "For Postgres, install sgpo[postgres]."
-            ) from None
-        sqlite = self.engine.name == "sqlite"
+    def __init__(self, url: sa.URL, project: str, wait_seconds: float = 0) -> None:
+        self.project, self.engine = project, open_engine(url)
+        self.patience = Patience(wait_seconds)
         # SQLite has one writer. Queueing here is far quicker than its own sleep-and-retry.
-        self._turn = threading.Lock() if sqlite else nullcontext()
-        if sqlite:
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
-        self._migrate()
+        self._turn = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
+        try:
+            opening = Patience(min(wait_seconds, OPENING_SECONDS))
+            opening.call(partial(self._attempt, bring_up_to_date, repeatable=True))
+        except BaseException as error:
+            self.close()
+            if isinstance(error, sa.exc.DatabaseError):
+                raise InputError(
+                    f"The store is not an sgpo database ({error.orig}). Check store.url."
+                ) from None
+            raise
 
     def close(self) -> None:
+        self.patience.end()
         self.engine.dispose()
 
-    @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        try:
-            with self._turn, self.engine.begin() as connection:
-                yield connection
-        except sa.exc.OperationalError as error:
-            raise Outage(redact(f"The store cannot be reached: {error.orig}")) from None
+    def transact(self, work: Callable[[sa.Connection], T], repeatable: bool = True) -> T:
+        """Tried again through an outage.
+
+        A commit whose answer is lost may have happened. Work that is not `repeatable` is then
+        taken as done.
+        """
+        return self.patience.call(partial(self._attempt, work, repeatable))
+
+    def rows(self, query: sa.Select[Any], values: Any = None) -> Sequence[sa.Row[Any]]:
+        return self.transact(lambda connection: connection.execute(query, values).all())
+
+    def change(self, statement: sa.Executable, values: Any = None, repeatable: bool = True) -> int:
+        """Returns the number of rows."""
+        return self.transact(lambda c: c.execute(statement, values).rowcount, repeatable)
+
+    def compact(self) -> None:
+        """Gives freed space back to the disk. Postgres reuses it by itself."""
+        if self.engine.name == "sqlite":
+            checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
+            for command in (checkpoint, "VACUUM", checkpoint):
+                self.change(sa.text(command))
 
     def where(self, table: sa.Table, **values: Any) -> sa.ColumnElement[bool]:
         values["project"] = self.project
@@ -65,7 +81,8 @@ class Database:
 
     def save(self, *records: Record) -> None:
         """Writes them all, or none."""
-        with self.transaction() as connection:
+
+        def write(connection: sa.Connection) -> None:
             for record in records:
                 table = TABLES[type(record)]
                 row = {name: _storable(value) for name, value in record.model_dump().items()}
@@ -74,9 +91,10 @@ class Database:
                 if not connection.execute(_update(table), row | key).rowcount:
                     connection.execute(table.insert(), row)
 
+        self.transact(write)
+
     def delete(self, kind: type[Record], **values: Any) -> None:
-        with self.transaction() as connection:
-            connection.execute(TABLES[kind].delete().where(self.where(TABLES[kind], **values)))
+        self.change(TABLES[kind].delete().where(self.where(TABLES[kind], **values)))
 
     def find(self, kind: type[R], **values: Any) -> list[R]:
         """The records with these values, in the order of their key."""
@@ -94,31 +112,19 @@ class Database:
     def select(
         self, kind: type[R], query: sa.Select[Any], values: dict[str, Any] | None = None
     ) -> list[R]:
-        with self.transaction() as connection:
-            rows = connection.execute(query, values).mappings().all()
-        return [kind.model_validate(dict(row)) for row in rows]
+        return [kind.model_validate(row._asdict()) for row in self.rows(query, values)]
 
-    def _migrate(self) -> None:
+    def _attempt(self, work: Callable[[sa.Connection], T], repeatable: bool) -> T:
+        done: list[T] = []
         try:
-            with self.transaction() as connection:
-                if _revision(connection) != REVISION:
-                    _upgrade(connection)
-        except sa.exc.DatabaseError as error:
-            raise InputError(
-                f"The store is not an sgpo database ({error.orig}). Check store.url."
-            ) from None
-
-
-def database_url(text: str, folder: Path) -> sa.URL:
-    try:
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
-        raise InputError("store.url must start with sqlite:/// or postgresql://.") from None
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite":
-        return url.set(database=str((folder / (url.database or ".sgpo/sgpo.db")).resolve()))
-    return url
+            with self._turn, self.engine.begin() as connection:
+                done.append(work(connection))
+        except sa.exc.OperationalError as error:
+            if repeatable or not (done and error.connection_invalidated):
+                raise meaning(error, self.engine.url) from None
+        except sa.exc.TimeoutError:
+            raise Outage("The store is too slow to answer. Check its load.") from None
+        return done[0]
 
 
 # Building a statement takes longer than running it, so these are built once.
@@ -134,33 +140,6 @@ def _update(table: sa.Table) -> sa.Update:
 
 def _matching(table: sa.Table, names: Iterable[str]) -> list[sa.ColumnElement[bool]]:
     return [table.c[name] == sa.bindparam(f"is_{name}") for name in names]
-
-
-def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in ("busy_timeout = 30000", "journal_mode = WAL", "synchronous = NORMAL"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("sgpo_version"):
-        return None
-    revision: str | None = connection.scalar(sa.text("SELECT version_num FROM sgpo_version"))
-    if revision and revision > REVISION:
-        raise InputError("This store was written by a newer sgpo. Upgrade sgpo to open it.")
-    return revision
-
-
-def _upgrade(connection: sa.Connection) -> None:
-    from alembic import command, config  # noqa: PLC0415 - slow to import, and rarely needed
-
-    # One process migrates at a time, and a killed one leaves no half-made schema.
-    sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if sqlite else "SELECT pg_advisory_xact_lock(7470)"
-    )
-    settings = config.Config(attributes={"connection": connection})
-    settings.set_main_option("script_location", "sgpo.store:migrations")
-    command.upgrade(settings, REVISION)
 
 
 def _storable(value: Any) -> Any:

@@ -1,15 +1,19 @@
 """Git's plumbing through GitPython, in a form that threads can share."""
 
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from git import Git, GitCommandError
 
-from sgpo.errors import SgpoError
+from sgpo.errors import DiskFull, SgpoError
 
 _ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+FULL_BYTES = 100_000_000  # git has by then removed what it began to write
+_UNWRITTEN = re.compile(r"No space|write|writing|create|close")
 _SAFE = ("core.quotepath=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 
 
@@ -48,5 +52,8 @@ def git(
                 start_new_session=True,  # Ctrl-C is for sgpo to handle
             )
         except GitCommandError as error:
+            # Git does not always say why it could not write.
+            if _UNWRITTEN.search(error.stderr) and shutil.disk_usage(folder).free < FULL_BYTES:
+                raise DiskFull(folder) from None
             raise GitFailed(f"git failed in {folder}: {error.stderr.strip()}") from None
     return bytes(output)

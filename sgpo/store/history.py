@@ -16,11 +16,14 @@ def all_runs(database: Database) -> list[Run]:
     return database.select(Run, query)
 
 
+def last_finished(database: Database) -> Run | None:
+    query = runs.select().where(database.where(runs, status="finished"))
+    return next(iter(database.select(Run, query.order_by(runs.c.started_at.desc()).limit(1))), None)
+
+
 def runs_finished_since(database: Database, moment: datetime | None) -> int:
     query = sa.select(sa.func.count()).where(database.where(runs, status="finished"))
-    with database.transaction() as connection:
-        since = query.where(runs.c.started_at > moment) if moment else query
-        return connection.execute(since).scalar_one()
+    return int(database.rows(query.where(runs.c.started_at > moment) if moment else query)[0][0])
 
 
 def find_run(database: Database, name: str | None) -> Run:
@@ -35,6 +38,11 @@ def find_run(database: Database, name: str | None) -> Run:
         problem = "Several runs match" if found else "There is no run"
         raise InputError(f"{problem} {name!r}. `sgpo runs` lists their ids.")
     return found[0]
+
+
+def as_killed(run: Run) -> Run:
+    """For one that is stored as running, while nobody holds the project's lock."""
+    return run.but(status="interrupted", error="Its process was killed, or it lost the store.")
 
 
 def require_finished(run: Run) -> None:
@@ -66,26 +74,26 @@ def recent_rejections(database: Database, run: Run, limit: int) -> list[Candidat
 def _lineage(database: Database, run: Run) -> list[str]:
     query = sa.select(runs.c.id).order_by(runs.c.generation.desc())
     ancestor = (runs.c.id == run.id) | (runs.c.status == "finished")
-    with database.transaction() as connection:
-        return list(
-            connection.scalars(query.where(database.where(runs, lineage=run.lineage), ancestor))
-        )
+    rows = database.rows(query.where(database.where(runs, lineage=run.lineage), ancestor))
+    return [row.id for row in rows]
 
 
 def stored_assignments(database: Database) -> dict[str, str]:
     query = sa.select(assignments.c.key, assignments.c.split).where(database.where(assignments))
-    with database.transaction() as connection:
-        return {row.key: row.split for row in connection.execute(query)}
+    return {row.key: row.split for row in database.rows(query)}
 
 
 def store_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:
     changed = [
         {"key": key, "split": split} for key, split in now.items() if known.get(key) != split
     ]
-    with database.transaction() as connection:
+
+    def write(connection: sa.Connection) -> None:
         for row in (row for row in changed if row["key"] in known):
             connection.execute(
                 assignments.delete().where(database.where(assignments, key=row["key"]))
             )
-        if changed:
-            connection.execute(assignments.insert().values(project=database.project), changed)
+        connection.execute(assignments.insert().values(project=database.project), changed)
+
+    if changed:
+        database.transact(write, repeatable=False)

@@ -1,6 +1,7 @@
 """What one run or evaluation has spent. A reservation is one SQL transaction."""
 
 from collections import Counter
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
@@ -14,7 +15,7 @@ _READ = accounts.select().where(_OWN)
 _LOCK = _READ.with_for_update()
 _ADD = accounts.update().where(_OWN).values(
     {name: accounts.c[name] + sa.bindparam(f"more_{name}") for name in _AMOUNTS}
-    | {"seconds": sa.bindparam("now")}
+    | {"seconds": sa.bindparam("now"), "month": sa.bindparam("this_month")}
 )  # fmt: skip
 _RESERVE = _ADD.where(*(
     (sa.bindparam(f"more_{name}") == 0)
@@ -33,8 +34,13 @@ class Ledger:
         self._database = database
         self.account = account
 
+    @property
+    def waits(self) -> int:
+        """How often the store has had to be waited for."""
+        return self._database.patience.waits
+
     def open(self) -> None:
-        with self._database.transaction() as connection:
+        def write(connection: sa.Connection) -> None:
             if not connection.execute(_READ, self._own()).first():
                 row = {"project": self._database.project, "id": self.account}
                 connection.execute(accounts.insert(), row | Spent().model_dump())
@@ -43,42 +49,52 @@ class Ledger:
             stored = sa.select(sa.func.count()).select_from(rollouts).where(own).scalar_subquery()
             connection.execute(accounts.update().where(_OWN).values(rollouts=stored), self._own())
 
+        self._database.transact(write)
+
     def spent(self) -> Spent:
-        with self._database.transaction() as connection:
-            row = connection.execute(_READ, self._own()).mappings().first()
-        return Spent.model_validate(dict(row or {}))
+        rows = self._database.rows(_READ, self._own())
+        return Spent.model_validate(rows[0]._asdict() if rows else {})
+
+    def others_this_month(self) -> Spent:
+        """The project's other accounts. One that spent in two months counts in full in both."""
+        sums = (sa.func.coalesce(sa.func.sum(accounts.c[n]), 0).label(n) for n in _AMOUNTS)
+        others = self._database.where(accounts, month=_month()), accounts.c.id != self.account
+        return Spent(**self._database.rows(sa.select(*sums).where(*others))[0]._asdict())
 
     def reserve(self, amount: Spent, caps: Spent) -> bool:
         """Counts the amount as spent if it fits under the caps, so a crash cannot lose it.
 
-        `amount.seconds` is the clock's reading, here and below.
+        `amount.seconds` is the clock's reading, here and below. If a commit is in doubt, a
+        reservation is made again and a refund is not, so the cap holds either way.
         """
         limits = {f"cap_{name}": getattr(caps, name) for name in _AMOUNTS}
-        with self._database.transaction() as connection:
-            return bool(connection.execute(_RESERVE, self._more(amount) | limits).rowcount)
+        return bool(self._database.change(_RESERVE, self._more(amount) | limits))
 
     def settle(
         self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None
     ) -> None:
         """Corrects a reservation to what the call took."""
         change = reserved.but(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
-        with self._database.transaction() as connection:
+
+        def write(connection: sa.Connection) -> None:
             connection.execute(_ADD, self._more(change))  # also locks the account's charges
             self._charge(connection, purpose, model, calls=1, tokens=tokens, usd=usd)
 
+        self._database.transact(write, repeatable=False)
+
     def count_reused(self, purpose: str, model: str, tokens: int) -> None:
-        with self._database.transaction() as connection:
+        def write(connection: sa.Connection) -> None:
             connection.execute(_LOCK, self._own())
             self._charge(connection, purpose, model, reused_tokens=tokens)
 
+        self._database.transact(write, repeatable=False)
+
     def add(self, amount: Spent) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(_ADD, self._more(amount))
+        self._database.change(_ADD, self._more(amount), repeatable=False)
 
     def spending(self) -> Spending:
         query = charges.select().where(self._database.where(charges, account=self.account))
-        with self._database.transaction() as connection:
-            lines = connection.execute(query.order_by(charges.c.purpose)).all()
+        lines = self._database.rows(query.order_by(charges.c.purpose))
         by_purpose = Counter[str]()
         for line in lines:
             by_purpose[line.purpose] += line.tokens
@@ -106,4 +122,8 @@ class Ledger:
 
     def _more(self, amount: Spent) -> dict[str, object]:
         more = {f"more_{name}": getattr(amount, name) for name in _AMOUNTS}
-        return self._own() | more | {"now": amount.seconds}
+        return self._own() | more | {"now": amount.seconds, "this_month": _month()}
+
+
+def _month() -> str:
+    return f"{datetime.now(UTC):%Y-%m}"

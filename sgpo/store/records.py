@@ -51,6 +51,7 @@ class Cost(Record):
 class Rollout(Record):
     key: str
     account: str  # the run, evaluation or check that paid for it
+    purpose: str | None = None  # the split, as a rule; unknown in stores older than schema 3
     tree: str
     task: str
     seed: int
@@ -186,6 +187,14 @@ class Release(Record):
     worn: bool = False
 
 
+class Carried(Record):
+    """What became of pending edits once the user had changed the harness."""
+
+    run: str  # whose result they were
+    kept: list[str]
+    dropped: list[str]  # each with its reason
+
+
 class Run(Record):
     id: str
     started_at: Moment
@@ -212,6 +221,8 @@ class Run(Record):
     verdict: Verdict | None = None
     test: TestResult | None = None
     release: Release | None = None
+    carried: Carried | None = None
+    branch: str | None = None  # set once a night has promoted it, and after_promote has passed
     warnings: list[str] = []
     error: str | None = None
 

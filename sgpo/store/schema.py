@@ -26,6 +26,7 @@ accounts = _table(
     *_columns(sa.Text, "id", key=True),
     *_columns(sa.BigInteger, "tokens", "rollouts"),  # open reservations count as spent
     *_columns(sa.Double, "usd", "seconds"),
+    *_columns(sa.Text, "month"),  # in which it last spent, as 2026-12, in UTC
 )
 charges = _table(
     "charges",
@@ -36,7 +37,7 @@ charges = _table(
 rollouts = _table(
     "rollouts",
     *_columns(sa.Text, "key", key=True),
-    *_columns(sa.Text, "account", "tree", "task", "output", "changes", "error"),
+    *_columns(sa.Text, "account", "purpose", "tree", "task", "output", "changes", "error"),
     *_columns(sa.BigInteger, "seed"),
     *_columns(Json, "trace", "cost"),
     *_columns(sa.DateTime(timezone=True), "made_at"),
@@ -60,13 +61,13 @@ runs = _table(
     *_columns(sa.Text, "id", key=True),
     *_columns(sa.DateTime(timezone=True), "started_at"),
     *_columns(sa.Text, "status", "lineage", "baseline", "incumbent"),
-    *_columns(sa.Text, "stopped_by", "verdict", "error"),
+    *_columns(sa.Text, "stopped_by", "verdict", "error", "branch"),
     *_columns(sa.Integer, "generation", "rounds_done"),
     *_columns(sa.Boolean, "simulated"),
     *_columns(sa.Double, "baseline_score", "incumbent_score", "noise"),
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
     *_columns(Json, "characters", "test", "warnings", "form", "payoffs", "release"),
-    *_columns(Json, "baseline_domains", "incumbent_domains"),
+    *_columns(Json, "baseline_domains", "incumbent_domains", "carried"),
 )
 looks = _table(
     "looks",

@@ -6,30 +6,41 @@ import os
 import re
 import secrets
 import threading
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
 
-from sgpo.errors import InputError
+from sgpo.errors import InputError, full_disk_as_outage
 from sgpo.harness.tree import File, Tree, changed_paths
+from sgpo.patience import Patience
+from sgpo.seeds import digest
 from sgpo.store.git import GitFailed, git
 
 
 class Snapshots:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, owner: str = "", wait_seconds: float = 0) -> None:
+        """Projects may share the repository. Each `owner` has its own refs to prune."""
+        self.folder, self._refs = folder, f"refs/owners/{digest(owner)[:16]}"
+        self._patience = Patience(wait_seconds)
         self.read = lru_cache(maxsize=16)(self._read)
         self.diff = lru_cache(maxsize=16)(self._diff)
-        self._writing = threading.Lock()  # git refuses two writers to one ref
+        self.chain = lru_cache(maxsize=64)(self._chain)
         self.tree_id = lru_cache(maxsize=1024)(self._tree_id)
+        self._threads, self._processes = threading.Lock(), FileLock(folder / "sgpo-write.lock")
         folder.mkdir(parents=True, exist_ok=True)
         identity = folder / "sgpo-id"
-        with FileLock(folder / "sgpo-init.lock"):
-            if not identity.exists():
-                git(folder, "init", "--quiet", "--bare", "--template=", ".")
-                identity.write_text(secrets.token_hex(8))
+        if not identity.exists():
+            with self.sole_writer():
+                self._create(identity)
         self.id = identity.read_text().strip()
+
+    @contextmanager
+    def sole_writer(self) -> Iterator[None]:
+        with self._threads, self._processes:
+            yield
 
     def commit(self, tree: Tree, parent: str | None, message: str) -> str:
         """The same tree, parent and message always give the same commit."""
@@ -42,10 +53,32 @@ class Snapshots:
             script += [b"M %o inline %s\n" % (tree[path].mode, _quoted(path))]
             script += [_data(tree[path].data)]
         body = b"".join(script)
-        head = f"commit refs/snapshots/{hashlib.sha256(body).hexdigest()}\nmark :1\n".encode()
-        stream = head + body + b"\nget-mark :1\n"
-        with self._writing:
-            return self._git("fast-import", "--quiet", "--force", stdin=stream).decode().strip()
+        ref = f"{self._refs}/{hashlib.sha256(body).hexdigest()}"
+        stream = f"commit {ref}\nmark :1\n".encode() + body + b"\nget-mark :1\n"
+
+        def write() -> bytes:
+            with full_disk_as_outage(), self.sole_writer():
+                (self.folder / f"{ref}.lock").unlink(missing_ok=True)  # that of a killed git
+                return self._git("fast-import", "--quiet", "--force", stdin=stream)
+
+        return self._patience.call(write).decode().strip()
+
+    def unneeded(self, wanted: Set[str]) -> list[str]:
+        """The owner's refs to commits that are not wanted, and lead to none that is."""
+        listing = self._git("for-each-ref", "--format=%(refname) %(objectname)", self._refs)
+        commits = dict(line.split() for line in listing.decode().splitlines())
+        ends = "".join([*(f"{c}\n" for c in commits.values()), *(f"^{c}\n" for c in wanted)])
+        loose = self._git("rev-list", "--ignore-missing", "--stdin", stdin=ends.encode())
+        unreached = set(loose.decode().split())
+        return [ref for ref, commit in commits.items() if commit in unreached]
+
+    def drop(self, refs: Iterable[str]) -> None:
+        """Also packs what is left. The caller must be the sole writer."""
+        for litter in ("packed-refs.lock", "refs/**/*.lock", "fast_import_crash_*"):
+            for file in self.folder.glob(litter):
+                file.unlink()
+        self._git("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs).encode())
+        self._git("gc", "--quiet", "--force", "--prune=now")
 
     def patch(self, before: str, after: str) -> bytes:
         """The diff without git's own headers, which tie its paths to the top of a repository.
@@ -55,7 +88,7 @@ class Snapshots:
         headers = rb"(?m)^(?:diff --git|index|(?:new|deleted) file mode) .*\n"
         return re.sub(headers, b"", self.diff(before, after))
 
-    def chain(self, before: str, after: str) -> list[tuple[str, str]]:
+    def _chain(self, before: str, after: str) -> list[tuple[str, str]]:
         """The commits that lead from one to the other, oldest first, each with its message."""
         log = self._git("log", "-z", "--reverse", "--format=%H %B", f"{before}..{after}").decode()
         return [(entry[:40], entry[41:]) for entry in log.split("\0") if entry]
@@ -68,6 +101,13 @@ class Snapshots:
                 f"There is no snapshot {name!r}. `sgpo show --json` lists a run's snapshots."
             ) from None
         return found.decode().strip()
+
+    def _create(self, identity: Path) -> None:
+        """The id comes last and whole, so that a kill leaves nothing that looks complete."""
+        if not identity.exists():
+            git(self.folder, "init", "--quiet", "--bare", "--template=", ".")
+            (draft := identity.with_suffix(".new")).write_text(secrets.token_hex(8))
+            draft.rename(identity)
 
     def _diff(self, before: str, after: str) -> bytes:
         return self._git("diff-tree", "-p", "--text", "--no-renames", before, after)

@@ -12,7 +12,8 @@ from sgpo.errors import CapReached, InputError
 from sgpo.models.budget import Budget, Charge
 from sgpo.models.meter import Meter, Tab, worst_input_tokens
 from sgpo.models.provider import Provider, Rejected, Unavailable
-from sgpo.store.database import Database, database_url
+from sgpo.store.database import Database
+from sgpo.store.engines import database_url
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Spent
 from tests.support.provider import Reply

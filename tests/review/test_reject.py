@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from sgpo.review.merge import Conflict, merge
+from sgpo.harness.merge import Conflict, merge
 from tests.support.trees import tree_of
 
 

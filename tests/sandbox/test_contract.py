@@ -6,23 +6,29 @@ import pytest
 
 from sgpo.config import SandboxConfig
 from sgpo.harness.tree import EXECUTABLE, LINK, File
+from sgpo.sandbox.cluster.host import Cluster
+from sgpo.sandbox.cluster.sites import Order, own_version
 from sgpo.sandbox.container import DockerSandbox
 from sgpo.sandbox.job import Channel, Job
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
 
 
-@pytest.fixture(params=["local", "docker"])
+@pytest.fixture(
+    params=["local", "docker", pytest.param("dask", marks=pytest.mark.xdist_group("dask"))]
+)
 def pool(request, tmp_path):
     if request.param == "local":
-        sandbox = LocalSandbox(scrubbed_environment())
-    else:
+        jobs = Pool(LocalSandbox(scrubbed_environment()))
+    elif request.param == "docker":
         request.getfixturevalue("containers")
-        sandbox = DockerSandbox(
-            SandboxConfig(image=request.getfixturevalue("image")), str(tmp_path)
-        )
-    with Pool(sandbox) as pool:
-        yield pool
+        config = SandboxConfig(image=request.getfixturevalue("image"))
+        jobs = Pool(DockerSandbox(config, str(tmp_path)))
+    else:
+        order = Order(SandboxConfig(kind="local"), "", None, {}, tmp_path.name, "", own_version())
+        jobs = Cluster(request.getfixturevalue("dask").address, order, [], wait=0)
+    with jobs:
+        yield jobs
 
 
 def job(command, **settings):
@@ -77,7 +83,7 @@ def test_the_relay_streams_both_ways_on_any_channel(pool):
                 print(line.recv(100).decode())
     """
     talk = job(
-        [*pool.sandbox.python, "-c", script], channels={"e": Channel(shout, {"ECHO": "{address}"})}
+        [*pool.traits.python, "-c", script], channels={"e": Channel(shout, {"ECHO": "{address}"})}
     )
     with ThreadPoolExecutor(3) as threads:
         assert {result.stdout for result in threads.map(pool.run, [talk] * 6)} == {b"ONE\nTWO\n"}

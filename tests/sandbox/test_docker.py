@@ -10,7 +10,7 @@ import pytest
 
 from sgpo.config import SandboxConfig
 from sgpo.sandbox import kit
-from sgpo.sandbox.container import DockerSandbox
+from sgpo.sandbox.container import VISIT_LABEL, DockerSandbox
 from sgpo.sandbox.job import Job
 from sgpo.sandbox.pool import Pool
 from sgpo.store.records import Rollout, Score
@@ -73,14 +73,14 @@ def test_the_guest_needs_nothing_from_the_image(engine, containers, tmp_path):
         with Pool(
             DockerSandbox(SandboxConfig(image=f"sgpo-test-empty:{tag}"), str(tmp_path))
         ) as pool:
-            command = [*pool.sandbox.python, "-c", "import sgpo.harness.runtime; print('here')"]
+            command = [*pool.traits.python, "-c", "import sgpo.harness.runtime; print('here')"]
             assert pool.run(Job(command, b"", 30, 1_000)).stdout == b"here\n"
     finally:
         engine.images.remove(f"sgpo-test-empty:{tag}")
 
 
 def test_a_host_that_cannot_lend_its_python_takes_one_from_an_image(engine, image):
-    volume = kit.ensure_kit(engine, image, python_image=engine.images.get(image).id)
+    volume = kit.ensure_kit(engine, image, engine.images.get(image).id, labels={})
     command = [*kit.PYTHON, "-c", "import sgpo.sandbox.guest, sgpo.harness.runtime; print('here')"]
     try:
         mounted = [f"{volume}:{kit.MOUNT}:ro"]
@@ -112,6 +112,26 @@ def test_containers_end_on_their_own_when_sgpo_dies(docker_toy, containers):
         eventually(lambda: [c["State"] for c in containers()] == ["running"] * 2)
         process.send_signal(signal.SIGKILL)
     eventually(lambda: not containers(), seconds=40)
+
+
+def test_the_next_start_sweeps_what_a_killed_one_left_and_nothing_else(
+    docker_toy, containers, engine, image, tmp_path
+):
+    docker_toy.write("harness/app.sh", "sleep 600")
+    with docker_toy.spawn("eval") as process:
+        killed = eventually(containers)[0]["Labels"]
+        process.kill()
+    docker_toy.write("harness/app.sh", "echo yes")
+    with docker_toy.project() as project, project.presence.visit() as living:
+        visits = (killed[VISIT_LABEL], living, "another-stores")
+        made = [engine.containers.create(image, "true", labels={VISIT_LABEL: v}) for v in visits]
+        try:
+            assert docker_toy.sgpo("eval").status == 0
+            left = {container["Id"] for container in engine.api.containers(all=True)}
+            assert [container.id in left for container in made] == [False, True, True]
+        finally:
+            for container in made[1:]:
+                container.remove()
 
 
 def test_local_jobs_and_model_servers_end_when_sgpo_dies(toy, tmp_path):

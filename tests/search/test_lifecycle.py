@@ -5,36 +5,28 @@ import pytest
 
 from sgpo.store.records import Round
 from tests.support.services import eventually
-from tests.support.toy import APP, Toy
-
-
-def essentials(summary):
-    return [summary[key] for key in ("verdict", "incumbent", "test", "candidates")]
-
-
-def held_at_first_candidate(toy, gate):
-    toy.write("harness/app.sh", APP.replace("echo yes", f"touch {gate}.met; while [ ! -e {gate} ]; do sleep 0.1; done; echo yes"))  # fmt: skip
-    return toy
+from tests.support.toy import Toy, essentials
 
 
 @pytest.mark.parametrize(
-    ("stop", "status", "stored"),
-    [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 130, "interrupted"), (signal.SIGKILL, -9, "running")],
-)  # fmt: skip
-def test_a_stopped_run_resumes_to_the_same_end(toy, tmp_path, stop, status, stored):
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_run_resumes_to_the_same_end(toy, tmp_path, stop, status):
     gate = tmp_path / "gate"
-    with held_at_first_candidate(toy, gate).spawn("run", "--no-prefect", "--seed", "3") as process:
+    with toy.gated(gate).spawn("run", "--no-prefect", "--seed", "3") as process:
         eventually(gate.with_suffix(".met").exists)
         second = toy.attempt()
+        assert toy.sgpo("show", "--json").json["status"] == "running"
+        assert toy.sgpo("gc").status == 2
         os.killpg(process.pid, stop)
         _, said = process.communicate(timeout=60)
     summary = toy.sgpo("show", "--json").json
     assert (second.status, summary["run"] in second.err) == (2, True)
-    assert (process.returncode, summary["status"]) == (status, stored)
+    assert (process.returncode, summary["status"]) == (status, "interrupted")
     assert "Traceback" not in said
     gate.touch()
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json
-    undisturbed = held_at_first_candidate(Toy(tmp_path / "twin"), gate).run("--seed", 3)
+    undisturbed = Toy(tmp_path / "twin").gated(gate).run("--seed", 3)
     assert essentials(resumed) == essentials(undisturbed)
 
 

@@ -136,15 +136,12 @@ def test_rejected_candidates_become_parents_and_must_still_beat_the_incumbent(to
         assert opened.score == (best := max(best, *scores))
 
 
-def test_the_next_run_builds_on_the_last_unless_it_is_fresh_or_the_harness_changed(toy):
+def test_the_next_run_builds_on_the_last_unless_it_is_fresh(toy):
     first = toy.set(search=ONE).run()
     second = toy.run()
     assert second["candidates"][0]["parent"] == first["incumbent"]
     assert len(second["edits"]) == 2
     assert toy.run("--fresh")["candidates"][0]["parent"] == first["baseline"]
-    toy.write("harness/prompts/main.md", "My own edit.\n")
-    edited = toy.run()
-    assert edited["candidates"][0]["parent"] == edited["baseline"] != first["baseline"]
 
 
 def test_the_archive_is_rescored_when_the_scorer_changes(toy):

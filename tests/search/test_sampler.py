@@ -40,9 +40,7 @@ def test_of_two_that_gain_alike_the_cheaper_is_drawn_more():
     assert cheap > 2 * dear
 
 
-@pytest.mark.parametrize(
-    ("sampler", "least", "most"), [("adaptive", 0.3, 1), ("uniform", 0, 0.3)]
-)
+@pytest.mark.parametrize(("sampler", "least", "most"), [("adaptive", 0.3, 1), ("uniform", 0, 0.3)])
 def test_a_run_learns_from_the_runs_before_it_only_where_it_is_adaptive(toy, sampler, least, most):
     toy.set(proposer={"command": "true"}, search={"sampler": sampler, "proposals": 60}).run(
         "--rounds", 0

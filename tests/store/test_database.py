@@ -1,28 +1,26 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from sgpo.errors import InputError
-from sgpo.store.database import Database, database_url
+from sgpo.store.database import Database
+from sgpo.store.engines import database_url
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Candidate, Request, Spent
-from sgpo.store.schema import metadata
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def url(request):
-    return "sqlite:///x.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
+from sgpo.store.schema import accounts, metadata
 
 
 @pytest.fixture
-def connect(url, tmp_path):
+def connect(store_url, tmp_path):
     opened = []
 
     def connect(project="a"):
-        opened.append(Database(database_url(url, tmp_path), f"{tmp_path} {project}"))
+        opened.append(Database(database_url(store_url, tmp_path), project, wait_seconds=30))
         return opened[-1]
 
     yield connect
@@ -31,7 +29,7 @@ def connect(url, tmp_path):
 
 
 def test_the_migrations_build_the_schema(connect):
-    with connect().transaction() as connection:
+    with connect().engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "sgpo_version"})
         assert compare_metadata(context, metadata) == []
 
@@ -56,32 +54,36 @@ def test_reservations_from_separate_connections_share_one_cap(connect):
     assert ledgers[1].spent().tokens == 250  # never settled, as after a crash
 
 
-def test_a_whole_run_works(toy, url):
-    summary = toy.set(store={"url": url}).run()
+def test_a_month_counts_the_projects_other_accounts_that_spent_in_it(connect):
+    for project, name in (("a", "own"), ("a", "other"), ("a", "old"), ("b", "foreign")):
+        (ledger := Ledger(connect(project), name)).open()
+        ledger.add(Spent(tokens=10, usd=0.5))
+    connect().change(accounts.update().where(accounts.c.id == "old").values(month="2001-01"))
+    assert Ledger(connect(), "own").others_this_month() == Spent(tokens=10, usd=0.5)
+
+
+def test_a_whole_run_works(toy, store_url):
+    summary = toy.set(store={"url": store_url}).run()
     assert (summary["verdict"], toy.sgpo("show", "--json").json) == ("confirmed", summary)
 
 
-def test_a_store_from_a_newer_version_is_refused(tmp_path):
-    url = database_url("sqlite:///x.db", tmp_path)
-    with Database(url, "a").transaction() as connection:
-        connection.execute(sa.text("UPDATE sgpo_version SET version_num = '9999'"))
-    with pytest.raises(InputError, match="newer sgpo"):
-        Database(url, "a")
+@pytest.mark.parametrize(("repeatable", "tries"), [(True, 2), (False, 1)])
+def test_a_refund_whose_commit_is_in_doubt_is_never_made_twice(postgres, repeatable, tries):
+    database, sessions = Database(database_url(postgres.new_database(), Path()), "a", 30), []
+
+    def work(connection):
+        sessions.append(connection.scalar(sa.text("SELECT pg_backend_pid()")))
+        if len(sessions) == 1:
+            with psycopg.connect(postgres.url()) as other:
+                other.execute("SELECT pg_terminate_backend(%s, 5000)", sessions)
+
+    database.transact(work, repeatable)
+    database.close()
+    assert len(sessions) == tries
 
 
-def test_a_store_of_the_first_schema_opens_whole(tmp_path, monkeypatch):
-    url = database_url("sqlite:///x.db", tmp_path)
-    with monkeypatch.context() as first:
-        first.setattr("sgpo.store.database.REVISION", "0001")
-        with Database(url, "a").transaction() as connection:
-            connection.exec_driver_sql(
-                "INSERT INTO candidates (project, run, round, slot, stage, reply, reason, request) "
-                "VALUES ('a', 'r', 1, 1, 'done', '', 'why', '{}')"
-            )
-            connection.exec_driver_sql(
-                "INSERT INTO charges VALUES ('a', 'r', 'test', 'm', 1, 15, NULL)"
-            )
-    database = Database(url, "a")
-    assert database.one(Candidate).reason == "why"
-    spending = Ledger(database, "r").spending()
-    assert (spending.tokens_by_purpose, spending.reused_tokens) == ({"test": 15}, 0)
+def test_a_misnamed_store_is_an_error_and_no_outage(postgres):
+    with pytest.raises(InputError, match=r"does not exist.*store\.url"):
+        Database(database_url(postgres.url("typo"), Path()), "a", wait_seconds=600)
+    with pytest.raises(InputError, match="must start with"):
+        database_url("mysql://host/sgpo", Path())

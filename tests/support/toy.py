@@ -52,6 +52,10 @@ def obedient(request):
     return "yes" if f"handle {task.split()[0]}\n" in prompt else "no"
 
 
+def essentials(summary):
+    return [summary[key] for key in ("verdict", "incumbent", "test", "candidates")]
+
+
 @dataclass
 class Outcome:
     status: int
@@ -140,6 +144,26 @@ class Toy:
         command = [SGPO, *arguments, "-c", self.config]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, start_new_session=True, **pipes, **options)
+
+    def gated(self, gate):
+        """Rollouts of the first good candidate wait until `gate` exists, and touch `gate.met`."""
+        wait = f"touch {gate}.met; while [ ! -e {gate} ]; do sleep 0.1; done; echo yes"
+        self.write("harness/app.sh", APP.replace("echo yes", wait))
+        return self
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=ops", "-c", "user.email=ops@localhost"]
+        command = ["git", "-C", self.folder, *identity, *arguments]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def committed(self):
+        for step in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Work"]):
+            self.git(*step)
+        return self
+
+    def prompt(self, snapshot):
+        with self.project() as project:
+            return project.snapshots.read(snapshot)["prompts/main.md"].data.decode()
 
     def project(self):
         return Project(load_config(self.config))

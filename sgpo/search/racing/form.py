@@ -53,7 +53,8 @@ def luck(form: Form, residuals: np.ndarray) -> tuple[Tally, Tally, np.ndarray]:
     squares, degrees = _scatter(differences)
     changed = np.nan_to_num(differences).any(axis=0)
     own = form.own_luck.plus(squares.sum() / 2, degrees[changed].sum(), LUCK_MEMORY)
-    everything = form.all_luck.plus(*map(sum, _scatter(residuals)), LUCK_MEMORY)
+    all_squares, all_degrees = map(sum, _scatter(residuals))
+    everything = form.all_luck.plus(all_squares, all_degrees, LUCK_MEMORY)
     return own, everything, np.maximum(own.mean, squares / 2 / (degrees + LANE_SHRINKAGE))
 
 

@@ -34,9 +34,9 @@ def merge(base: Tree, ours: Tree, theirs: Tree) -> Tree:
 def _merged(path: str, *texts: bytes) -> bytes:
     base, ours, theirs = (_WORD.findall(text) for text in texts)
     words, position = [], 0
-    for start, end, new in sorted(
-        [*_hunks(base, ours), *_hunks(base, theirs)], key=lambda h: h[:2]
-    ):
+    hunks = list(_hunks(base, ours))
+    hunks += [hunk for hunk in _hunks(base, theirs) if hunk not in hunks]
+    for start, end, new in sorted(hunks, key=lambda hunk: hunk[:2]):
         if start < position:
             raise Conflict(path)
         words += base[position:start] + new

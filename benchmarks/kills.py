@@ -1,0 +1,103 @@
+"""Kills a run at random moments, resumes it at once, and compares it with an undisturbed one."""
+
+import argparse
+import os
+import random
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.figures import on_every_core, print_table
+from benchmarks.slow_model import CALL_TOKENS, SGPO, ending, slow_model, write_project
+from sgpo import api
+from sgpo.config import load_config
+from sgpo.project import Project
+from sgpo.store.history import all_runs
+from sgpo.store.records import Candidate
+
+CALL_SECONDS, LANES = 0.05, 4
+CAP_TOKENS = 60_000
+QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+class Trial(NamedTuple):
+    ending: list[object]
+    seconds: float  # from the run's first row in the store, to its end or its kill
+    stage: str
+    billed: int  # by the model's own count
+    counted: int
+
+
+def trial(image: str, prefect: bool, moment: float | None) -> Trial:
+    flags = [] if prefect else ["--no-prefect"]
+    with tempfile.TemporaryDirectory() as name, slow_model(CALL_SECONDS) as model:
+        file = write_project(
+            folder := Path(name),
+            model,
+            search={"rounds": 2, "proposals": 2, "schedule": [1], "batch": 8},
+            release={"every": 1, "replays": 1},
+            budget={"tokens": CAP_TOKENS, "rollouts": 300},
+            sandbox={"kind": "docker", "image": image, "concurrency": LANES},
+        )
+        with (
+            Project(load_config(file)) as project,
+            subprocess.Popen([SGPO, "run", *flags], cwd=folder, process_group=0, **QUIET) as run,
+        ):
+            while not all_runs(project.database) and run.poll() is None:
+                time.sleep(0.02)
+            began = time.monotonic()
+            try:
+                run.wait(moment)
+            except subprocess.TimeoutExpired:
+                os.killpg(run.pid, signal.SIGKILL)
+            seconds, stage = time.monotonic() - began, _stage(project, run.wait())
+        if moment is not None:
+            subprocess.run([SGPO, "resume", *flags], cwd=folder, check=True, **QUIET)
+        billed, counted = CALL_TOKENS * len(model.arrivals), api.show(file)["spent"]["tokens"]
+        return Trial(ending(folder), seconds, stage, billed, counted)
+
+
+def _stage(project: Project, status: int) -> str:
+    (run,) = all_runs(project.database)
+    if status == 0:
+        return ""
+    if run.status == "finished":
+        return "closing down"
+    if run.rounds_done == run.settings["search"]["rounds"]:
+        return "release test"
+    if run.baseline_score is None:
+        return "start and baseline"
+    stages = {c.stage for c in project.database.find(Candidate, round=run.rounds_done + 1)}
+    return "race" if stages & {"checked", "evaluated"} else "request, proposal and check"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--image", required=True)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--prefect", action="store_true")
+    options, rng, killed = parser.parse_args(), random.Random(0), list[Trial]()
+    setting = (options.image, options.prefect)
+    calm = on_every_core(trial, [(*setting, None)] * 2)  # under the same load as the rest
+    assert calm[0].ending == calm[1].ending, "even undisturbed runs differ"
+    while lacking := options.kills - len(killed):  # a run that ends before its moment is no trial
+        moments = [(*setting, rng.uniform(0, calm[0].seconds)) for _ in range(lacking)]
+        killed += [t for t in on_every_core(trial, moments) if t.stage]
+    same = Counter(t.stage for t in killed if t.ending == calm[0].ending)
+    stages = Counter(t.stage for t in killed).most_common()
+    print_table(("killed in", "kills", "same ending"), [(s, n, same[s]) for s, n in stages])
+    held = sum(t.billed <= t.counted <= CAP_TOKENS for t in killed)
+    print(
+        f"\nBilled at most what was counted, and counted at most the cap: {held} of {len(killed)}"
+    )
+    print(f"Undisturbed: {calm[0].billed:,} tokens, and {calm[0].ending[1]}")
+    for name in ("billed", "counted"):
+        print(f"Most tokens {name} after a kill: {max(getattr(t, name) for t in killed):,}")
+
+
+if __name__ == "__main__":
+    main()

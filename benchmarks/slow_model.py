@@ -1,0 +1,104 @@
+"""A synthetic world as a model behind HTTP, and a project that calls it."""
+
+import contextlib
+import json
+import random
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from benchmarks.synthetic.worlds import FIRST_LINE, SPLITS, World
+from sgpo import api
+
+SGPO = Path(sys.executable).with_name("sgpo")
+RELAY = "Pass it on."
+WORLD = World("help and break", "pass/fail", 1_000)
+CALL_TOKENS = 100
+
+
+class SlowModel(ThreadingHTTPServer):
+    """Plays the world, its diagnosis and its proposer, and notes when each call came."""
+
+    daemon_threads, request_queue_size = True, 128
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.seconds, self.arrivals = seconds, list[float]()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def handle_error(self, *_: object) -> None:
+        """A caller that is killed hangs up."""
+
+
+@contextlib.contextmanager
+def slow_model(seconds: float) -> Iterator[SlowModel]:
+    with SlowModel(seconds) as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        try:
+            yield model
+        finally:
+            model.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: SlowModel
+
+    def do_POST(self) -> None:
+        self.server.arrivals.append(arrived := time.monotonic())
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        message = {"role": "assistant", "content": _answer(request)}
+        choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+        usage = {"prompt_tokens": CALL_TOKENS - 10, "completion_tokens": 10}
+        reply = json.dumps({"id": "slow", "choices": choices, "usage": usage}).encode()
+        time.sleep(max(arrived + self.server.seconds - time.monotonic(), 0))
+        self.send_response_only(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+
+def _answer(request: dict[str, Any]) -> str:
+    first, *rest = (message["content"] for message in request["messages"])
+    if first.strip() == RELAY:
+        return str(rest[0])
+    if rest:
+        prompt = "".join(f"{line}\n" for line in first.splitlines() if line)
+        return "yes" if WORLD.score(prompt, int(rest[0].split()[0]), request["seed"]) else "no"
+    edit = f'<append target="prompt">add_rule {random.Random(request["seed"]).random()}</append>'
+    return edit if "<request " in first else "It fails too often."
+
+
+def write_project(folder: Path, model: SlowModel, agents: int = 1, **sections: Any) -> Path:
+    """The entry agent answers, once the others have passed the task along."""
+    others = [f"relay{number}" for number in range(1, agents)]
+    for name, text in {"prompt": FIRST_LINE, **dict.fromkeys(others, RELAY)}.items():
+        (folder / f"{name}.md").write_text(text)
+    handoffs = {"prompt": others} if others else {}
+    (folder / "routing.yaml").write_text(json.dumps({"entry": "prompt", "handoffs": handoffs}))
+    rows = [f"{n},yes,{split}\n" for split, tasks in SPLITS.items() for n in tasks]
+    (folder / "tasks.csv").write_text("".join(["input,target,split\n", *rows]))
+    agent = {"name": "openai/slow", "base_url": model.url, "simulated": True, "max_tokens": 100}
+    settings = {
+        "version": 1,
+        "harness": {"agents": ["*.md"], "routing": "routing.yaml"},
+        "tasks": {"path": "tasks.csv"},
+        "models": {"agent": agent},
+        **sections,
+    }
+    (folder / "sgpo.toml").write_text(tomlkit.dumps(settings))
+    return folder / "sgpo.toml"
+
+
+def ending(folder: Path) -> list[object]:
+    """Of the latest run: what must not depend on a kill."""
+    summary = api.show(folder)
+    patch = subprocess.check_output([SGPO, "diff"], cwd=folder)
+    return [summary["candidates"], summary["verdict"], summary["test"], patch]

@@ -1,0 +1,87 @@
+"""One nightly deployment for each harness."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.deployments.runner import RunnerDeployment
+from prefect.runner import Runner
+from prefect.types.entrypoint import EntrypointType
+from tzlocal import get_localzone_name
+
+from sgpo.config import Config
+from sgpo.errors import InputError
+from sgpo.logs import get_logger
+from sgpo.preflight import check_search
+from sgpo.project import Project
+from sgpo.store.records import Record
+from sgpo_flows.contact import TAG, prefect_client
+from sgpo_flows.nightly import nightly
+
+log = get_logger("sgpo.flows")
+
+
+class Plan(Record):
+    name: str
+    config: str
+    cron: str
+    timezone: str
+    notify: str | None
+    next_run: datetime | None = None  # None while the schedule is paused
+
+
+def plan_for(config: Config) -> Plan:
+    """Fails now on what would fail every night."""
+    cron, timezone = config.nightly.cron, config.nightly.timezone or get_localzone_name() or "UTC"
+    try:
+        ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            f"There is no time zone {timezone!r}. Name one like Europe/Oslo."
+        ) from None
+    try:
+        CronSchedule(cron=cron, timezone=timezone)
+    except ValueError:
+        raise InputError(
+            f"{cron!r} is no cron expression. Give minute, hour, day, month and weekday: "
+            '"0 2 * * *" is 02:00 every night.'
+        ) from None
+    with Project(config) as project:
+        try:
+            check_search(project)
+        except InputError as problem:
+            if not config.nightly.before_run:
+                raise InputError(f"{config.file}: {problem}") from None
+            log.warning(f"{config.file}: unless before_run cures it, nights will fail: {problem}")
+        name, notify = project.name, config.nightly.notify
+    return Plan(name=name, config=str(config.file), cron=cron, timezone=timezone, notify=notify)
+
+
+def deploy(runner: Runner, plan: Plan) -> Plan:
+    deployment = RunnerDeployment.from_flow(
+        nightly,
+        name=plan.name,
+        schedules=[CronSchedule(cron=plan.cron, timezone=plan.timezone)],
+        parameters=plan.model_dump(include={"config", "notify"}),
+        tags=[TAG, plan.name],
+        description="Evolves one harness each night. A parameter left empty comes from sgpo.toml.",
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    with prefect_client() as client:
+        identity = runner.add_deployment(deployment)
+        # The server would do this within a minute.
+        client.request("POST", "/deployments/{id}/schedule", path_params={"id": identity}, json={})
+        waiting = {
+            "state": {"type": {"any_": ["SCHEDULED"]}},
+            "expected_start_time": {"after_": datetime.now().astimezone()},
+        }
+        coming = client.read_flow_runs(
+            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [identity]}}),
+            flow_run_filter=FlowRunFilter.model_validate(waiting),
+            sort=FlowRunSort.EXPECTED_START_TIME_ASC,
+            limit=1,
+        )
+    first = coming[0].expected_start_time if coming else None
+    return plan.but(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))

@@ -1,0 +1,40 @@
+"""Messages to the team, through a Prefect notification block."""
+
+from typing import Any
+
+from prefect.blocks.core import Block
+
+from sgpo.errors import InputError
+from sgpo.logs import get_logger
+from sgpo.report.markdown import fenced
+from sgpo.text import trim
+
+log = get_logger("sgpo.flows")
+MOST_CHARACTERS = 3_500  # chat services refuse long messages
+
+
+def notify(block: str | None, subject: str, body: str) -> None:
+    """A message that cannot be sent never costs a night its work."""
+    if not block:
+        return
+    try:
+        load_block(block).notify(fenced(trim(body, MOST_CHARACTERS), ""), subject=subject)
+    except InputError as problem:
+        log.warning(str(problem))
+    except Exception as error:  # its text may hold the block's secret address
+        log.warning(f"{block} could not send the message ({type(error).__name__}). Check it.")
+
+
+def load_block(name: str) -> Any:
+    import prefect.blocks.notifications  # noqa: F401, PLC0415 - which registers the usual ones
+
+    try:
+        block = Block.load(name)
+    except (ValueError, KeyError):
+        raise InputError(
+            f"nightly.notify names {name}, and Prefect has no such block. "
+            "Create it on the UI's Blocks page."
+        ) from None
+    if not hasattr(block, "notify"):
+        raise InputError(f"{name} cannot send messages. Name another block in nightly.notify.")
+    return block

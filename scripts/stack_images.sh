@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Prints the variables with which deploy/stack builds here, one on each line. Where the public base
+# images cannot be pulled, it makes stand-ins from the tests' image and Debian's packages.
+set -euo pipefail
+base=$("$(dirname "$0")/image.sh")
+have() { docker image inspect "$1" >/dev/null 2>&1; }
+build() { docker build --quiet --network host --tag "$1" "$2" >/dev/null; }
+
+echo SGPO_STACK_IMAGE=sgpo-test-stack:1
+[ "$base" != python:3.12-slim ] || exit 0
+
+context=$(mktemp -d)
+trap 'rm -rf "$context"' EXIT
+if ! have sgpo-test-python:1; then
+    # A machine without a registry reaches its packages through a mirror that it alone trusts.
+    cp /etc/ssl/certs/ca-certificates.crt "$context"
+    cat >"$context/Dockerfile" <<END
+FROM $base
+COPY ca-certificates.crt /etc/host-certificates.crt
+ENV PIP_CERT=/etc/host-certificates.crt SSL_CERT_FILE=/etc/host-certificates.crt
+END
+    build sgpo-test-python:1 "$context"
+fi
+if ! have sgpo-test-postgres:1; then
+    # It keeps to what the public image documents: its variables, its volume, and a fast stop.
+    cat >"$context/start" <<'END'
+#!/bin/bash -e
+if [ ! -s "$PGDATA/PG_VERSION" ]; then
+    initdb --username="$POSTGRES_USER" --pwfile=<(echo "$POSTGRES_PASSWORD") --encoding=UTF8 --auth-host=scram-sha-256
+    echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
+    echo "CREATE DATABASE $POSTGRES_DB" | postgres --single postgres
+fi
+exec postgres -c listen_addresses='*'
+END
+    cat >"$context/Dockerfile" <<END
+FROM $base
+ENV PGDATA=/var/lib/postgresql/data
+RUN apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql \\
+    && ln -s /usr/lib/postgresql/*/bin/* /usr/local/bin/ && install -d -o postgres -m 700 \$PGDATA
+COPY start /start
+USER postgres
+STOPSIGNAL SIGINT
+CMD ["bash", "-e", "/start"]
+END
+    build sgpo-test-postgres:1 "$context"
+fi
+printf '%s\n' PYTHON_IMAGE=sgpo-test-python:1 POSTGRES_IMAGE=sgpo-test-postgres:1 SGPO_BUILD_NETWORK=host

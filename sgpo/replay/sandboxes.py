@@ -1,0 +1,69 @@
+"""Where a bench's jobs run, and the sweeping of what killed benches left."""
+
+from contextlib import ExitStack
+
+from sgpo.errors import InputError
+from sgpo.logs import get_logger
+from sgpo.project import Project
+from sgpo.sandbox.choose import choose_sandbox
+from sgpo.sandbox.container import sweep
+from sgpo.sandbox.images import Recipe, recipe_for
+from sgpo.sandbox.job import Jobs
+from sgpo.sandbox.local import LocalSandbox, trusted_environment
+from sgpo.sandbox.pool import Pool
+from sgpo.text import count
+
+log = get_logger(__name__)
+
+
+def open_sandboxes(project: Project, closing: ExitStack) -> tuple[Jobs, Jobs]:
+    """One for the harness and the proposer, and one for the scorer."""
+    config, visit = project.config, closing.enter_context(project.presence.visit())
+    # Hidden tests never enter a guest that runs the harness. Other scorers are trusted.
+    kinds = ("harness", "tests") if config.scorer.kind == "tests" else ("harness",)
+    pools: list[Jobs]
+    if config.cluster.address:
+        pools = [_cluster(project, visit, kind, closing) for kind in kinds]
+    else:
+        sandbox = choose_sandbox(config, project.database.project, _recipe(project), visit)
+        closing.callback(sandbox.close)
+        pools = [closing.enter_context(Pool(sandbox)) for _ in kinds]
+    sweep_leftovers(project)
+    if len(pools) == 1:
+        pools.append(closing.enter_context(Pool(LocalSandbox(trusted_environment()))))
+    return pools[0], pools[1]
+
+
+def sweep_leftovers(project: Project) -> int:
+    """Returns the number of containers. Only this project's dead visits are ever named."""
+    if not (dead := project.presence.dead_visits()):
+        return 0
+    config = project.config
+    uses_engine = config.sandbox.kind != "local" and not config.cluster.address
+    if (removed := sweep(dead) if uses_engine else 0) is not None:
+        project.presence.forget(dead)
+    if removed:
+        log.info(f"Removed {count(removed, 'container')} that a killed run had left")
+    return removed or 0
+
+
+def _cluster(project: Project, visit: str, kind: str, closing: ExitStack) -> Jobs:
+    try:
+        from sgpo.sandbox.cluster.host import Cluster  # noqa: PLC0415 - an optional dependency
+        from sgpo.sandbox.cluster.sites import Order, own_version  # noqa: PLC0415
+    except ImportError as error:
+        raise InputError(f"cluster.address needs Dask ({error}). Install sgpo[dask].") from None
+    config, name = project.config, project.database.project
+    order = Order(config.sandbox, name, _recipe(project), config.mounts, visit, kind, own_version())
+    dead, wait = project.presence.dead_visits(), config.outages.wait_seconds
+    return closing.enter_context(Cluster(str(config.cluster.address), order, dead, wait))
+
+
+def _recipe(project: Project) -> Recipe | None:
+    """An image is built from the user's own version, without the text that a run may change."""
+    config = project.config
+    if not (config.sandbox.dockerfile or config.sandbox.requirements):
+        return None
+    harness = project.own_harness
+    editable = {harness.routing_path, *(agent.path for agent in harness.agents.values())}
+    return recipe_for(config, harness.tree, editable)

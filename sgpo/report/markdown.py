@@ -1,0 +1,71 @@
+"""A run as Markdown. Whatever a model may have written is inside code, where it stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from sgpo.report.summary import Summary
+from sgpo.report.words import SIMULATED, plain_text, subject_line
+from sgpo.store.records import ArchiveState
+from sgpo.text import printable, redact, trim
+
+MOST_CANDIDATES, MOST_PATCH_CHARACTERS = 300, 200_000
+
+
+def verdict(summary: Summary) -> str:
+    return f"## {subject_line(summary).capitalize()}\n\n{fenced(plain_text(summary))}"
+
+
+def candidates(summary: Summary) -> str:
+    rows = [
+        (
+            str(c.round),
+            code(f"{c.operation or 'free edit'} {', '.join(c.targets)}"),
+            c.parent_source,
+            "**admitted**" if c.outcome == "admitted" else c.outcome,
+            "" if c.score is None else f"{c.score:.3f}",
+            code(trim(c.reason, 200)),
+        )
+        for c in summary.candidates[-MOST_CANDIDATES:]
+    ]
+    table = _table(("round", "edit", "parent", "outcome", "score", "reason"), rows)
+    cut = f"The last {len(rows)}; `sgpo export` has all.\n\n" * (
+        len(rows) < len(summary.candidates)
+    )
+    return _page(summary, cut + table if rows else "No candidate has been judged yet.")
+
+
+def archive(summary: Summary, state: ArchiveState) -> str:
+    rows = [
+        (code(slot), code(entry.category), f"{entry.standing.score:.3f}", entry.snapshot[:8])
+        for slot, entry in sorted(state.slots.items(), key=lambda item: -item[1].standing.score)
+    ]
+    table = _table(("slot", "last edit", "score", "snapshot"), rows)
+    return _page(summary, table if rows else "The archive is empty.")
+
+
+def patch(text: bytes) -> str:
+    shown = trim(text.decode(errors="replace"), MOST_PATCH_CHARACTERS)
+    return fenced(shown, "diff") if text else "Nothing has been admitted."
+
+
+def fenced(text: str, language: str = "text") -> str:
+    text = printable(redact(text)).rstrip("\n")
+    return f"{(fence := _ticks(text, 3))}{language}\n{text}\n{fence}"
+
+
+def code(text: str) -> str:
+    """For a table's cell. Parsers disagree on escaping a bar there, so it becomes a broken one."""
+    line = " ".join(printable(redact(text)).replace("|", "¦").split())
+    return line and f"{(ticks := _ticks(line, 1))} {line} {ticks}"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headers, ["---"] * len(headers), *rows))
+
+
+def _page(summary: Summary, body: str) -> str:
+    return f"{body}\n\n*{SIMULATED}*" if summary.simulated else body

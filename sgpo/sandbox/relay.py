@@ -1,0 +1,62 @@
+"""The host's end of a job's frames: the connections that it opens, its files, and its result."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from typing import Any
+
+from sgpo.harness.tree import File, Tree
+from sgpo.sandbox import wire
+from sgpo.sandbox.job import Channel, Result, Stream
+
+
+class Relay(AbstractContextManager["Relay"]):
+    def __init__(self, channels: Mapping[str, Channel], send: Callable[..., None]) -> None:
+        """`send` takes what `wire.encode` does."""
+        self._channels, self._transmit = channels, send
+        self._streams: dict[int, Stream] = {}
+        self._sending = threading.Lock()
+
+    def receive(self, header: wire.Header, payload: bytes) -> None:
+        if header["kind"] == "open":
+            self._open(header["id"], self._channels[header["channel"]])
+        elif header["kind"] in ("data", "close") and header["id"] in self._streams:
+            self._streams[header["id"]].deliver(payload)
+
+    def __exit__(self, *_: object) -> None:
+        with self._sending:
+            streams, self._streams = self._streams, {}
+        for stream in streams.values():
+            stream.deliver(b"")
+
+    def _open(self, number: int, channel: Channel) -> None:
+        stream = self._streams[number] = Stream(partial(self._send, number))
+
+        def serve() -> None:
+            try:
+                channel.serve(stream)
+            finally:
+                self._send(number, "close", b"")
+
+        threading.Thread(target=serve, daemon=True).start()
+
+    def _send(self, number: int, kind: str, payload: bytes) -> None:
+        """Drops what a stream says once its job is over, so that it cannot touch the next."""
+        with self._sending, suppress(OSError, ValueError):
+            if number in self._streams:
+                self._transmit(kind, payload, id=number)
+
+
+def packed(tree: Tree) -> tuple[Any, bytes]:
+    """Its index, and its payload."""
+    return wire.pack((path, file.mode, file.data) for path, file in tree.items())
+
+
+def tree_of(files: wire.Files) -> Tree:
+    return {path: File(content, mode) for path, mode, content in files}
+
+
+def result_of(header: wire.Header, payload: bytes) -> Result:
+    stdout, stderr, trace, *files = wire.unpack(header["index"], payload)
+    return Result(header["status"], header["limit"], stdout[2], stderr[2], trace[2], tree_of(files))

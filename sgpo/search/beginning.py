@@ -1,0 +1,77 @@
+"""How a run begins: from the user's version, and from what earlier runs left pending."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+from sgpo.errors import NotNow
+from sgpo.logs import get_logger
+from sgpo.models.monthly import lowered_caps
+from sgpo.preflight import check_search
+from sgpo.project import Project
+from sgpo.search.carry import carry_over
+from sgpo.search.wear import wear_of, worn_warning
+from sgpo.store.history import last_finished
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Cost, Run
+from sgpo.text import count
+
+log = get_logger(__name__)
+KEPT_SECTIONS = ("search", "checks", "release", "budget")
+
+
+def begin(project: Project, fresh: bool) -> Run:
+    config, now = project.config, datetime.now(UTC)
+    run_id = f"{now.astimezone():%Y%m%d-%H%M}-{secrets.token_hex(2)}"
+    baseline, last = project.snapshot_baseline(), last_finished(project.database)
+    warnings = check_search(project) + _monthly_warnings(project, run_id, last)
+    warnings += filter(None, [worn_warning(project, wear_of(project))])
+    start: dict[str, Any] = {"lineage": run_id, "incumbent": baseline}
+    if last and not fresh:
+        log.info(f"Continuing from run {last.id}; --fresh would start from your own version")
+        start = _inherited(project, last, baseline)
+    if (carried := start.get("carried")) and carried.dropped:
+        warnings.append(f"Pending edits were dropped: {'; '.join(carried.dropped)}.")
+    run = Run.model_validate({
+        **start,
+        "id": run_id,
+        "started_at": now,
+        "settings": {name: getattr(config, name).model_dump() for name in KEPT_SECTIONS},
+        "simulated": config.models.simulated,
+        "baseline": baseline,
+        "characters": [project.harness(s).characters for s in (baseline, start["incumbent"])],
+        "warnings": warnings,
+    })  # fmt: skip
+    project.database.save(run)
+    for warning in warnings:
+        log.warning(warning)
+    return run
+
+
+def _inherited(project: Project, last: Run, baseline: str) -> dict[str, Any]:
+    start = last.model_dump(include={"lineage", "incumbent", "archive", "payoffs", "noise"})
+    start["generation"] = last.generation + 1
+    if last.baseline != baseline:
+        # The archive's snapshots lack the user's change, and a child of one would undo it.
+        del start["archive"]
+        start["incumbent"], start["carried"] = carry_over(project, last, baseline)
+        kept = start["carried"].kept if start["carried"] else []
+        log.info(f"Your harness has changed, and takes {count(len(kept), 'pending edit')} along")
+    return start
+
+
+def _monthly_warnings(project: Project, run_id: str, last: Run | None) -> list[str]:
+    """Raises NotNow if what is left would not even measure the baseline and test a result."""
+    config, splits, warnings = project.config, project.splits, []
+    rollouts = len(splits.validation) + 2 * len(splits.test) * config.release.replays
+    each = (last and last.baseline_cost) or Cost()
+    for cap, left in lowered_caps(config.budget, Ledger(project.database, run_id)).items():
+        amount = f"${left:,.2f}" if cap == "usd" else count(int(left), "token")
+        if left <= rollouts * getattr(each, cap) + getattr(each, f"reserved_{cap}"):
+            raise NotNow(
+                f"budget.monthly_{cap} leaves {amount} this month, which is too little for a run. "
+                "Raise it, or wait for the next month (in UTC)."
+            )
+        if getattr(config.budget, cap):
+            warnings.append(f"budget.monthly_{cap} leaves this run only {amount}.")
+    return warnings

@@ -1,0 +1,102 @@
+"""Pending edits, applied again once the user has changed the harness. The user's text wins."""
+
+from collections import Counter
+from difflib import SequenceMatcher
+
+from sgpo.edits.checks import check_protections
+from sgpo.edits.invalid import Invalid
+from sgpo.errors import InputError
+from sgpo.harness.layout import load_harness
+from sgpo.harness.merge import Conflict, merge
+from sgpo.harness.tree import Tree, changed_paths
+from sgpo.project import Project
+from sgpo.report.edits import REBUILT_FROM, Edit, edits_of
+from sgpo.store.records import Carried, Run
+
+REWORDED = 0.75  # a line of the user's with this share of a line's words is their version of it
+Lines = Counter[tuple[str, bytes]]
+
+
+def carry_over(project: Project, earlier: Run, baseline: str) -> tuple[str, Carried | None]:
+    """The new incumbent, and what became of each edit that the user has not merged."""
+    read, edits = project.snapshots.read, edits_of(project, earlier)
+    own, versions = read(baseline), [read(earlier.baseline), *(read(e.snapshot) for e in edits)]
+    # The user's version comes from the one that it is most like: they merged the edits up to there.
+    touched = {path for version in versions for path in changed_paths(versions[0], version)}
+    merged = min(range(len(versions)), key=lambda n: (_distance(versions[n], own, touched), -n))
+    written = _added(versions[merged], own)
+    incumbent, kept, dropped = baseline, [], []
+    for edit, before, after in zip(edits, versions, versions[1:], strict=False):
+        try:
+            if edit.number <= merged:
+                _check_taken(before, after, versions[merged], own)
+            elif not _is_written(_added(before, after), written) and (
+                snapshot := _applied(project, edit, incumbent)
+            ):
+                incumbent = snapshot
+                kept.append(edit.edit)
+        except Conflict as conflict:
+            dropped.append(f"{edit.edit} conflicts with your change to {conflict}")
+        except (Invalid, InputError) as problem:
+            dropped.append(f"{edit.edit} no longer fits ({problem})")
+    if project.snapshots.tree_id(incumbent) == project.snapshots.tree_id(baseline):
+        incumbent, kept = baseline, []
+    carried = Carried(run=earlier.id, kept=kept, dropped=dropped)
+    return incumbent, carried if kept or dropped else None
+
+
+def rebuilt(project: Project, edit: Edit, onto: str) -> str:
+    """The same edit on another parent. Raises Conflict, or InputError if the result cannot load."""
+    snapshots = project.snapshots
+    tree = merge(*map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot)))
+    load_harness(project.config.harness, tree)
+    return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")
+
+
+def _applied(project: Project, edit: Edit, onto: str) -> str | None:
+    """None if it changes nothing there."""
+    parent, child = project.harness(onto), project.harness(snapshot := rebuilt(project, edit, onto))
+    check_protections(parent, child)
+    return snapshot if child.tree != parent.tree else None
+
+
+def _check_taken(before: Tree, after: Tree, source: Tree, own: Tree) -> None:
+    """Names a merged edit that the user then changed or took out. It is never put back."""
+    for path in changed_paths(before, after):
+        if own.get(path) != source.get(path):
+            old, mine, new = ({path: t[path]} if path in t else {} for t in (before, own, after))
+            merge(old, mine, new)
+            if (_added(old, new) & _lines(source, [path])) - _lines(mine, [path]):
+                raise Conflict(path)
+
+
+def _is_written(added: Lines, written: Lines) -> bool:
+    """Whether the user has put the edit's lines in. In their own words, that is a conflict."""
+    if not added or added <= written:
+        return bool(added)
+    for path, line in added - written:
+        words = set(line.lower().split())
+        theirs = (set(other.lower().split()) for place, other in written if place == path)
+        if any(len(words & other) >= REWORDED * len(words) > 1 for other in theirs):
+            raise Conflict(path)
+    return False
+
+
+def _lines(tree: Tree, paths: list[str]) -> Lines:
+    rows = ((p, line.strip()) for p in paths if p in tree for line in tree[p].data.splitlines())
+    return Counter(row for row in rows if row[1])
+
+
+def _added(before: Tree, after: Tree) -> Lines:
+    paths = changed_paths(before, after)
+    return _lines(after, paths) - _lines(before, paths)
+
+
+def _distance(one: Tree, other: Tree, paths: set[str]) -> int:
+    """In lines, where one that has moved counts too."""
+    distance = 0
+    for path in paths:
+        old, new = (tree[path].data.splitlines() if path in tree else [] for tree in (one, other))
+        same = sum(block.size for block in SequenceMatcher(None, old, new).get_matching_blocks())
+        distance += len(old) + len(new) - 2 * same
+    return distance

@@ -1,0 +1,56 @@
+"""What differs between SQLite and Postgres: the address, the connection, and their errors."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from sgpo.errors import DiskFull, InputError, Outage, SgpoError
+from sgpo.text import keep_secret, redact
+
+# Without these, a server that vanishes without a word would hold a run for hours.
+_LIBPQ = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
+_MISCONFIGURED = re.compile(r"authentication failed|no password|pg_hba|does not exist|readonly")
+_FULL = re.compile(r"disk is full|No space left|Disk quota")
+
+
+def database_url(text: str, folder: Path) -> sa.URL:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url and url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg", query=_LIBPQ | dict(url.query))
+    if url and url.get_backend_name() == "sqlite":
+        return url.set(database=str((folder / (url.database or ".sgpo/sgpo.db")).resolve()))
+    raise InputError("store.url must start with sqlite:/// or postgresql://.")
+
+
+def open_engine(url: sa.URL) -> sa.Engine:
+    keep_secret(url.password or "")
+    try:
+        engine = sa.create_engine(url, hide_parameters=True)
+    except (ImportError, sa.exc.NoSuchModuleError) as error:
+        raise InputError(
+            f"store.url needs a driver that is not installed ({error}). "
+            "For Postgres, install sgpo[postgres]."
+        ) from None
+    if engine.name == "sqlite":
+        sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def meaning(error: sa.exc.OperationalError, url: sa.URL) -> SgpoError:
+    said = redact(str(error.orig)).strip().partition("\n")[0].rstrip(".")
+    if _FULL.search(said):
+        return DiskFull(url.host or url.database)
+    if _MISCONFIGURED.search(said):
+        return InputError(f"The store refused: {said}. Check store.url, and who may use it.")
+    hint = "Its disk may be full." if "disk I/O" in said else "Check that it is up."
+    return Outage(f"The store cannot be reached: {said}. {hint}")
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    for pragma in ("busy_timeout = 30000", "synchronous = NORMAL"):
+        connection.execute(f"PRAGMA {pragma}")
