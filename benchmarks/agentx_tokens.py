@@ -21,8 +21,7 @@ from sgpo.store.records import Round
 OUR_TOKENS, LONG_TOKENS = 4_000_000, 24_000_000
 COSTS = range(1_000_000, LONG_TOKENS + 1, 1_000_000)
 CONDITIONS: dict[str, tuple[int, dict[str, Any]]] = {
-    "sgpo": (OUR_TOKENS, {"sampler": "adaptive"}),
-    "sgpo, uniform sampler": (OUR_TOKENS, {"sampler": "uniform"}),
+    "sgpo": (OUR_TOKENS, {}),
     "the paper's rule": (LONG_TOKENS, PAPERS_RULE),
 }
 
@@ -63,7 +62,7 @@ def measure(condition: str, seed: int) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=6)
     seeds = range(1_000, 1_000 + parser.parse_args().seeds)
     results = {name: on_every_core(measure, [(name, s) for s in seeds]) for name in CONDITIONS}
 

@@ -48,7 +48,12 @@ def cluster(image: str, size: int) -> Iterator[tuple[str, list[Any]]]:
         def start(command: str, **options: Any) -> Any:
             script = f'exec dask {command} --no-dashboard --host "$(hostname -i)"'
             container = engine.containers.run(
-                image, ["sh", "-c", script], network=network.name, detach=True, **options
+                image,
+                ["sh", "-c", script],
+                network=network.name,
+                detach=True,
+                user=65534,
+                **options,
             )
             cleanup.callback(container.remove, force=True)
             container.reload()

@@ -20,7 +20,12 @@ class Prefect:
         self.url, self.http = url, httpx.Client(base_url=f"{url}/api", timeout=60, **options)
 
     def post(self, path, **body):
-        response = self.http.post(path, json=body).raise_for_status()
+        return self.ask("POST", path, json=body)
+
+    def ask(self, method, path, **options):
+        """A server whose SQLite is busy answers 503, and Prefect's own client tries again too."""
+        responses = (self.http.request(method, path, **options) for _ in range(20))
+        response = next(r for r in responses if r.status_code != 503).raise_for_status()
         return response.json() if response.content else None
 
     def deployment(self, config):
@@ -38,7 +43,7 @@ class Prefect:
         return [flow_run["id"] for flow_run in found]
 
     def state(self, flow_run):
-        return self.http.get(f"/flow_runs/{flow_run}").json()["state"]
+        return self.ask("GET", f"/flow_runs/{flow_run}")["state"]
 
     def ending(self, flow_run):
         eventually(lambda: self.state(flow_run)["type"] in FINAL, seconds=400, every=1)
