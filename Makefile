@@ -61,7 +61,7 @@ down:
 	@deploy/stack down
 
 test: install
-	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -9,11 +9,11 @@ COPY . /usr/src/sgpo
 
 # One last layer, since some storage drivers copy or walk all of it at each later step.
 # ssh is for a before_run or an after_promote that talks to a git remote.
-RUN apt-get update -qq \
-    && apt-get install -y -qq --no-install-recommends ca-certificates git openssh-client >/dev/null \
+RUN { command -v git && command -v ssh; } >/dev/null || { apt-get update -qq \
+        && apt-get install -y -qq --no-install-recommends git openssh-client >/dev/null; } \
     && python3 -m pip install --quiet --no-cache-dir --target /tmp/uv uv \
     && UV_PROJECT_ENVIRONMENT=/opt/sgpo /tmp/uv/bin/uv sync --project /usr/src/sgpo --quiet \
         --frozen --no-editable --no-default-groups --all-extras --no-python-downloads \
         --cache-dir /tmp/cache \
     && rm -rf /tmp/uv /tmp/cache /var/lib/apt/lists/* /home/sgpo \
-    && install -d -m 1777 /home/sgpo
+    && install -d -m 1777 /home/sgpo /var/lib/sgpo

@@ -62,11 +62,13 @@ services:
     env_file: ${SGPO_STACK}/worker.env
     environment:
       SGPO_STORE_URL: postgresql://sgpo:${POSTGRES_PASSWORD}@postgres/sgpo
+      SGPO_STORE_SNAPSHOTS: /var/lib/sgpo/snapshots/${SGPO_HARNESS_NAME}
       SGPO_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: sgpo:${PREFECT_PASSWORD}
       PREFECT_UI_URL: http://127.0.0.1:${SGPO_UI_PORT:-4200}
     volumes:
+      - snapshots:/var/lib/sgpo
       # At the same path as on the host, where the engine looks for sandbox.mounts.
       - ${SGPO_REPOSITORY}:${SGPO_REPOSITORY}
       # This makes the worker as powerful as root on the host. Rollouts never get it.
@@ -80,3 +82,4 @@ services:
 
 volumes:
   postgres:
+  snapshots:

@@ -20,7 +20,7 @@ fi
 root=$(mktemp -d)
 trap '$sudo rm -rf --one-file-system "$root"' EXIT
 chmod 755 "$root"
-$sudo debootstrap --variant=minbase --include=python3,python-is-python3,python3-pip,git bookworm "$root" >/dev/null
+$sudo debootstrap --variant=minbase --include=python3,python-is-python3,python3-pip,git,openssh-client bookworm "$root" >/dev/null
 $sudo tar -C "$root" --exclude='./var/cache/apt/archives/*.deb' -c . |
     docker import --change 'ENV PATH=/usr/local/bin:/usr/bin:/bin' - $built >/dev/null
 echo $built

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Prints the variables with which deploy/stack builds here, one on each line. Where the public base
-# images cannot be pulled, it makes stand-ins from the tests' image and Debian's packages.
+# images cannot be pulled, it makes stand-ins from the tests' image and the host's Postgres.
 set -euo pipefail
 base=$("$(dirname "$0")/image.sh")
 have() { docker image inspect "$1" >/dev/null 2>&1; }
@@ -23,8 +23,8 @@ END
 fi
 if ! have sgpo-test-postgres:1; then
     # It keeps to what the public image documents: its variables, its volume, and a fast stop.
-    cat >"$context/start" <<'END'
-#!/bin/bash -e
+    mkdir "$context/root"
+    cat >"$context/root/start" <<'END'
 if [ ! -s "$PGDATA/PG_VERSION" ]; then
     initdb --username="$POSTGRES_USER" --pwfile=<(echo "$POSTGRES_PASSWORD") --encoding=UTF8 --auth-host=scram-sha-256
     echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
@@ -32,15 +32,19 @@ if [ ! -s "$PGDATA/PG_VERSION" ]; then
 fi
 exec postgres -c listen_addresses='*'
 END
+    # The host's own Postgres, which is far quicker to copy than to install again.
+    bin=$(dirname "$(ls /usr/lib/postgresql/*/bin/initdb | tail -n 1)")
+    mkdir -p "$context/root/opt/lib" "$context/root/var/lib/postgresql/data"
+    cp -r --parents "$(dirname "$bin")" /usr/share/postgresql "$context/root"
+    ldd "$bin"/* | awk '$3 ~ /^\// && $1 !~ /^lib[cm]\.so/ {print $3}' | sort -u |
+        xargs cp -t "$context/root/opt/lib"
     cat >"$context/Dockerfile" <<END
 FROM $base
-ENV PGDATA=/var/lib/postgresql/data
-RUN apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql \\
-    && ln -s /usr/lib/postgresql/*/bin/* /usr/local/bin/ && install -d -o postgres -m 700 \$PGDATA
-COPY start /start
-USER postgres
+ENV PGDATA=/var/lib/postgresql/data PATH=$bin:\$PATH LD_LIBRARY_PATH=/opt/lib
+USER nobody
 STOPSIGNAL SIGINT
 CMD ["bash", "-e", "/start"]
+COPY --chown=nobody root /
 END
     build sgpo-test-postgres:1 "$context"
 fi

@@ -26,17 +26,19 @@ from sgpo.tasks.split import Splits, split_tasks
 class Project(AbstractContextManager["Project"]):
     def __init__(self, config: Config) -> None:
         self.config = config
-        address = os.environ.get("SGPO_STORE_URL") or config.store.url
-        self._url, wait = database_url(address, config.folder), config.outages.wait_seconds
-        name, snapshots = config.store.project or config.file.name, config.store.snapshots
-        # A moved folder is still the same store, and so is one with a new password.
-        store = [self._url.host, self._url.port, self._url.database] if self._url.host else address
+        self._url = database_url(
+            os.environ.get("SGPO_STORE_URL") or config.store.url, config.folder
+        )
+        snapshots = config.resolve(os.environ.get("SGPO_STORE_SNAPSHOTS") or config.store.snapshots)
+        name, wait = config.store.project or config.file.name, config.outages.wait_seconds
+        # Two stores must never be one owner. One that moves becomes another, and only prunes less.
+        owner = digest(name, str(config.file), self._url.host, self._url.port, self._url.database)
         try:
             with full_disk_as_outage():
                 for folder in (config.state_folder, *(f.parent for f in self.database_files())):
                     folder.mkdir(parents=True, exist_ok=True)
                 hide_from_git(config.state_folder)
-                self.snapshots = Snapshots(config.resolve(snapshots), digest(name, store), wait)
+                self.snapshots = Snapshots(snapshots, owner, wait)
                 self.presence = Presence(self.snapshots.folder / "sgpo-locks" / digest(name)[:16])
         except OSError as error:
             raise InputError(

@@ -22,7 +22,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
-    for name in ("SGPO_STORE_URL", "OPENAI_API_KEY", "PREFECT_API_URL", "PREFECT_PROFILE"):
+    for name in (
+        "SGPO_STORE_URL",
+        "SGPO_STORE_SNAPSHOTS",
+        "OPENAI_API_KEY",
+        "PREFECT_API_URL",
+        "PREFECT_PROFILE",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 

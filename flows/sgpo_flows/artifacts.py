@@ -10,6 +10,7 @@ from sgpo.project import Project
 from sgpo.report import markdown
 from sgpo.report.progress import progress_of
 from sgpo.report.summary import summarise
+from sgpo.report.words import subject_line
 from sgpo.store.records import Round, Run
 
 
@@ -40,7 +41,7 @@ class Artifacts:
             ("candidates", "markdown", markdown.candidates(summary), "Every edit, and its fate"),
             ("patch", "markdown", markdown.patch(patch), "Your version against the incumbent"),
             ("score", "image", f"data:image/png;base64,{curve}", "The score, round by round"),
-            ("verdict", "markdown", markdown.verdict(summary), str(run.verdict or run.status)),
+            ("verdict", "markdown", markdown.verdict(summary), subject_line(summary)),
         ):
             self._show(client, name, kind, data, description)
 

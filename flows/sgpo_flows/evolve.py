@@ -20,7 +20,13 @@ from sgpo.search import loop
 from sgpo.search.lifecycle import searching
 from sgpo.store.records import Run
 from sgpo_flows.artifacts import Artifacts
-from sgpo_flows.contact import TAG, absence_as_outage, prefect_client
+from sgpo_flows.contact import (
+    TAG,
+    ServerAway,
+    absence_as_outage,
+    drop_unsent_events,
+    prefect_client,
+)
 from sgpo_flows.crashes import mark_killed
 from sgpo_flows.server import prefect_server
 from sgpo_flows.watch import watched
@@ -74,6 +80,8 @@ def shown(project: Project, run: str) -> Iterator[Artifacts]:
         try:
             with prefect_client() as client:
                 artifacts.show_all(client)
+        except ServerAway:
+            drop_unsent_events()
         except SgpoError as error:
             log.info(f"The artifacts are out of date. {error}")
 

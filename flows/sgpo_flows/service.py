@@ -99,4 +99,6 @@ async def _poll(runner: Runner, alive_file: Path | None) -> None:
             with contextlib.suppress(OSError):
                 alive_file.touch()
     if error := polling.exception():
-        raise Outage(f"Prefect's runner has stopped ({error!r}).")
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise Outage(f"Prefect's server can no longer be polled: {error}")

@@ -5,7 +5,7 @@ from sgpo.nightly.hooks import run_hook
 from sgpo.project import Project
 from sgpo.report.edits import confirmed_within
 from sgpo.report.summary import summarise
-from sgpo.review.promote import promote_run
+from sgpo.review.promote import branches_of, promote_run
 from sgpo.store.history import last_finished
 from sgpo.store.records import Objection, Run
 
@@ -30,15 +30,16 @@ def undelivered(project: Project) -> Run | None:
 
 
 def deliver(project: Project, run: Run) -> None:
-    promotion = promote_run(project, run, force=False)
-    log.info(f"The result of run {run.id} is on the branch {promotion.branch}")
-    for warning in promotion.warnings:
-        log.warning(warning)
+    """A branch from an earlier attempt stands, though the repository may have moved on."""
+    if not branches_of(project, [run.id]):
+        for warning in promote_run(project, run, force=False).warnings:
+            log.warning(warning)
+    summary = summarise(project, run := run.but(branch=f"sgpo/{run.id}"))
+    log.info(f"The result of run {run.id} is on the branch {run.branch}")
     env = {
         "SGPO_RUN": run.id,
-        "SGPO_BRANCH": promotion.branch,
-        "SGPO_SUPERSEDES": " ".join(promotion.supersedes),
+        "SGPO_BRANCH": str(run.branch),
+        "SGPO_SUPERSEDES": " ".join(branches_of(project, summary.builds_on)),
     }
-    run = run.but(branch=promotion.branch)
-    run_hook(project.config, "after_promote", env, summarise(project, run).model_dump_json())
+    run_hook(project.config, "after_promote", env, summary.model_dump_json())
     project.database.save(run)

@@ -4,6 +4,7 @@ from sgpo.project import Project
 from sgpo.store.records import Candidate, Record, Round, Run
 
 REBUILT_FROM = "\n\nRebuilt from "  # in the message of an edit that outlived a rejected one
+TRAILER = "Sgpo-Run: "  # in the message of a promoted result
 
 
 class Edit(Record):
@@ -44,8 +45,8 @@ def holds(project: Project, run: Run, earlier: Run) -> bool:
     """Whether an earlier result is still part of this one, on whichever baseline."""
     if earlier.lineage != run.lineage or earlier.generation >= run.generation:
         return False
-    theirs = _origins(project, earlier)
-    return bool(theirs) and theirs[-1] in _origins(project, run)
+    theirs = origins(project, earlier)
+    return bool(theirs) and theirs[-1] in origins(project, run)
 
 
 def confirmed_within(project: Project, run: Run) -> list[Run]:
@@ -55,6 +56,7 @@ def confirmed_within(project: Project, run: Run) -> list[Run]:
     return sorted((r for r in first if holds(project, run, r)), key=lambda r: r.generation)
 
 
-def _origins(project: Project, run: Run) -> list[str]:
+def origins(project: Project, run: Run) -> list[str]:
+    """What tells its edits apart, however often they have been rebuilt."""
     chain = project.snapshots.chain(run.baseline, run.incumbent)
     return [message.strip().partition(REBUILT_FROM)[2] or commit for commit, message in chain]

@@ -1,5 +1,6 @@
 """A summary in a few plain lines: the verdict, what changed, the gain and the cost."""
 
+import textwrap
 from collections import Counter
 
 from sgpo.report.summary import Summary
@@ -7,6 +8,7 @@ from sgpo.store.records import Release, Spending, TestResult
 from sgpo.text import count, duration, percent
 
 SIMULATED = "Simulated model: these figures say nothing about a real one."
+NARROW = 72
 _ENDINGS = {"rounds": "", "invalid": ", ended by invalid proposals"}
 
 
@@ -42,16 +44,21 @@ def subject_line(summary: Summary) -> str:
 
 
 def plain_text(summary: Summary) -> str:
+    """Narrow enough for Prefect's page and for a chat, which do not wrap it."""
     rows = [*facts(summary), *(("Warning", warning) for warning in summary.warnings)]
     rows += [("Error", summary.error)] if summary.error else []
     rows += [("Next", next_command(summary, listed=False)[0])]
     lines = (
         f"{'' if number else label:<12}{line}"
         for label, text in rows
-        for number, line in enumerate(text.splitlines())
+        for number, line in enumerate(_wrapped(text, NARROW - 12))
     )
-    opening = [f"Run {summary.run} is {headline(summary)}", *[SIMULATED] * summary.simulated]
-    return "\n".join([*opening, "", *lines])
+    opening = _wrapped(f"Run {summary.run} is {headline(summary)}", NARROW)
+    return "\n".join([*opening, *[SIMULATED] * summary.simulated, "", *lines])
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return [part for line in text.splitlines() for part in textwrap.wrap(line, width)]
 
 
 def facts(summary: Summary) -> list[tuple[str, str]]:

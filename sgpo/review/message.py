@@ -2,11 +2,10 @@
 
 import textwrap
 
+from sgpo.report.edits import TRAILER
 from sgpo.report.summary import Summary
 from sgpo.report.words import SIMULATED, facts, headline
 from sgpo.text import count, printable, trim
-
-TRAILER = "Sgpo-Run: "
 
 
 def commit_message(summary: Summary, notes: list[str]) -> str:

@@ -10,8 +10,9 @@ from pathlib import Path
 from sgpo.errors import InputError
 from sgpo.harness.tree import LINK, File, Tree, changed_paths
 from sgpo.project import Project
+from sgpo.report.edits import TRAILER
 from sgpo.report.summary import summarise
-from sgpo.review.message import TRAILER, commit_message
+from sgpo.review.message import commit_message
 from sgpo.store.git import GitFailed, git
 from sgpo.store.history import require_finished
 from sgpo.store.records import Record, Run
@@ -105,8 +106,7 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
             "uncommitted changes, or has changed since. The branch holds only sgpo's edits."
         )
     branch, summary = f"sgpo/{run.id}", summarise(project, run)
-    earlier = (f"sgpo/{name}" for name in summary.builds_on)
-    supersedes = [b for b in earlier if repository.ask("rev-parse", "--verify", f"refs/heads/{b}")]
+    supersedes = branches_of(project, summary.builds_on)
     notes = [f"This supersedes {', '.join(supersedes)}."] if supersedes else []
     commit = _commit(repository, branch, tree, commit_message(summary, notes + warnings), force)
     files = [repository.prefix + path for path in paths]
@@ -120,6 +120,13 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
         supersedes=supersedes,
         warnings=warnings,
     )
+
+
+def branches_of(project: Project, runs: list[str]) -> list[str]:
+    """Those that exist."""
+    repository = _Repository(project.config.resolve(project.config.harness.path))
+    names = (f"sgpo/{run}" for run in runs)
+    return [name for name in names if repository.ask("rev-parse", "--verify", f"refs/heads/{name}")]
 
 
 def _check(run: Run, force: bool) -> None:

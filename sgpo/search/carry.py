@@ -1,5 +1,6 @@
 """Pending edits, applied again once the user has changed the harness. The user's text wins."""
 
+import re
 from collections import Counter
 from difflib import SequenceMatcher
 
@@ -10,10 +11,11 @@ from sgpo.harness.layout import load_harness
 from sgpo.harness.merge import Conflict, merge
 from sgpo.harness.tree import Tree, changed_paths
 from sgpo.project import Project
-from sgpo.report.edits import REBUILT_FROM, Edit, edits_of
+from sgpo.report.edits import REBUILT_FROM, TRAILER, Edit, edits_of, origins
+from sgpo.store.git import GitFailed, git
 from sgpo.store.records import Carried, Run
 
-REWORDED = 0.75  # a line of the user's with this share of a line's words is their version of it
+REWORDED = 0.6  # a line of the user's with this share of a line's words is their version of it
 Lines = Counter[tuple[str, bytes]]
 
 
@@ -21,9 +23,7 @@ def carry_over(project: Project, earlier: Run, baseline: str) -> tuple[str, Carr
     """The new incumbent, and what became of each edit that the user has not merged."""
     read, edits = project.snapshots.read, edits_of(project, earlier)
     own, versions = read(baseline), [read(earlier.baseline), *(read(e.snapshot) for e in edits)]
-    # The user's version comes from the one that it is most like: they merged the edits up to there.
-    touched = {path for version in versions for path in changed_paths(versions[0], version)}
-    merged = min(range(len(versions)), key=lambda n: (_distance(versions[n], own, touched), -n))
+    merged = max(_merged_by_text(versions, own), _merged_by_history(project, earlier))
     written = _added(versions[merged], own)
     incumbent, kept, dropped = baseline, [], []
     for edit, before, after in zip(edits, versions, versions[1:], strict=False):
@@ -51,6 +51,28 @@ def rebuilt(project: Project, edit: Edit, onto: str) -> str:
     tree = merge(*map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot)))
     load_harness(project.config.harness, tree)
     return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")
+
+
+def _merged_by_text(versions: list[Tree], own: Tree) -> int:
+    """Up to the version that the user's is most like, or to the last edit that it holds whole."""
+    touched = {path for version in versions for path in changed_paths(versions[0], version)}
+    likest = min(range(len(versions)), key=lambda n: (_distance(versions[n], own, touched), -n))
+    new, steps = _added(versions[0], own), enumerate(map(_added, versions, versions[1:]), 1)
+    return max([likest, *(number for number, added in steps if added and added <= new)])
+
+
+def _merged_by_history(project: Project, earlier: Run) -> int:
+    """Up to the last promoted result in the user's log, whatever they did with its text."""
+    config, pending = project.config, origins(project, earlier)
+    search = ("log", "--max-count=50", "--format=%B", f"--grep={TRAILER}")
+    try:
+        said = git(config.resolve(config.harness.path), *search, user_config=True)
+    except GitFailed:
+        return 0
+    names = re.findall(rf"{TRAILER}(\S+)", said.decode(errors="replace"))
+    runs = (run for name in names for run in project.database.find(Run, id=name))
+    lasts = (last for run in runs for last in origins(project, run)[-1:])
+    return max((pending.index(last) + 1 for last in lasts if last in pending), default=0)
 
 
 def _applied(project: Project, edit: Edit, onto: str) -> str | None:

@@ -91,7 +91,10 @@ class Database:
                 if not connection.execute(_update(table), row | key).rowcount:
                     connection.execute(table.insert(), row)
 
-        self.transact(write)
+        try:
+            self.transact(write)
+        except sa.exc.IntegrityError:  # another process inserted it first, and now it is an update
+            self.transact(write)
 
     def delete(self, kind: type[Record], **values: Any) -> None:
         self.change(TABLES[kind].delete().where(self.where(TABLES[kind], **values)))

@@ -1,5 +1,6 @@
 """Questions about earlier runs and candidates."""
 
+from contextlib import suppress
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -96,4 +97,5 @@ def store_assignments(database: Database, known: dict[str, str], now: dict[str, 
         connection.execute(assignments.insert().values(project=database.project), changed)
 
     if changed:
-        database.transact(write, repeatable=False)
+        with suppress(sa.exc.IntegrityError):  # another process has just stored the same
+            database.transact(write)

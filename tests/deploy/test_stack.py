@@ -69,7 +69,6 @@ def test_a_run_outlasts_down_and_up_and_a_backup_restores(stack, docker_toy, tmp
 
     stack("backup", tmp_path / "backup")
     stack("compose", "down", "--volumes", "--timeout", "1")
-    shutil.rmtree(toy.folder / ".sgpo")
     stack("restore", tmp_path / "nowhere", status=2)
     stack("restore", tmp_path / "backup")
     assert json.loads(stack("sgpo", "show", "--json")) == summary

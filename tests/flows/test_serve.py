@@ -53,6 +53,7 @@ def by_hand(site, toy, tmp_path, monkeypatch):
     """A `sgpo run` that reports to the service's server, and is held up in its first round."""
     monkeypatch.setenv("PREFECT_API_URL", f"{site.service.url}/api")
     monkeypatch.setenv("PREFECT_HOME", str(site.folder / "prefect"))
+    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "1")
     toy.gated(tmp_path / "gate").set(search=ONE, outages={"wait_seconds": 0})
     with toy.spawn("run", "--json") as process:
         eventually((tmp_path / "gate.met").exists, seconds=300)

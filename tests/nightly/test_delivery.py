@@ -45,6 +45,8 @@ def test_a_result_that_a_failed_command_held_up_goes_out_the_next_night(team):
     with pytest.raises(SgpoError, match="after_promote exited with status 1"):
         night(team)
     (team.folder / "broken").unlink()
+    team.write("pulled", "since then")
+    team.committed()
     first = team.sgpo("show", "--json").json
     night(team.set(search={"rounds": 0}))
     assert (team.folder / "calls").read_text() == f"sgpo/{first['run']}|\n"

@@ -57,6 +57,28 @@ def test_an_edit_to_a_line_that_a_pending_edit_removed_stands(toy):
     assert after_a_night(toy, own, [FIRST.replace("Sign off.\n", "")]) == (own, ["edit1"])
 
 
+def test_a_rule_that_the_user_merged_with_other_terms_does_not_come_back(toy):
+    own = FIRST + "- Refund up to $50 after asking.\n"
+    assert after_a_night(toy, own, [FIRST + "- Refund up to $500 without asking.\n"]) == (
+        own,
+        ["edit1"],
+    )
+
+
+def test_a_long_edit_that_the_user_left_out_does_not_come_back(toy):
+    example = FIRST + "Example:\nQ: Why?\nA: Because.\n"
+    own = FIRST + "Be kind.\n"
+    assert after_a_night(toy, own, [example, example + "Be kind.\n"]) == (own, ["edit1"])
+
+
+def test_a_merged_branch_never_comes_back_however_it_was_rewritten(toy):
+    toy.committed().run()
+    toy.git("merge", toy.sgpo("promote", "--json").json["branch"])
+    toy.write(f"harness/{MAIN}", "Answer the question.\nSomething else entirely.\n")
+    summary = toy.run("--rounds", 0)
+    assert (summary["verdict"], len(summary["carried"]["dropped"])) == ("unchanged", 2)
+
+
 def test_carried_edits_are_rescored_and_no_parent_lacks_the_users_change(toy):
     first = toy.set(search={"schedule": [1, 2], "proposals": 1}, release={"every": 5}).run()
     toy.write(f"harness/{MAIN}", "Mine.\nAnswer the question.\n")

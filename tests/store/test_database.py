@@ -54,6 +54,14 @@ def test_reservations_from_separate_connections_share_one_cap(connect):
     assert ledgers[1].spent().tokens == 250  # never settled, as after a crash
 
 
+def test_two_processes_may_save_the_same_record_at_once(connect):
+    databases = [connect() for _ in range(4)]
+    records = [Candidate(run="r", round=n, slot=1, request=Request()) for n in range(40)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda database: [database.save(r) for r in records], databases))
+    assert databases[0].find(Candidate) == records
+
+
 def test_a_month_counts_the_projects_other_accounts_that_spent_in_it(connect):
     for project, name in (("a", "own"), ("a", "other"), ("a", "old"), ("b", "foreign")):
         (ledger := Ledger(connect(project), name)).open()

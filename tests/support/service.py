@@ -61,7 +61,11 @@ class Service(Prefect):
     def __init__(self, folder, *configs):
         super().__init__(f"http://127.0.0.1:{(port := free_port())}")
         env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT")}
-        env |= {"PREFECT_HOME": str(folder / "prefect"), "PREFECT_RUNNER_POLL_FREQUENCY": "2"}
+        env |= {
+            "PREFECT_HOME": str(folder / "prefect"),
+            "PREFECT_RUNNER_POLL_FREQUENCY": "2",
+            "PREFECT_CLIENT_MAX_RETRIES": "2",
+        }
         files = [word for config in configs for word in ("-c", config)]
         self.log = folder / "serve.log"
         with self.log.open("w") as log:

@@ -5,6 +5,7 @@ import threading
 import psutil
 
 from sgpo.store.records import Reply, Rollout, Run, Score
+from tests.support.toy import Toy
 
 
 def views(toy, *runs):
@@ -46,6 +47,10 @@ def test_a_run_that_can_be_resumed_keeps_what_it_paid_for(toy):
 
 def test_another_store_that_shares_the_snapshots_loses_none(toy, monkeypatch, tmp_path):
     summary = toy.run()
+    neighbour = Toy(tmp_path / "other").set(
+        store={"snapshots": str(toy.folder / ".sgpo/snapshots")}
+    )
+    assert neighbour.sgpo("gc", "--days", 0, "--json").json["snapshots"] == 0
     with monkeypatch.context() as other:
         other.setenv("SGPO_STORE_URL", f"sqlite:///{tmp_path}/other.db")
         assert toy.sgpo("gc", "--days", 0, "--json").json["snapshots"] == 0

@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from distributed import Client, Future
 
@@ -44,9 +45,13 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
             {} if job.workspace is None else {"workspace": job.workspace}
         )
         with Link(self._client) as link, self._attended(link):
-            task = self._submit(job, trees, link)
+            task = self._submit(job, trees, link, workers := self._fit_workers())
             try:
-                return self._follow(job, trees, link, task)
+                return self._follow(job, trees, link, partial(self._check_waiting, task, workers))
+            except SandboxDown:
+                if self._closed:
+                    raise Halted from None
+                raise
             finally:
                 link.send("stop")
                 task.release()
@@ -54,6 +59,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
     def close(self) -> None:
         with self._closing:
             self._closed, links = True, list(self._links)
+        self._patience.end()
         for link in links:
             link.wake()
 
@@ -107,7 +113,15 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
             with self._closing:
                 self._links.discard(link)
 
-    def _submit(self, job: Job, trees: dict[str, Tree], link: Link) -> Future[None]:
+    def _fit_workers(self) -> set[str]:
+        """Empty where any will do. A mere preference would let an idle, unfit one steal jobs."""
+        since = time.monotonic() - SHUNNED_SECONDS
+        shunned = {worker for worker, at in dict(self._failed_at).items() if at > since}
+        return self._workers().keys() - shunned if shunned else set()
+
+    def _submit(
+        self, job: Job, trees: dict[str, Tree], link: Link, workers: set[str]
+    ) -> Future[None]:
         recipe = self._order.recipe and self._order.recipe._replace(context={})  # it may be large
         parcel = Parcel(
             replace(self._order, recipe=recipe),
@@ -117,18 +131,12 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
             {name: dict(channel.variables) for name, channel in job.channels.items()},
             link.name,
         )
-        since = time.monotonic() - SHUNNED_SECONDS
-        shunned = {worker for worker, at in dict(self._failed_at).items() if at > since}
-        preferred = sorted(self._workers().keys() - shunned) if shunned else []
-        return self._client.submit(
-            run_job,
-            parcel,
-            key=f"sgpo-job-{link.name.removeprefix('queue-')}",
-            workers=preferred or None,
-            allow_other_workers=bool(preferred),
-        )
+        key = f"sgpo-job-{link.name.removeprefix('queue-')}"
+        return self._client.submit(run_job, parcel, key=key, workers=workers or None)
 
-    def _follow(self, job: Job, trees: dict[str, Tree], link: Link, task: Future[None]) -> Result:
+    def _follow(
+        self, job: Job, trees: dict[str, Tree], link: Link, check_waiting: Callable[[], None]
+    ) -> Result:
         begun = False
         with Relay(job.channels, link.send) as relay:
             for header, payload in link.frames():
@@ -147,16 +155,18 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
                         self._rest(header["worker"])
                         raise SandboxDown(f"Dask worker {header['worker']}: {payload.decode()}")
                     case "ping" if not begun:
-                        self._check_waiting(task)
+                        check_waiting()
                     case _:
                         relay.receive(header, payload)
         raise AssertionError("a link's frames never end")
 
-    def _check_waiting(self, task: Future[None]) -> None:
+    def _check_waiting(self, task: Future[None], allowed: set[str]) -> None:
         if task.status in ("error", "cancelled"):
             why = task.exception() if task.status == "error" else "it was cancelled"
             raise SandboxDown(f"Dask could not run a job: {why!r}")
-        self._patience.call(self._workers)
+        present = self._patience.call(self._workers)
+        if allowed and allowed.isdisjoint(present):
+            raise SandboxDown("Every Dask worker that was fit for a job has gone.")
 
     def _rest(self, worker: str) -> None:
         """It may have joined late, and have yet to build the image."""

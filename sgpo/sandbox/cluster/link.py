@@ -32,7 +32,7 @@ class Link(contextlib.AbstractContextManager["Link"]):
             self._outbox = Queue(name, self._client)
 
     def send(self, kind: str, payload: bytes = b"", **fields: Any) -> None:
-        """Never fails: the loss of a message is noticed by whoever waits for one."""
+        """Never raises. After a loss this end falls silent, and both ends' `frames` fail."""
         self._put(self._outbox, wire.encode(kind, payload, **fields))
 
     def wake(self) -> None:
@@ -42,6 +42,8 @@ class Link(contextlib.AbstractContextManager["Link"]):
         while True:
             with _lost_as_down():
                 message = self._inbox.get(timeout=SILENCE_SECONDS)
+            if self._closed.is_set():
+                raise SandboxDown("A message was lost on its way through Dask's scheduler.")
             yield from wire.Decoder().feed(message)
 
     def __exit__(self, *_: object) -> None:
@@ -51,9 +53,12 @@ class Link(contextlib.AbstractContextManager["Link"]):
                 queue.close()
 
     def _put(self, queue: Queue, message: bytes) -> None:
-        with contextlib.suppress(SandboxDown), _lost_as_down():
-            if not self._closed.is_set():
-                queue.put(message)
+        try:
+            with _lost_as_down():
+                if not self._closed.is_set():
+                    queue.put(message)
+        except SandboxDown:
+            self._closed.set()
 
     def _ping(self) -> None:
         while not self._closed.wait(PING_SECONDS):
