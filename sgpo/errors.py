@@ -29,7 +29,7 @@ class Outage(SgpoError):
 
 class DiskFull(Outage):
     def __init__(self, place: object) -> None:
-        super().__init__(f"The disk is full ({place}). Free some space; `sgpo gc` may help.")
+        super().__init__(f"The disk is full ({place}). Free some space; `sgpo gc` then frees more.")
 
 
 class Cancelled(SgpoError):

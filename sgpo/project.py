@@ -55,13 +55,9 @@ class Project(AbstractContextManager["Project"]):
     @property
     def name(self) -> str:
         """For people, and fit for a key in Prefect. Its end tells like-named folders apart."""
-        config = self.config
-        words = (
-            config.store.project or f"{config.folder.name} {config.file.stem.removeprefix('sgpo')}"
-        )
-        return "-".join(
-            [*re.findall("[a-z0-9]+", words.lower()[-60:]), digest(self.database.project)[:4]]
-        )
+        place = f"{self.config.folder.name} {self.config.file.stem.removeprefix('sgpo')}"
+        words = re.findall("[a-z0-9]+", (self.config.store.project or place).lower()[-60:])
+        return "-".join([*words, digest(self.database.project)[:4]])
 
     @cached_property
     def splits(self) -> Splits:

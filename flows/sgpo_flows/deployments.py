@@ -3,9 +3,7 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule
-from prefect.client.schemas.sorting import FlowRunSort
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
@@ -17,7 +15,8 @@ from sgpo.logs import get_logger
 from sgpo.preflight import check_search
 from sgpo.project import Project
 from sgpo.store.records import Record
-from sgpo_flows.contact import TAG, prefect_client
+from sgpo_flows.calendar import next_night
+from sgpo_flows.contact import TAG
 from sgpo_flows.nightly import nightly
 
 log = get_logger("sgpo.flows")
@@ -69,19 +68,5 @@ def deploy(runner: Runner, plan: Plan) -> Plan:
         description="Evolves one harness each night. A parameter left empty comes from sgpo.toml.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    with prefect_client() as client:
-        identity = runner.add_deployment(deployment)
-        # The server would do this within a minute.
-        client.request("POST", "/deployments/{id}/schedule", path_params={"id": identity}, json={})
-        waiting = {
-            "state": {"type": {"any_": ["SCHEDULED"]}},
-            "expected_start_time": {"after_": datetime.now().astimezone()},
-        }
-        coming = client.read_flow_runs(
-            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [identity]}}),
-            flow_run_filter=FlowRunFilter.model_validate(waiting),
-            sort=FlowRunSort.EXPECTED_START_TIME_ASC,
-            limit=1,
-        )
-    first = coming[0].expected_start_time if coming else None
+    first = next_night(runner.add_deployment(deployment))
     return plan.but(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))

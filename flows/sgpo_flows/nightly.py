@@ -8,7 +8,6 @@ from typing import Any
 from uuid import UUID
 
 from prefect import flow, states
-from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
 
@@ -26,6 +25,7 @@ from sgpo.store.history import all_runs
 from sgpo.store.records import Run
 from sgpo.upkeep.pruning import prune
 from sgpo_flows import notices
+from sgpo_flows.calendar import is_overtaken
 from sgpo_flows.contact import prefect_client
 from sgpo_flows.evolve import as_task, conduct, evolve, prefects_errors_as_ours, shown
 
@@ -66,7 +66,7 @@ def nightly(
     night = _Night(Path(config), notify, rounds=rounds, tokens=tokens, archive=archive, seed=seed)
     with logging_to(timed_lines(night.title)):
         try:
-            if _is_overtaken():
+            if is_overtaken(UUID(flow_run.id)):
                 return states.Cancelled(name="Skipped", message="A later night is due as well.")
             with full_disk_as_outage():
                 return night.spend()
@@ -89,9 +89,7 @@ def nightly(
 class _Night:
     def __init__(self, file: Path, block: str | None, **overrides: Any) -> None:
         self._file, self._block, self._overrides = file, block, overrides
-        self.title = (
-            file.parent.name if file.name == "sgpo.toml" else f"{file.parent.name}/{file.name}"
-        )
+        self.title = f"{file.parent.name}/{file.name}".removesuffix("/sgpo.toml")
 
     def spend(self) -> Ending:
         with Project(self._config()) as project, sole_runner(project):
@@ -144,29 +142,11 @@ class _Night:
                 problem = f"Run {pending.id} is confirmed, but was not delivered: {error}"
                 log.error(problem)
         summary = summarise(project, project.database.one(Run, id=run))
-        subject = " · ".join(
-            filter(None, [subject_line(summary), delivered, problem and "not delivered"])
-        )
+        parts = (subject_line(summary), delivered, problem and "not delivered")
+        subject = " · ".join(filter(None, parts))
         body = "\n".join(filter(None, [problem, delivered, plain_text(summary)]))
         notices.notify(self._block, f"sgpo · {self.title} · {subject}", body)
         log.info(f"Run {run} is {subject}")
         if problem:
             return states.Failed(message=problem)
         return states.Completed(message=subject)
-
-
-def _is_overtaken() -> bool:
-    """Whether a later night was already due when this one was taken up. Only the last one runs."""
-    with prefect_client() as client:
-        own = client.read_flow_run(UUID(flow_run.id))
-        if not (own.auto_scheduled and own.expected_start_time):
-            return False
-        taken_up = min(s.timestamp for s in client.read_flow_run_states(own.id) if s.is_pending())
-        times = {"after_": own.expected_start_time, "before_": taken_up}
-        due = client.read_flow_runs(
-            deployment_filter=DeploymentFilter.model_validate(
-                {"id": {"any_": [own.deployment_id]}}
-            ),
-            flow_run_filter=FlowRunFilter.model_validate({"expected_start_time": times}),
-        )
-    return any(other.auto_scheduled and other.id != own.id for other in due)

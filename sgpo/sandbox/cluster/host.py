@@ -10,42 +10,39 @@ from functools import partial
 
 from distributed import Client, Future
 
-from sgpo.errors import Halted, InputError, SgpoError
+from sgpo.errors import Halted, InputError
 from sgpo.harness.tree import Tree
-from sgpo.logs import get_logger
 from sgpo.patience import Patience
+from sgpo.sandbox.cluster.crew import Crew
 from sgpo.sandbox.cluster.link import Link
-from sgpo.sandbox.cluster.sites import KEPT_TREES, Order, leave, prepare
+from sgpo.sandbox.cluster.sites import KEPT_TREES, Order
 from sgpo.sandbox.cluster.worker import Parcel, run_job
-from sgpo.sandbox.job import Job, Result, SandboxDown, Traits
+from sgpo.sandbox.job import Job, Result, SandboxDown
 from sgpo.sandbox.relay import Relay, packed, result_of
-from sgpo.text import count
 
-log = get_logger(__name__)
 CONNECT_SECONDS = 10
-SHUNNED_SECONDS = 60  # a worker that fails at once looks idle to Dask, and would draw every job
 
 
 class Cluster(contextlib.AbstractContextManager["Cluster"]):
     def __init__(self, address: str, order: Order, dead_visits: list[str], wait: float) -> None:
         self._order, self._patience = order, Patience(wait)
         self._links: set[Link] = set()
-        self._failed_at: dict[str, float] = {}
         self._names: list[tuple[Tree, str]] = []
         self._closing, self._closed = threading.Lock(), False
         self._client = self._patience.call(lambda: _connect(address))
+        self._crew = Crew(self._client, order)
         try:
-            self.traits = self._prepare(dead_visits)
+            self.traits = self._patience.call(partial(self._crew.prepare, dead_visits))
         except BaseException:
             self.__exit__()
             raise
 
     def run(self, job: Job) -> Result:
-        trees = {"files": job.files} | (
-            {} if job.workspace is None else {"workspace": job.workspace}
-        )
+        trees = {"files": job.files}
+        if job.workspace is not None:
+            trees["workspace"] = job.workspace
         with Link(self._client) as link, self._attended(link):
-            task = self._submit(job, trees, link, workers := self._fit_workers())
+            task = self._submit(job, trees, link, workers := self._crew.fit())
             try:
                 return self._follow(job, trees, link, partial(self._check_waiting, task, workers))
             except SandboxDown:
@@ -68,38 +65,8 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         deadline = time.monotonic() + CONNECT_SECONDS
         while self._links and time.monotonic() < deadline:  # each tells its worker to stop
             time.sleep(0.05)
-        with contextlib.suppress(Exception):  # workers that cannot be told clean up by themselves
-            self._client.run(leave, self._order.site, on_error="ignore")
+        self._crew.dismiss()
         self._client.close()
-
-    def _prepare(self, dead_visits: list[str]) -> Traits:
-        threads = self._patience.call(self._workers)
-        answers = self._client.run(prepare, self._order, dead_visits, on_error="return")
-        ready = {worker: said for worker, said in answers.items() if isinstance(said, Traits)}
-        problems = [_unfit(w, said) for w, said in answers.items() if w not in ready]
-        if not ready:
-            raise InputError(f"No Dask worker can run a job. {' '.join(problems[:1])}")
-        if len({traits.identity for traits in ready.values()}) > 1:
-            raise InputError(
-                f"The Dask workers have different images named {self._order.config.image}. "
-                "Pull the same one on each, or name it by its digest."
-            )
-        for problem in problems:
-            log.warning(problem)
-        self._failed_at = dict.fromkeys(answers.keys() - ready.keys(), float("inf"))
-        lanes, used = sum(threads.get(w, 0) for w in ready), self._order.config.concurrency
-        advice = f"; sandbox.concurrency uses only {used}" if used < lanes else ""
-        log.info(f"Dask has {count(len(ready), 'worker')} with {count(lanes, 'thread')}{advice}")
-        return ready[min(ready)]
-
-    def _workers(self) -> dict[str, int]:
-        try:
-            threads: dict[str, int] = self._client.nthreads()
-        except Exception as error:
-            raise SandboxDown(f"Dask's scheduler does not answer ({error!r}).") from None
-        if not threads:
-            raise SandboxDown("The Dask cluster has no workers. Start some.")
-        return threads
 
     @contextlib.contextmanager
     def _attended(self, link: Link) -> Iterator[None]:
@@ -112,12 +79,6 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         finally:
             with self._closing:
                 self._links.discard(link)
-
-    def _fit_workers(self) -> set[str]:
-        """Empty where any will do. A mere preference would let an idle, unfit one steal jobs."""
-        since = time.monotonic() - SHUNNED_SECONDS
-        shunned = {worker for worker, at in dict(self._failed_at).items() if at > since}
-        return self._workers().keys() - shunned if shunned else set()
 
     def _submit(
         self, job: Job, trees: dict[str, Tree], link: Link, workers: set[str]
@@ -132,6 +93,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
             link.name,
         )
         key = f"sgpo-job-{link.name.removeprefix('queue-')}"
+        # Were `workers` a mere preference, an idle one that is unfit would steal the job.
         return self._client.submit(run_job, parcel, key=key, workers=workers or None)
 
     def _follow(
@@ -152,7 +114,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
                     case "done":
                         return result_of(header, payload)
                     case "failed":
-                        self._rest(header["worker"])
+                        self._crew.rest(header["worker"])
                         raise SandboxDown(f"Dask worker {header['worker']}: {payload.decode()}")
                     case "ping" if not begun:
                         check_waiting()
@@ -164,16 +126,9 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         if task.status in ("error", "cancelled"):
             why = task.exception() if task.status == "error" else "it was cancelled"
             raise SandboxDown(f"Dask could not run a job: {why!r}")
-        present = self._patience.call(self._workers)
+        present = self._patience.call(self._crew.present)
         if allowed and allowed.isdisjoint(present):
             raise SandboxDown("Every Dask worker that was fit for a job has gone.")
-
-    def _rest(self, worker: str) -> None:
-        """It may have joined late, and have yet to build the image."""
-        self._failed_at[worker] = time.monotonic()
-        if self._order.recipe:
-            with contextlib.suppress(Exception):
-                self._client.run(prepare, self._order, [], workers=[worker], on_error="ignore")
 
     def _turn_away(self, name: str) -> None:
         with Link(self._client) as link:
@@ -210,8 +165,3 @@ def _begin(link: Link, worker: str, lacking: dict[str, Tree]) -> None:
         index, payload = packed(tree)
         link.send("files", payload, place=place, index=index)
     link.send("go")
-
-
-def _unfit(worker: str, error: BaseException) -> str:
-    fix = "" if isinstance(error, SgpoError) else ". Install the same sgpo[dask] there."
-    return f"The Dask worker {worker} is unfit: {error}{fix}"

@@ -1,0 +1,43 @@
+"""Questions about the nights that Prefect has scheduled."""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import FlowRunSort
+
+from sgpo_flows.contact import prefect_client
+
+
+def next_night(deployment: UUID) -> datetime | None:
+    with prefect_client() as client:
+        # The server would do this within a minute.
+        client.request(
+            "POST", "/deployments/{id}/schedule", path_params={"id": deployment}, json={}
+        )
+        coming = _nights(client, deployment, after_=datetime.now(UTC))
+    return next((n.expected_start_time for n in coming if n.state and n.state.is_scheduled()), None)
+
+
+def is_overtaken(night: UUID) -> bool:
+    """Whether a later night was already due when this one was taken up. Only the last one runs."""
+    with prefect_client() as client:
+        own = client.read_flow_run(night)
+        if not (own.auto_scheduled and own.deployment_id):
+            return False
+        pending = (s.timestamp for s in client.read_flow_run_states(night) if s.is_pending())
+        taken_up = min(pending, default=datetime.now(UTC))
+        due = _nights(client, own.deployment_id, after_=own.expected_start_time, before_=taken_up)
+    return any(other.id != night for other in due)
+
+
+def _nights(client: SyncPrefectClient, deployment: UUID, **times: Any) -> list[FlowRun]:
+    found = client.read_flow_runs(
+        deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment]}}),
+        flow_run_filter=FlowRunFilter.model_validate({"expected_start_time": times}),
+        sort=FlowRunSort.EXPECTED_START_TIME_ASC,
+    )
+    return [night for night in found if night.auto_scheduled]
