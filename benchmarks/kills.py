@@ -1,27 +1,28 @@
 """Kills a run at random moments, resumes it at once, and compares it with an undisturbed one."""
 
 import argparse
-import os
 import random
-import signal
-import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from benchmarks.figures import on_every_core, print_table
-from benchmarks.slow_model import CALL_TOKENS, SGPO, ending, slow_model, write_project
+from benchmarks.figures import print_table
+from benchmarks.forked import start_sgpo
+from benchmarks.slow_model import CALL_TOKENS, ending, slow_model, write_project
 from sgpo import api
 from sgpo.config import load_config
 from sgpo.project import Project
 from sgpo.store.history import all_runs
 from sgpo.store.records import Candidate
 
-CALL_SECONDS, LANES = 0.05, 4
+CALL_SECONDS, LANES = 0.05, 2
 CAP_TOKENS = 60_000
-QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+AT_ONCE = 3
 
 
 class Trial(NamedTuple):
@@ -38,30 +39,30 @@ def trial(image: str, prefect: bool, moment: float | None) -> Trial:
         file = write_project(
             folder := Path(name),
             model,
+            tasks=12,
             search={"rounds": 2, "proposals": 2, "schedule": [1], "batch": 8},
             release={"every": 1, "replays": 1},
             budget={"tokens": CAP_TOKENS, "rollouts": 300},
             sandbox={"kind": "docker", "image": image, "concurrency": LANES},
         )
-        with (
-            Project(load_config(file)) as project,
-            subprocess.Popen([SGPO, "run", *flags], cwd=folder, process_group=0, **QUIET) as run,
-        ):
-            while not all_runs(project.database) and run.poll() is None:
+        flags += ["-c", str(file)]
+        with Project(load_config(file)) as project:
+            run = start_sgpo("run", *flags)
+            while not all_runs(project.database) and run.is_alive():
                 time.sleep(0.02)
             began = time.monotonic()
-            try:
-                run.wait(moment)
-            except subprocess.TimeoutExpired:
-                os.killpg(run.pid, signal.SIGKILL)
-            seconds, stage = time.monotonic() - began, _stage(project, run.wait())
+            run.join(moment)
+            run.kill()
+            run.join()
+            seconds, stage = time.monotonic() - began, _stage(project, run.exitcode)
         if moment is not None:
-            subprocess.run([SGPO, "resume", *flags], cwd=folder, check=True, **QUIET)
+            (resumed := start_sgpo("resume", *flags)).join()
+            assert resumed.exitcode == 0, api.show(file)["status"]
         billed, counted = CALL_TOKENS * len(model.arrivals), api.show(file)["spent"]["tokens"]
         return Trial(ending(folder), seconds, stage, billed, counted)
 
 
-def _stage(project: Project, status: int) -> str:
+def _stage(project: Project, status: int | None) -> str:
     (run,) = all_runs(project.database)
     if status == 0:
         return ""
@@ -81,12 +82,15 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--prefect", action="store_true")
     options, rng, killed = parser.parse_args(), random.Random(0), list[Trial]()
-    setting = (options.image, options.prefect)
-    calm = on_every_core(trial, [(*setting, None)] * 2)  # under the same load as the rest
-    assert calm[0].ending == calm[1].ending, "even undisturbed runs differ"
-    while lacking := options.kills - len(killed):  # a run that ends before its moment is no trial
-        moments = [(*setting, rng.uniform(0, calm[0].seconds)) for _ in range(lacking)]
-        killed += [t for t in on_every_core(trial, moments) if t.stage]
+    with ThreadPoolExecutor(AT_ONCE) as threads:
+        attempts = partial(threads.map, partial(trial, options.image, options.prefect))
+        calm = list(attempts([None] * AT_ONCE))  # under the same load as the rest
+        assert all(t.ending == calm[0].ending for t in calm), "even undisturbed runs differ"
+        while lacking := options.kills - len(killed):  # a run that ends first is no trial
+            moments = [rng.uniform(0, min(t.seconds for t in calm)) for _ in range(lacking)]
+            for result in attempts(moments):
+                killed += [result] if result.stage else []
+                print(len(killed), result.ending == calm[0].ending, *result[1:], file=sys.stderr)
     same = Counter(t.stage for t in killed if t.ending == calm[0].ending)
     stages = Counter(t.stage for t in killed).most_common()
     print_table(("killed in", "kills", "same ending"), [(s, n, same[s]) for s, n in stages])

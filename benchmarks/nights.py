@@ -66,7 +66,8 @@ def main() -> None:
         file = write_project(
             folder / "harness",
             model,
-            search={"rounds": 1, "proposals": 2, "schedule": [1]},
+            tasks=12,
+            search={"rounds": 1, "proposals": 1, "schedule": [1]},
             release={"replays": 1},
             sandbox={"kind": "docker", "image": options.image, "concurrency": 2},
             store={"keep_days": 0},  # a night here is over in seconds

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import subprocess
 import sys
 import threading
 import time
@@ -16,6 +15,8 @@ import tomlkit
 
 from benchmarks.synthetic.worlds import FIRST_LINE, SPLITS, World
 from sgpo import api
+from sgpo.config import load_config
+from sgpo.project import Project
 
 SGPO = Path(sys.executable).with_name("sgpo")
 RELAY = "Pass it on."
@@ -76,14 +77,19 @@ def _answer(request: dict[str, Any]) -> str:
     return edit if "<request " in first else "It fails too often."
 
 
-def write_project(folder: Path, model: SlowModel, agents: int = 1, **sections: Any) -> Path:
-    """The entry agent answers, once the others have passed the task along."""
+def write_project(
+    folder: Path, model: SlowModel, agents: int = 1, tasks: int = 60, **sections: Any
+) -> Path:
+    """The entry agent answers, once the others have passed the task along.
+
+    No split has more than `tasks`.
+    """
     others = [f"relay{number}" for number in range(1, agents)]
     for name, text in {"prompt": FIRST_LINE, **dict.fromkeys(others, RELAY)}.items():
         (folder / f"{name}.md").write_text(text)
     handoffs = {"prompt": others} if others else {}
     (folder / "routing.yaml").write_text(json.dumps({"entry": "prompt", "handoffs": handoffs}))
-    rows = [f"{n},yes,{split}\n" for split, tasks in SPLITS.items() for n in tasks]
+    rows = [f"{n},yes,{split}\n" for split, own in SPLITS.items() for n in own[:tasks]]
     (folder / "tasks.csv").write_text("".join(["input,target,split\n", *rows]))
     agent = {"name": "openai/slow", "base_url": model.url, "simulated": True, "max_tokens": 100}
     settings = {
@@ -100,5 +106,6 @@ def write_project(folder: Path, model: SlowModel, agents: int = 1, **sections: A
 def ending(folder: Path) -> list[object]:
     """Of the latest run: what must not depend on a kill."""
     summary = api.show(folder)
-    patch = subprocess.check_output([SGPO, "diff"], cwd=folder)
+    with Project(load_config(folder)) as project:
+        patch = project.snapshots.patch(summary["baseline"], summary["incumbent"])
     return [summary["candidates"], summary["verdict"], summary["test"], patch]

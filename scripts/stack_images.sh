@@ -44,7 +44,7 @@ ENV PGDATA=/var/lib/postgresql/data PATH=$bin:\$PATH LD_LIBRARY_PATH=/opt/lib
 USER nobody
 STOPSIGNAL SIGINT
 CMD ["bash", "-e", "/start"]
-COPY --chown=nobody root /
+COPY --chown=65534:65534 root /
 END
     build sgpo-test-postgres:1 "$context"
 fi

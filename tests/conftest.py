@@ -99,3 +99,9 @@ def dask():
 
     with closing(Dask()) as cluster, cluster.worker():
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def prefect_home(tmp_path_factory):
+    """Shared, since Prefect takes long to create its database."""
+    return tmp_path_factory.mktemp("prefect")

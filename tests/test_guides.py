@@ -15,6 +15,7 @@ import pytest
 from tests.support.provider import tool_call
 from tests.support.services import missing
 
+pytestmark = pytest.mark.xdist_group("prefect")
 ROOT = Path(__file__).parents[1]
 RULE = "Reply with the queue name alone."
 with (ROOT / "harness_targets/sgpo_targets/intents/tasks.csv").open() as file:
@@ -35,7 +36,7 @@ def chatty(request):
 
 
 @pytest.fixture
-def follow(tmp_path, provider, image):
+def follow(tmp_path, provider, image, prefect_home):
     def follow(guide, image=image):
         script = "".join(
             re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides" / guide).read_text(), re.S)
@@ -48,7 +49,7 @@ def follow(tmp_path, provider, image):
         }
         env = os.environ | identity | {
             "MODEL": "openai/mock", "OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "none",
-            "SGPO_IMAGE": image, "PREFECT_HOME": str(tmp_path / "prefect"),
+            "SGPO_IMAGE": image, "PREFECT_HOME": str(prefect_home),
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }  # fmt: skip
         script += "git diff --quiet\nsgpo show --json >../summary\ngit diff HEAD $(git branch --list 'sgpo/*') >../patch"

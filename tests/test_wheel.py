@@ -1,45 +1,20 @@
-import json
-import os
+"""tests/deploy runs an installed sgpo. This holds that no file drops out on the way there."""
+
 import subprocess
+import zipfile
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
+PACKAGES = (ROOT / "sgpo", ROOT / "flows/sgpo_flows", ROOT / "harness_targets/sgpo_targets")
 
 
-@pytest.mark.xdist_group("wheel")
-def test_the_built_wheel_runs_its_example_outside_the_checkout(tmp_path, image, uv):
-    env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect"), "SGPO_IMAGE": image}
-
-    def run(*command, cwd=tmp_path):
-        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    run(uv, "build", "--wheel", "--out-dir", tmp_path, cwd=ROOT)
-    (tmp_path / "pins.txt").write_text(
-        run(uv, "export", "--no-dev", "--no-emit-project", "--no-hashes", cwd=ROOT)
-    )
-    run(uv, "venv", "env")
-    run(
-        uv,
-        "pip",
-        "install",
-        "--python=env",
-        "--compile-bytecode",
-        "-c",
-        "pins.txt",
-        *tmp_path.glob("*.whl"),
-    )
-    (tmp_path / "work").mkdir()
-    run("../env/bin/sgpo", "init", "--example", "agentx", cwd=tmp_path / "work")
-    summary = json.loads(
-        run("../env/bin/sgpo", "run", "--rounds", "1", "--json", cwd=tmp_path / "work")
-    )
-    assert (summary["status"], summary["simulated"], len(summary["candidates"])) == (
-        "finished",
-        True,
-        3,
-    )
-    assert summary["validation"]["baseline"] > 2
+def test_the_wheel_has_every_file_of_its_three_packages(tmp_path, uv):
+    subprocess.run([uv, "build", "--quiet", "--wheel", "--out-dir", tmp_path], cwd=ROOT, check=True)
+    expected = {
+        file.relative_to(package.parent).as_posix()
+        for package in PACKAGES
+        for file in package.rglob("*")
+        if file.is_file() and not {"__pycache__", ".sgpo"} & set(file.parts)
+    }
+    with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected

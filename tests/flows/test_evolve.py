@@ -13,14 +13,10 @@ from tests.support.toy import Toy
 pytestmark = pytest.mark.xdist_group("prefect")
 
 
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("prefect")
-
-
 @pytest.fixture(autouse=True)
-def _own_prefect(home, monkeypatch):
-    monkeypatch.setenv("PREFECT_HOME", str(home))
+def home(prefect_home, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(prefect_home))
+    return prefect_home
 
 
 def recorded(home, query, *values):
@@ -57,6 +53,7 @@ def test_ctrl_c_under_prefect_exits_130_and_leaves_the_run_resumable(toy, tmp_pa
 
 
 def test_a_configured_server_that_is_away_pauses_the_run(toy, monkeypatch):
+    toy.set(outages={"wait_seconds": 0})
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/api")

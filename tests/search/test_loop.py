@@ -179,8 +179,8 @@ def test_running_again_buys_the_same_pair_no_second_chance(toy):
     toy.write(
         "harness/app.sh", APP.replace("echo yes", "[ $((SGPO_SEED % 2)) = 0 ] && echo yes; true")
     )
-    first = toy.run()
-    assert (
+    first = toy.set(release={"every": 1}).run()
+    assert first["test"] and (
         first["test"]
         == toy.run("--rounds", 0)["test"]
         == toy.run("--rounds", 0, "--seed", 9)["test"]

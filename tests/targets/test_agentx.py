@@ -18,6 +18,8 @@ def agentx(tmp_path, monkeypatch):
     assert cli("init", tmp_path, "--example", "agentx").status == 0
     with (tmp_path / "sgpo.toml").open("a") as config:
         config.write('\n[sandbox]\nkind = "local"\nconcurrency = 3\n')
+    config = tmp_path / "sgpo.toml"
+    config.write_text(config.read_text().replace("[search]", "[search]\nreplays = 1"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "simulated")
     yield tmp_path

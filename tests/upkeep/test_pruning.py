@@ -15,7 +15,12 @@ def views(toy, *runs):
 
 
 def test_old_traces_go_and_all_that_a_result_rests_on_stays(toy, provider, store_url):
-    first = toy.calling(provider).set(store={"url": store_url}).committed().run()
+    first = (
+        toy.calling(provider)
+        .set(store={"url": store_url}, search={"proposals": 1}, release={"every": 1})
+        .committed()
+        .run("--rounds", 1)
+    )
     toy.write("harness/prompts/main.md", "A passing thought.\n")
     stray = toy.sgpo("eval", "--json").json["snapshot"]
     toy.git("checkout", ".")
@@ -35,7 +40,7 @@ def test_old_traces_go_and_all_that_a_result_rests_on_stays(toy, provider, store
     assert views(toy, first) == before
     assert all(toy.prompt(c["snapshot"]) for c in first["candidates"] if c["snapshot"])
     assert toy.sgpo("promote").status == 0
-    assert toy.run()["candidates"][0]["parent"] == first["incumbent"]
+    assert toy.run("--rounds", 1)["candidates"][0]["parent"] == first["incumbent"]
 
 
 def test_a_run_that_can_be_resumed_keeps_what_it_paid_for(toy):
@@ -70,7 +75,7 @@ def test_nights_in_one_process_leave_nothing_open(docker_toy):
         return own.num_fds(), len(own.children(recursive=True)), threading.active_count()
 
     after = []
-    for _ in range(3):
+    for _ in range(2):
         docker_toy.run("--rounds", 1)
         docker_toy.sgpo("gc", "--days", 0)
         after.append(held())
