@@ -34,7 +34,7 @@ exec postgres -c listen_addresses='*'
 END
     # The host's own Postgres, which is far quicker to copy than to install again.
     bin=$(dirname "$(ls /usr/lib/postgresql/*/bin/initdb | tail -n 1)")
-    mkdir -p "$context/root/opt/lib" "$context/root/var/lib/postgresql/data"
+    mkdir -p "$context"/root/{opt/lib,run/postgresql,var/lib/postgresql/data}
     cp -r --parents "$(dirname "$bin")" /usr/share/postgresql "$context/root"
     ldd "$bin"/* | awk '$3 ~ /^\// && $1 !~ /^lib[cm]\.so/ {print $3}' | sort -u |
         xargs cp -t "$context/root/opt/lib"
