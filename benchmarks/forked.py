@@ -3,7 +3,8 @@
 import multiprocessing
 import os
 import sys
-from multiprocessing.process import BaseProcess
+import threading
+from multiprocessing.connection import wait
 
 from sgpo import api, cli  # noqa: F401 - the API imports all of the engine
 from sgpo.models import provider
@@ -13,10 +14,22 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([__name__])
 
 
-def start_sgpo(*arguments: str) -> BaseProcess:
-    process = _CONTEXT.Process(target=_main, args=arguments)
-    process.start()
-    return process
+class Sgpo:
+    _polling = threading.Lock()  # multiprocessing loses a status that two threads ask for at once
+
+    def __init__(self, *arguments: str) -> None:
+        self._process = _CONTEXT.Process(target=_main, args=arguments)
+        with self._polling:
+            self._process.start()
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        """Its exit status, if it has ended by then."""
+        wait([self._process.sentinel], seconds)
+        with self._polling:
+            return self._process.exitcode
+
+    def kill(self) -> None:
+        self._process.kill()
 
 
 def _main(*arguments: str) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.figures import print_table
-from benchmarks.forked import start_sgpo
+from benchmarks.forked import Sgpo
 from benchmarks.slow_model import CALL_TOKENS, ending, slow_model, write_project
 from sgpo import api
 from sgpo.config import load_config
@@ -47,17 +47,15 @@ def trial(image: str, prefect: bool, moment: float | None) -> Trial:
         )
         flags += ["-c", str(file)]
         with Project(load_config(file)) as project:
-            run = start_sgpo("run", *flags)
-            while not all_runs(project.database) and run.is_alive():
-                time.sleep(0.02)
+            run = Sgpo("run", *flags)
+            while not all_runs(project.database):
+                assert run.wait(0.02) is None, "it ended before it began"
             began = time.monotonic()
-            run.join(moment)
-            run.kill()
-            run.join()
-            seconds, stage = time.monotonic() - began, _stage(project, run.exitcode)
+            if run.wait(moment) is None:
+                run.kill()
+            seconds, stage = time.monotonic() - began, _stage(project, run.wait())
         if moment is not None:
-            (resumed := start_sgpo("resume", *flags)).join()
-            assert resumed.exitcode == 0, api.show(file)["status"]
+            assert Sgpo("resume", *flags).wait() == 0, api.show(file)
         billed, counted = CALL_TOKENS * len(model.arrivals), api.show(file)["spent"]["tokens"]
         return Trial(ending(folder), seconds, stage, billed, counted)
 

@@ -1,10 +1,13 @@
 """The schema's version: older stores are migrated, and newer ones are left untouched."""
 
+import threading
+
 import sqlalchemy as sa
 
 from sgpo.errors import InputError
 
 REVISIONS = ("0001", "0002", "0003")
+_migrating = threading.Lock()  # Alembic keeps its context in globals
 
 
 def bring_up_to_date(connection: sa.Connection) -> None:
@@ -26,7 +29,8 @@ def bring_up_to_date(connection: sa.Connection) -> None:
     )
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", "sgpo.store:migrations")
-    command.upgrade(settings, "head")
+    with _migrating:
+        command.upgrade(settings, "head")
 
 
 def _revision(connection: sa.Connection) -> str | None:
