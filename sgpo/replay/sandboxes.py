@@ -1,7 +1,9 @@
 """Where a bench's jobs run, and the sweeping of what killed benches left."""
 
 from contextlib import ExitStack
+from functools import partial
 
+from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.logs import get_logger
 from sgpo.project import Project
@@ -19,6 +21,7 @@ log = get_logger(__name__)
 def open_sandboxes(project: Project, closing: ExitStack) -> tuple[Jobs, Jobs]:
     """One for the harness and the proposer, and one for the scorer."""
     config, visit = project.config, closing.enter_context(project.presence.visit())
+    closing.push(partial(_sweep_if_cut_short, config, visit))
     # Hidden tests never enter a guest that runs the harness. Other scorers are trusted.
     kinds = ("harness", "tests") if config.scorer.kind == "tests" else ("harness",)
     pools: list[Jobs]
@@ -38,13 +41,21 @@ def sweep_leftovers(project: Project) -> int:
     """Returns the number of containers. Only this project's dead visits are ever named."""
     if not (dead := project.presence.dead_visits()):
         return 0
-    config = project.config
-    uses_engine = config.sandbox.kind != "local" and not config.cluster.address
-    if (removed := sweep(dead) if uses_engine else 0) is not None:
+    if (removed := sweep(dead) if _uses_engine(project.config) else 0) is not None:
         project.presence.forget(dead)
     if removed:
-        log.info(f"Removed {count(removed, 'container')} that a killed run had left")
+        log.info(f"Removed {count(removed, 'container')} that an earlier run had left")
     return removed or 0
+
+
+def _sweep_if_cut_short(config: Config, visit: str, error: object, *_: object) -> None:
+    """An interrupt may fall between creating a container and taking charge of it."""
+    if error and _uses_engine(config):
+        sweep([visit])
+
+
+def _uses_engine(config: Config) -> bool:
+    return config.sandbox.kind != "local" and not config.cluster.address
 
 
 def _cluster(project: Project, visit: str, kind: str, closing: ExitStack) -> Jobs:

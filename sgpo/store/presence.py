@@ -35,14 +35,12 @@ class Presence:
 
     @contextmanager
     def visit(self) -> Iterator[str]:
-        """Yields a name for whatever the visit starts. A visit that is killed leaves its file."""
+        """Yields a name for whatever the visit starts. One that ends badly leaves its file."""
         path = self._folder / f"{self._here}{secrets.token_hex(6)}"
         with path.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                yield path.name
-            finally:
-                path.unlink(missing_ok=True)
+            yield path.name
+            path.unlink(missing_ok=True)
 
     def has_visitors(self) -> bool:
         return any(map(_is_held, self._folder.glob("visit-*")))

@@ -122,7 +122,7 @@ def test_cancelling_a_night_stops_its_containers_and_leaves_it_resumable(site):
             return engine.api.containers(all=True, filters={"label": f"{LABEL}={site.folder}"})
 
         night = site.service.start_night(site.stuck.config)
-        eventually(containers, seconds=300, every=1)
+        eventually(lambda: [c["State"] for c in containers()] == ["running"] * 2, 300, every=1)
         site.service.cancel(night)
         assert site.service.ending(night)["type"] == "CANCELLED"
         eventually(lambda: not containers(), seconds=20)

@@ -134,6 +134,19 @@ def test_the_next_start_sweeps_what_a_killed_one_left_and_nothing_else(
                 container.remove()
 
 
+def test_an_interrupt_just_after_a_container_is_created_leaves_none(
+    docker_toy, containers, monkeypatch
+):
+    create = docker.APIClient.create_container
+
+    def interrupted(*arguments, **options):
+        create(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(docker.APIClient, "create_container", interrupted)
+    assert (docker_toy.sgpo("eval").status, containers()) == (130, [])
+
+
 def test_local_jobs_and_model_servers_end_when_sgpo_dies(toy, tmp_path):
     server = (
         f'echo $$ >{tmp_path}/server; exec "$SGPO_PYTHON" -m http.server -b 127.0.0.1 $SGPO_PORT'
