@@ -6,8 +6,8 @@ short, and what grows is the history.
 
 import argparse
 import os
+import resource
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -22,6 +22,12 @@ from sgpo.search.loop import evolve
 WINDOW = 50  # rounds, whose median is taken
 
 
+def cpu_seconds() -> float:
+    """With git's. Unlike the clock, it hardly depends on what else the machine is doing."""
+    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in used)
+
+
 def megabytes() -> float:
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
@@ -31,12 +37,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1_000)
     rounds, world = parser.parse_args().rounds, World("mostly harm", "normal", 1_000)
-    ends, memory = [time.monotonic()], list[float]()
+    ends, memory = [cpu_seconds()], list[float]()
 
     def timing(name: str, title: str, work: Callable[[], None]) -> None:
         work()
         if name == "select":
-            ends.append(time.monotonic())
+            ends.append(cpu_seconds())
             memory.append(megabytes())
 
     with tempfile.TemporaryDirectory() as folder:
@@ -51,7 +57,7 @@ def main() -> None:
         ("", f"round {rounds // 10:,}", f"round {rounds:,}", "ratio"),
         (
             (name, f"{early:.0f}", f"{late:.0f}", f"{late / early:.2f}")
-            for name, early, late in zip(("ms a round", "MB"), *figures, strict=True)
+            for name, early, late in zip(("ms of CPU a round", "MB"), *figures, strict=True)
         ),
     )
 
