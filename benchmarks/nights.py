@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import docker
 import httpx
@@ -32,13 +33,19 @@ def kilobytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) // 1_000
 
 
+def ask(api: httpx.Client, method: str, path: str, body: object = None) -> Any:
+    """A server whose SQLite is busy answers 503, and Prefect's own client tries again too."""
+    responses = (api.request(method, path, json=body) for _ in range(20))
+    return next(r for r in responses if r.status_code != 503).raise_for_status().json()
+
+
 def spend_night(api: httpx.Client, folder: Path) -> None:
-    (deployment,) = api.post("/deployments/filter").json()
+    (deployment,) = ask(api, "POST", "/deployments/filter")
     start = {"state": {"type": "SCHEDULED"}}
-    night = api.post(f"/deployments/{deployment['id']}/create_flow_run", json=start).json()
+    night = ask(api, "POST", f"/deployments/{deployment['id']}/create_flow_run", start)
     while not night["end_time"]:
-        time.sleep(0.5)
-        night = api.get(f"/flow_runs/{night['id']}").json()
+        time.sleep(1)
+        night = ask(api, "GET", f"/flow_runs/{night['id']}")
     assert night["state_type"] == "COMPLETED", night["state"]
     psutil.wait_procs([p for p in processes(folder) if "prefect.engine" in p.cmdline()], 60)
 
@@ -66,8 +73,9 @@ def main() -> None:
         file = write_project(
             folder / "harness",
             model,
-            tasks=12,
+            tasks=8,
             search={"rounds": 1, "proposals": 1, "schedule": [1]},
+            budget={"rollouts": 70},
             release={"replays": 1},
             sandbox={"kind": "docker", "image": options.image, "concurrency": 2},
             store={"keep_days": 0},  # a night here is over in seconds
