@@ -62,7 +62,7 @@ def measure(condition: str, seed: int) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=6)
     seeds = range(1_000, 1_000 + parser.parse_args().seeds)
     results = {name: on_every_core(measure, [(name, s) for s in seeds]) for name in CONDITIONS}
 
