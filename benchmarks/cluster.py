@@ -52,7 +52,7 @@ def cluster(image: str, size: int) -> Iterator[tuple[str, list[Any]]]:
                 ["sh", "-c", script],
                 network=network.name,
                 detach=True,
-                user=65534,
+                user=1000,
                 **options,
             )
             cleanup.callback(container.remove, force=True)

@@ -1,6 +1,8 @@
 """A Docker volume with the guest and an interpreter for it, since an image may have no Python."""
 
+import fcntl
 import io
+import os
 import platform
 import shutil
 import subprocess
@@ -16,7 +18,6 @@ import ruamel.yaml
 from docker import DockerClient
 from docker.errors import NotFound
 from docker.models.containers import Container
-from filelock import FileLock
 
 from sgpo.errors import InputError
 from sgpo.seeds import digest
@@ -50,7 +51,7 @@ def ensure_kit(
     origin = python_image or sys.version
     volume = f"sgpo-kit-{digest(origin, ruamel.yaml.__version__, sources)[:12]}"
     with (
-        FileLock(Path(tempfile.gettempdir()) / f"{volume}.lock", mode=0o666),
+        _alone(),
         _holder(client, python_image or image, volume, labels) as holder,
     ):
         try:
@@ -58,6 +59,17 @@ def ensure_kit(
         except NotFound:
             _fill(holder, from_host=python_image is None)
     return volume
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Locks the folder, since a lock file in it would belong to the first user who ran sgpo."""
+    folder = os.open(tempfile.gettempdir(), os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 @contextmanager
