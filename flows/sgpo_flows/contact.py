@@ -3,6 +3,7 @@
 import queue
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any, cast
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -43,7 +44,7 @@ def prefect_client() -> Iterator[SyncPrefectClient]:
 def drop_unsent_events() -> None:
     """At exit Prefect spends ten seconds or more on each, and has no public way to give up."""
     with suppress(AttributeError):
-        for worker in list(EventsWorker._instances.values()):
+        for worker in list(cast(Any, EventsWorker)._instances.values()):
             with suppress(queue.Empty):
                 while worker._queue.get_nowait():
                     worker._queue.task_done()

@@ -1,6 +1,8 @@
 """One nightly deployment for each harness."""
 
 from datetime import datetime
+from typing import cast
+from uuid import UUID
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from prefect.client.schemas.schedules import CronSchedule
@@ -68,5 +70,5 @@ def deploy(runner: Runner, plan: Plan) -> Plan:
         description="Evolves one harness each night. A parameter left empty comes from sgpo.toml.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    first = next_night(runner.add_deployment(deployment))
+    first = next_night(cast(UUID, runner.add_deployment(deployment)))
     return plan.but(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))
