@@ -17,7 +17,10 @@ FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 class Prefect:
     def __init__(self, url, **options):
-        self.url, self.http = url, httpx.Client(base_url=f"{url}/api", timeout=60, **options)
+        # The server closes a connection after five idle seconds, maybe just as it is used again.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self.url = url
+        self.http = httpx.Client(base_url=f"{url}/api", timeout=60, limits=limits, **options)
 
     def post(self, path, **body):
         return self.ask("POST", path, json=body)
