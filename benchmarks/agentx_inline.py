@@ -58,7 +58,7 @@ def inline(folder: Path) -> Iterator[None]:
         with (
             mock.patch.object(Pool, "run", run),
             mock.patch.object(Provider, "complete", complete),
-            mock.patch("sgpo.models.roster.served", lambda *_: contextlib.nullcontext("inline")),
+            mock.patch("sgpo.models.servers.served", lambda *_: contextlib.nullcontext("inline")),
         ):
             yield
 

@@ -16,11 +16,10 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     PrivateAttr,
-    ValidationError,
     model_validator,
 )
 
-from sgpo.config_errors import explain
+from sgpo.config_errors import validated
 from sgpo.errors import InputError
 from sgpo.seeds import digest
 
@@ -304,33 +303,39 @@ class Config(Section):
 
     def overridden(self, **sections: dict[str, Any]) -> "Config":
         """A copy with some keys replaced. A value of None leaves its key alone."""
-        settings = self.model_dump(exclude_unset=True)
-        for name, keys in sections.items():
-            given = {key: value for key, value in keys.items() if value is not None}
-            settings[name] = settings.get(name, {}) | given
-        return _validated(settings, self._file)
+        return _validated(merged(self.model_dump(exclude_unset=True), sections), self._file)
+
+
+def merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key, at every depth."""
+    result = dict(settings)
+    for key, value in overrides.items():
+        if isinstance(value, dict):
+            result[key] = merged(old if isinstance(old := result.get(key), dict) else {}, value)
+        elif value is not None:
+            result[key] = value
+    return result
 
 
 def load_config(file: Path) -> Config:
     file = file / "sgpo.toml" if file.is_dir() else file
-    try:
-        settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
+    if not os.path.lexists(file):
         raise InputError(
             f"{file} does not exist. Name another with -c, or write one with `sgpo init`."
-        ) from None
+        )
+    return _validated(read_toml(file), file.absolute().parent.resolve() / file.name)
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{file} cannot be read as TOML: {error}. Correct it there.") from None
-    return _validated(settings, file.absolute().parent.resolve() / file.name)
 
 
 def _validated(settings: dict[str, Any], file: Path) -> Config:
-    try:
-        config = Config.model_validate(settings)
-    except ValidationError as error:
-        problems = dict.fromkeys(explain(problem, Config) for problem in error.errors())
-        raise InputError("\n".join(f"{file.name}: {problem}" for problem in problems)) from None
+    config = validated(Config, settings, file.name)
     config._file = file
     return config

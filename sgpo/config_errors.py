@@ -1,13 +1,25 @@
-"""A mistake in sgpo.toml, in words that say how to correct it."""
+"""A mistake in a TOML file, in words that say how to correct it."""
 
 import difflib
-from typing import get_args
+from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from sgpo.errors import InputError
 
-def explain(problem: ErrorDetails, root: type[BaseModel]) -> str:
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(kind: type[M], settings: dict[str, Any], source: str) -> M:
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem, kind) for problem in error.errors())
+        raise InputError("\n".join(f"{source}: {problem}" for problem in problems)) from None
+
+
+def _explain(problem: ErrorDetails, root: type[BaseModel]) -> str:
     """Never repeats the value, which may be a key pasted in the wrong place."""
     place = [part for part in problem["loc"] if isinstance(part, str)]
     section, keys = _section_at(root, place[:-1] if problem["type"] == "extra_forbidden" else place)
@@ -25,7 +37,7 @@ def explain(problem: ErrorDetails, root: type[BaseModel]) -> str:
         return f"{key} must be the name of a variable that holds the key, and not the key."
     if key == "search.schedule":
         return f'{key} must be a list of the levels 1, 2 and 3, or "shuffle".'
-    return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
+    return f"{key}{': ' * bool(key)}{problem['msg'].removeprefix('Value error, ')}."
 
 
 def _section_at(root: type[BaseModel], place: list[str]) -> tuple[type[BaseModel], list[str]]:

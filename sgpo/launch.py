@@ -1,10 +1,12 @@
-"""Running a run that has begun, under Prefect or directly."""
+"""Running a run or a study that has begun, under Prefect or directly."""
 
 from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.search.lifecycle import searching, tracked
 from sgpo.search.loop import directly, evolve
 from sgpo.store.records import Run
+from sgpo.store.studies import Study
+from sgpo.study.conduct import Conductor
 
 log = get_logger(__name__)
 
@@ -20,3 +22,16 @@ def launch(project: Project, run_id: str, prefect: bool) -> None:
     else:
         with searching(project.config, run_id) as search:
             evolve(search, directly)
+
+
+def launch_study(project: Project, study_id: str, prefect: bool) -> None:
+    if project.database.one(Study, id=study_id).status == "finished":
+        return
+    if prefect:
+        with tracked(project, study_id, Study):
+            from sgpo_flows.study import study_as_flow  # noqa: PLC0415 - slow to import
+
+            study_as_flow(project, study_id)
+    else:
+        with (conductor := Conductor(project, study_id)).at_work():
+            conductor.conduct(directly)

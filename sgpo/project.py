@@ -1,5 +1,6 @@
 """One `sgpo.toml`, with the files it names and the store it uses."""
 
+import copy
 import gc
 import os
 import re
@@ -39,7 +40,9 @@ class Project(AbstractContextManager["Project"]):
                     folder.mkdir(parents=True, exist_ok=True)
                 hide_from_git(config.state_folder)
                 self.snapshots = Snapshots(snapshots, owner, wait)
-                self.presence = Presence(self.snapshots.folder / "sgpo-locks" / digest(name)[:16])
+                locks = self.snapshots.folder / "sgpo-locks" / digest(name)[:16]
+                self.presence = Presence(locks)
+                self.study_presence = Presence(locks / "studies")  # a study holds up no night
         except OSError as error:
             raise InputError(
                 f"sgpo keeps its state in {error.filename}: {error.strerror}. Make it writable."
@@ -51,6 +54,19 @@ class Project(AbstractContextManager["Project"]):
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
+
+    def apart(self, config: Config, place: str, family: str | None = None) -> "Project":
+        """The same tasks and snapshots under other settings, with a history of its own.
+
+        It lasts as long as this one is open.
+        """
+        splits, other = self.splits, copy.copy(self)
+        other.config, other.database = config, self.database.apart(place)
+        other.private = self.private
+        other.splits = splits if family is None else splits.of_family(family)
+        if config.harness != self.config.harness:
+            vars(other).pop("own_harness", None)
+        return other
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 _secrets: set[str] = set()
@@ -38,6 +39,14 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def csv_cell(value: Any) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if value is None or type(value) in (int, float):
+        return value
+    text = printable(as_text(value))
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def folded(text: str) -> str:
     """Without differences of case and spacing."""
     return " ".join(text.casefold().split())
@@ -45,6 +54,10 @@ def folded(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def percent(share: float) -> str:

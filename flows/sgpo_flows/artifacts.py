@@ -1,6 +1,7 @@
 """What the UI shows of a run. Each artifact is made once, and then kept up to date."""
 
 from base64 import b64encode
+from time import monotonic
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
@@ -8,47 +9,23 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
 from sgpo.project import Project
 from sgpo.report import markdown
-from sgpo.report.progress import progress_of
+from sgpo.report.course import course_of
+from sgpo.report.progress import Progress, progress_of
 from sgpo.report.summary import summarise
 from sgpo.report.words import subject_line
-from sgpo.store.records import Round, Run
+from sgpo.store.records import Run
+
+REDRAW_SECONDS = 20
 
 
-class Artifacts:
-    def __init__(self, project: Project, run_id: str, flow_run: UUID) -> None:
-        self._project, self._run_id, self._flow_run = project, run_id, flow_run
+class Board:
+    """The artifacts of one flow run."""
+
+    def __init__(self, project: Project, flow_run: UUID) -> None:
+        self._project, self._flow_run = project, flow_run
         self._shown: dict[str, tuple[UUID, object, str]] = {}
 
-    def show_progress(self, client: SyncPrefectClient) -> None:
-        progress = progress_of(self._project.database, self._run())
-        self._show(client, "progress", "progress", round(100 * progress.done, 1), str(progress))
-
-    def show_all(self, client: SyncPrefectClient) -> None:
-        from sgpo.report.curve import score_curve  # noqa: PLC0415 - slow to import
-
-        project, run = self._project, self._run()
-        summary = summarise(project, run)
-        curve = b64encode(score_curve(summary, project.database.find(Round, run=run.id))).decode()
-        patch = project.snapshots.patch(run.baseline, run.incumbent)
-        self.show_progress(client)
-        for name, kind, data, description in (
-            (
-                "archive",
-                "markdown",
-                markdown.archive(summary, run.archive),
-                "Parents to go on from",
-            ),
-            ("candidates", "markdown", markdown.candidates(summary), "Every edit, and its fate"),
-            ("patch", "markdown", markdown.patch(patch), "Your version against the incumbent"),
-            ("score", "image", f"data:image/png;base64,{curve}", "The score, round by round"),
-            ("verdict", "markdown", markdown.verdict(summary), subject_line(summary)),
-        ):
-            self._show(client, name, kind, data, description)
-
-    def _run(self) -> Run:
-        return self._project.database.one(Run, id=self._run_id)
-
-    def _show(
+    def show(
         self, client: SyncPrefectClient, name: str, kind: str, data: object, description: str
     ) -> None:
         if not (shown := self._shown.get(name)):
@@ -64,3 +41,45 @@ class Artifacts:
         elif shown[1:] != (data, description):
             client.update_artifact(shown[0], ArtifactUpdate(data=data, description=description))
         self._shown[name] = shown[0], data, description
+
+    def show_progress(self, client: SyncPrefectClient, name: str, progress: Progress) -> None:
+        self.show(client, name, "progress", round(100 * progress.done, 1), str(progress))
+
+    def show_image(self, client: SyncPrefectClient, name: str, png: bytes, about: str) -> None:
+        self.show(client, name, "image", f"data:image/png;base64,{b64encode(png).decode()}", about)
+
+
+class Artifacts:
+    """Those of a run."""
+
+    def __init__(self, project: Project, run_id: str, flow_run: UUID) -> None:
+        self._project, self._run_id, self._board = project, run_id, Board(project, flow_run)
+        self._drawn_at, self._drawn_round = -float("inf"), 0
+
+    def refresh(self, client: SyncPrefectClient) -> None:
+        run = self._run()
+        if run.rounds_done == self._drawn_round or monotonic() < self._drawn_at + REDRAW_SECONDS:
+            self._board.show_progress(client, "progress", progress_of(self._project.database, run))
+        else:
+            self.show_all(client)
+            self._drawn_at, self._drawn_round = monotonic(), run.rounds_done
+
+    def show_all(self, client: SyncPrefectClient) -> None:
+        from sgpo.report.charts.run import score_chart  # noqa: PLC0415 - slow to import
+
+        project, board, run = self._project, self._board, self._run()
+        summary = summarise(project, run)
+        curve = score_chart(course_of(project.database, run), by_tokens=False).png()
+        patch = project.snapshots.patch(run.baseline, run.incumbent)
+        board.show_progress(client, "progress", progress_of(project.database, run))
+        board.show_image(client, "score", curve, "The score, round by round")
+        for name, text, description in (
+            ("archive", markdown.archive(summary, run.archive), "Parents to go on from"),
+            ("candidates", markdown.candidates(summary), "Every edit, and its fate"),
+            ("patch", markdown.patch(patch), "Your version against the incumbent"),
+            ("verdict", markdown.verdict(summary), subject_line(summary)),
+        ):
+            board.show(client, name, "markdown", text, description)
+
+    def _run(self) -> Run:
+        return self._project.database.one(Run, id=self._run_id)

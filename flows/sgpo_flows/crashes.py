@@ -19,13 +19,17 @@ from sgpo_flows.contact import TAG
 log = get_logger("sgpo.flows")
 AUTOMATION = "sgpo: a silent run has crashed"
 SILENCE = timedelta(seconds=90)  # three heartbeats
-KILLED = "Its process was killed. `sgpo resume` continues it, and so does the next night."
+KILLED = "Its process was killed. It can be resumed, and nothing that was paid for is lost."
 RECENT_RUNS = 20
 
 
-def mark_killed(client: SyncPrefectClient, project: Project, living: UUID | None) -> None:
-    """For the holder of the project's lock, who knows that no other run is alive."""
-    if not (names := [run.id for run in all_runs(project.database)[:RECENT_RUNS]]):
+def recent_runs(project: Project) -> list[str]:
+    return [run.id for run in all_runs(project.database, limit=RECENT_RUNS)]
+
+
+def mark_killed(client: SyncPrefectClient, names: list[str], living: UUID | None) -> None:
+    """For the holder of their lock, who knows that no other flow run so named is alive."""
+    if not names:
         return
     named = {"name": {"any_": names}, "id": {"not_any_": [living] if living else None}}
     open_states = {"state": {"type": {"any_": ["RUNNING", "CANCELLING"]}}}

@@ -19,6 +19,7 @@ from sgpo.project import Project
 from sgpo.search import loop
 from sgpo.search.lifecycle import searching
 from sgpo.store.records import Run
+from sgpo.store.studies import Study
 from sgpo_flows.artifacts import Artifacts
 from sgpo_flows.contact import (
     TAG,
@@ -27,9 +28,9 @@ from sgpo_flows.contact import (
     drop_unsent_events,
     prefect_client,
 )
-from sgpo_flows.crashes import mark_killed
+from sgpo_flows.crashes import mark_killed, recent_runs
 from sgpo_flows.server import prefect_server
-from sgpo_flows.watch import watched
+from sgpo_flows.watch import Refresh, watched
 
 log = get_logger("sgpo.flows")
 
@@ -61,25 +62,34 @@ def evolve(config: str, run: str) -> State[None] | None:
 
 def conduct(project: Project, run: str, artifacts: Artifacts) -> None:
     """Inside a flow, and with the project's lock held."""
-    with searching(project.config, run) as search, watched(search, artifacts, UUID(flow_run.id)):
+    with (
+        searching(project.config, run) as search,
+        watched(search.config, artifacts.refresh, search.bench.halt),
+    ):
         loop.evolve(search, as_task)
 
 
 @contextmanager
 def shown(project: Project, run: str) -> Iterator[Artifacts]:
-    """However the run ends, the artifacts say so."""
     with prefect_client() as client:
-        mark_killed(client, project, living=UUID(flow_run.id))
+        mark_killed(client, recent_runs(project), living=UUID(flow_run.id))
     artifacts = Artifacts(project, run, UUID(flow_run.id))
-    try:
+    with shown_at_the_end(project, artifacts.show_all):
         yield artifacts
+
+
+@contextmanager
+def shown_at_the_end(project: Project, show: Refresh) -> Iterator[None]:
+    """However the work ends, the artifacts say so."""
+    try:
+        yield
     except BaseException:
         project.database.patience.end()
         raise
     finally:
         try:
             with prefect_client() as client:
-                artifacts.show_all(client)
+                show(client)
         except ServerAway:
             drop_unsent_events()
         except SgpoError as error:
@@ -97,10 +107,17 @@ def prefects_errors_as_ours() -> Iterator[None]:
 
 
 def run_as_flow(project: Project, run: str) -> None:
+    call_flow(project, evolve, Run, run)
+
+
+def call_flow(
+    project: Project, work: Callable[[str, str], object], kind: type[Run | Study], name: str
+) -> None:
     try:
         with prefect_server(project.config), prefects_errors_as_ours(), tags(TAG, project.name):
-            evolve(str(project.config.file), run)
+            work(str(project.config.file), name)
     except Outage as outage:
-        if project.database.one(Run, id=run).status != "finished":
+        record: Run | Study = project.database.one(kind, id=name)
+        if record.status != "finished":
             raise
-        log.warning(f"The run has finished, but Prefect could not be told. {outage}")
+        log.warning(f"It has finished, but Prefect could not be told. {outage}")

@@ -18,7 +18,7 @@ from sgpo.search.lifecycle import sole_runner
 from sgpo.store.records import Record
 from sgpo.text import count
 from sgpo_flows.contact import absence_as_outage, prefect_client
-from sgpo_flows.crashes import mark_killed
+from sgpo_flows.crashes import mark_killed, recent_runs
 from sgpo_flows.deployments import Plan, deploy, plan_for
 from sgpo_flows.notices import load_block
 from sgpo_flows.server import greet, is_configured, server_with_ui
@@ -80,7 +80,7 @@ def _set_up(runner: Runner, configs: Sequence[Config], plans: Sequence[Plan]) ->
             sole_runner(project),
             prefect_client() as client,
         ):
-            mark_killed(client, project, living=None)
+            mark_killed(client, recent_runs(project), living=None)
     for block in {plan.notify for plan in plans if plan.notify}:
         try:
             load_block(block)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sgpo.cli import evolving, looking, operating, reviewing, starting
+from sgpo.cli import evolving, looking, operating, reviewing, starting, studying
 from sgpo.cli.terminal import ConsoleHandler, complain
 from sgpo.errors import SgpoError, full_disk_as_outage
 from sgpo.logs import logging_to
@@ -27,6 +27,8 @@ app.command()(looking.show)
 app.command()(looking.diff)
 app.command()(reviewing.promote)
 app.command()(reviewing.reject)
+app.command()(studying.report)
+app.command()(studying.study)
 app.command()(operating.serve)
 app.command()(operating.export)
 app.command()(operating.gc)

@@ -15,10 +15,11 @@ def runs(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     from sgpo.config import load_config
     from sgpo.project import Project
     from sgpo.report.summary import summarise
-    from sgpo.store.history import all_runs
+    from sgpo.store.history import all_runs, all_studies
 
     with Project(load_config(config)) as project:
         summaries = [summarise(project, run) for run in all_runs(project.database)]
+        studies = all_studies(project.database)
     if as_json:
         print_json([s.model_dump(mode="json", exclude={"candidates"}) for s in summaries])
     elif not summaries:
@@ -32,6 +33,12 @@ def runs(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
             for s in summaries
         )
         print_table(("run", "status", "verdict", "gain", "rounds", "tokens", ""), rows)
+    if studies and not as_json:
+        say()
+        about = (
+            (s.id, s.name, "finished" * (s.status == "finished") or "unfinished") for s in studies
+        )
+        print_table(("study", "name", "status"), about)
 
 
 def show(

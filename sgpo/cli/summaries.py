@@ -6,7 +6,7 @@ from pathlib import Path
 from sgpo.cli.options import DEFAULT_CONFIG
 from sgpo.cli.terminal import print_facts, print_json, print_table, say
 from sgpo.report.summary import Summary
-from sgpo.report.words import SIMULATED, facts, headline, next_command
+from sgpo.report.words import SIMULATED, facts, headline, next_command, troubles
 
 STYLES = {"confirmed": "bold green", "unconfirmed": "bold yellow"}
 
@@ -27,9 +27,7 @@ def print_summary(
     command, why = next_command(summary, listed=candidates)
     if config != DEFAULT_CONFIG and command.startswith("sgpo"):
         command += f" -c {shlex.quote(str(config))}"
-    rows = facts(summary) + [("Warning", warning) for warning in summary.warnings]
-    if summary.error and with_error:
-        rows.append(("Error", summary.error))
+    rows = facts(summary) + troubles(summary, with_error)
     say(f"\nRun {summary.run} is {headline(summary)}", STYLES.get(summary.verdict or "", "bold"))
     if summary.simulated:
         say(SIMULATED, "yellow")
@@ -41,8 +39,7 @@ def _print_candidates(summary: Summary) -> None:
         ("round", "level", "parent", "edit", "snapshot", "outcome", "reason"),
         (
             (
-                *(c.round, c.level, c.parent_source),
-                f"{c.operation or 'free edit'} {', '.join(c.targets)}",
+                *(c.round, c.level, c.parent_source, c.edit),
                 *(c.snapshot and c.snapshot[:8], c.outcome, c.reason),
             )
             for c in summary.candidates

@@ -26,9 +26,10 @@ class ConsoleHandler(logging.Handler):
     _last_retry = -float("inf")
 
     def emit(self, record: logging.LogRecord) -> None:
-        if getattr(record, "bound", {}).get(
-            "retry"
-        ):  # every call in flight reports the same outage
+        bound = getattr(record, "bound", {})
+        if {"study", "run"} <= bound.keys() and "retry" not in bound:
+            return  # many runs at once would be a blur; the log has them
+        if "retry" in bound:  # every call in flight reports the same outage
             if time.monotonic() - self._last_retry < QUIET_SECONDS:
                 return
             self._last_retry = time.monotonic()
@@ -51,11 +52,11 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))
 
 
-def print_facts(rows: Sequence[tuple[str, str]]) -> None:
+def print_facts(rows: Sequence[tuple[str, str]], console: Console | None = None) -> None:
     width = max(len(label) for label, _ in rows) + 2
     for label, value in rows:
         text = printable(value).replace("\n", "\n" + " " * width)
-        out.print(Text.assemble((label.ljust(width), "dim"), text), soft_wrap=True)
+        (console or out).print(Text.assemble((label.ljust(width), "dim"), text), soft_wrap=True)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

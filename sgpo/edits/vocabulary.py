@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from sgpo.store.records import Request
+
 
 class Category(NamedTuple):
     scope: str
@@ -34,3 +36,11 @@ VOCABULARY = {
         ("structure", "reroute", 3, "Change the routing so that the work flows in a better order."),
     ])
 }  # fmt: skip
+
+
+def instruction_for(request: Request) -> str:
+    """Empty for a free edit."""
+    first, second, *_ = [*request.names, "", ""]
+    category = VOCABULARY.get(request.operation or "")
+    words = category.instruction if category else ""
+    return words.format(first=first, second=second, after=request.after or "another")

@@ -9,7 +9,7 @@ from sgpo.models.budget import Budget
 from sgpo.models.meter import Meter
 from sgpo.models.provider import Provider
 from sgpo.models.reuse import Replies
-from sgpo.sandbox.server import served
+from sgpo.models.servers import shared_server
 from sgpo.seeds import digest
 from sgpo.store.database import Database
 from sgpo.text import keep_secret
@@ -36,13 +36,12 @@ def guard_keys(config: Config) -> None:
 
 def open_roster(config: Config, database: Database, budget: Budget, closing: ExitStack) -> Roster:
     guard_keys(config)
-    servers: dict[str, str] = {}
     meters = {}
     for section, model in config.models.configured().items():
-        if model.start and model.start not in servers:
-            server = served(model.start, config.folder, f"{section}.start")
-            servers[model.start] = f"{closing.enter_context(server)}/v1"
-        base_url = servers[model.start] if model.start else model.base_url
+        base_url = model.base_url
+        if model.start:
+            server = shared_server(model.start, config.folder, f"{section}.start")
+            base_url = f"{closing.enter_context(server)}/v1"
         replies = Replies(database, model_identity(config, model)) if config.search.reuse else None
         meters[section] = Meter(Provider(section, model, base_url), budget, replies)
     agent = meters.get("models.agent")

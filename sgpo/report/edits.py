@@ -1,5 +1,6 @@
 """The edits that lead from a run's baseline to its incumbent, and why each was made."""
 
+from sgpo.edits.vocabulary import instruction_for
 from sgpo.project import Project
 from sgpo.store.records import Candidate, Record, Round, Run
 
@@ -12,6 +13,8 @@ class Edit(Record):
     edit: str
     snapshot: str
     origin: str  # the snapshot that was replayed
+    round: int
+    request: str  # what the proposer was asked for
     gradient: str
     reason: str
 
@@ -34,6 +37,8 @@ def edits_of(project: Project, run: Run) -> list[Edit]:
                 edit=edit,
                 snapshot=snapshot,
                 origin=origin or snapshot,
+                round=candidate.round,
+                request=instruction_for(candidate.request),
                 gradient=gradient,
                 reason=reason,
             )

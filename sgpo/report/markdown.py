@@ -1,11 +1,19 @@
-"""A run as Markdown. Whatever a model may have written is inside code, where it stays text."""
+"""A run or a study as Markdown. What a model may have written is in code, where it stays text."""
 
 import re
 from collections.abc import Iterable, Sequence
 
+from sgpo.report.study import (
+    StudySummary,
+    conditions_table,
+    differences_table,
+    plan_facts,
+    spending,
+)
 from sgpo.report.summary import Summary
-from sgpo.report.words import SIMULATED, plain_text, subject_line
+from sgpo.report.words import SIMULATED, narrow_text, plain_text, subject_line
 from sgpo.store.records import ArchiveState
+from sgpo.store.studies import Study
 from sgpo.text import printable, redact, trim
 
 MOST_CANDIDATES, MOST_PATCH_CHARACTERS = 300, 200_000
@@ -19,7 +27,7 @@ def candidates(summary: Summary) -> str:
     rows = [
         (
             str(c.round),
-            code(f"{c.operation or 'free edit'} {', '.join(c.targets)}"),
+            code(c.edit),
             c.parent_source,
             "**admitted**" if c.outcome == "admitted" else c.outcome,
             "" if c.score is None else f"{c.score:.3f}",
@@ -41,6 +49,24 @@ def archive(summary: Summary, state: ArchiveState) -> str:
     ]
     table = _table(("slot", "last edit", "score", "snapshot"), rows)
     return _page(summary, table if rows else "The archive is empty.")
+
+
+def study(stored: Study, summary: StudySummary) -> str:
+    done = f"{summary.runs_done} of {summary.forecast.runs} runs"
+    rows = [*plan_facts(stored), ("Cost", spending(summary))]
+    rows += [("Warning", warning) for warning in summary.warnings]
+    rows += [("Error", summary.error)] if summary.error else []
+    tables = [conditions_table(summary.conditions), differences_table(summary.differences)]
+    parts = [
+        f"## The study is {summary.status}, after {done}",
+        fenced(narrow_text([summary.question, *summary.conclusions], rows)),
+        *(
+            _table([*map(code, t.headers)], ([*map(code, r)] for r in t.shown()))
+            for t in tables
+            if t.rows
+        ),
+    ]
+    return _page(summary, "\n\n".join(parts))
 
 
 def patch(text: bytes) -> str:
@@ -67,5 +93,5 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (headers, ["---"] * len(headers), *rows))
 
 
-def _page(summary: Summary, body: str) -> str:
+def _page(summary: Summary | StudySummary, body: str) -> str:
     return f"{body}\n\n*{SIMULATED}*" if summary.simulated else body

@@ -1,12 +1,16 @@
-"""Where a run stands, in one line."""
+"""Where a run or a study stands, in one line."""
 
 from typing import NamedTuple
+
+import sqlalchemy as sa
 
 from sgpo.config import BudgetConfig, SearchConfig
 from sgpo.schedule import levels
 from sgpo.store.database import Database
-from sgpo.store.ledger import Ledger
+from sgpo.store.ledger import Ledger, spent_apart
 from sgpo.store.records import Run
+from sgpo.store.schema import runs
+from sgpo.store.studies import Study
 from sgpo.text import duration
 
 
@@ -53,3 +57,13 @@ def progress_of(database: Database, run: Run) -> Progress:
     if run.status == "finished":
         stage, left, done = "Finished", None, 1
     return Progress(stage, best, spent.tokens, caps.tokens, left, run.simulated, done)
+
+
+def study_progress(database: Database, study: Study) -> Progress:
+    assert study.forecast
+    own = database.where_apart(runs, study.id), runs.c.generation == len(study.orders[0]) - 1
+    query = sa.select(sa.func.count()).where(*own, runs.c.status == "finished")
+    done, tokens = database.rows(query)[0][0], spent_apart(database, study.id).tokens
+    stage = f"{done} of {study.forecast.runs} runs"
+    share = done / study.forecast.runs
+    return Progress(stage, None, tokens, int(study.caps["tokens"]), None, study.simulated, share)

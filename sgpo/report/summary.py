@@ -1,6 +1,7 @@
 """A run's summary: the document that `--json` prints."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 from sgpo.edits.vocabulary import VOCABULARY
@@ -45,6 +46,10 @@ class CandidateSummary(Record):
     score: float | None
     rollouts: int
 
+    @property
+    def edit(self) -> str:
+        return f"{self.operation} {', '.join(self.targets)}" if self.operation else "free edit"
+
 
 class Summary(Record):
     run: str
@@ -84,12 +89,8 @@ def summarise(project: Project, run: Run) -> Summary:
         run = database.one(Run, id=run.id)  # it may have ended since it was read
         run = as_killed(run) if run.status == "running" else run
     rounds = {opened.number: opened for opened in database.find(Round, run=run.id)}
-    candidates = [
-        _candidate(candidate, rounds[candidate.round])
-        for candidate in database.find(Candidate, run=run.id, stage="done")
-    ]
-    structural = [c.outcome != "invalid" for c in candidates if c.scope == "structure"]
-    reached = {c.operation for c in candidates if c.score is not None}
+    judged = database.find(Candidate, run=run.id, stage="done")
+    candidates = [_candidate(candidate, rounds[candidate.round]) for candidate in judged]
     shared = {"status", "stopped_by", "verdict", "simulated", "baseline", "incumbent", "test"}
     return Summary(
         run=run.id,
@@ -105,19 +106,34 @@ def summarise(project: Project, run: Run) -> Summary:
         edits=edits_of(project, run),
         builds_on=[earlier.id for earlier in confirmed_within(project, run)],
         objections=database.find(Objection, run=run.id),
-        coverage=len(reached) / len(VOCABULARY),
-        structural_validity=(sum(structural), len(structural)),
+        coverage=coverage(judged),
+        structural_validity=structural_validity(judged),
         faults=dict(Counter(c.fault for c in candidates if c.fault).most_common()),
         archive={slot: entry.snapshot for slot, entry in run.archive.slots.items()},
         candidates=candidates,
     )
 
 
-def _worse_domains(run: Run) -> dict[str, tuple[float, float]]:
+def coverage(candidates: Iterable[Candidate]) -> float:
+    """The share of the vocabulary that a valid edit has reached."""
+    return len({c.request.operation for c in candidates if c.standing}) / len(VOCABULARY)
+
+
+def structural_validity(candidates: Iterable[Candidate]) -> tuple[int, int]:
+    structural = [c.outcome != "invalid" for c in candidates if c.request.scope == "structure"]
+    return sum(structural), len(structural)
+
+
+def domain_pairs(run: Run) -> dict[str, tuple[float, float]]:
     """On the test split where there was a look, and otherwise on validation."""
     old, new = run.baseline_domains or {}, run.incumbent_domains or {}
     domains = run.test.domains if run.test else {d: (old[d], new[d]) for d in old if d in new}
-    worse = {name: pair for name, pair in sorted(domains.items()) if pair[1] < pair[0] - 1e-6}
+    return dict(sorted(domains.items()))
+
+
+def _worse_domains(run: Run) -> dict[str, tuple[float, float]]:
+    domains = domain_pairs(run)
+    worse = {name: pair for name, pair in domains.items() if pair[1] < pair[0] - 1e-6}
     return worse if len(domains) > 1 else {}
 
 

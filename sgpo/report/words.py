@@ -44,17 +44,24 @@ def subject_line(summary: Summary) -> str:
 
 
 def plain_text(summary: Summary) -> str:
+    opening = [f"Run {summary.run} is {headline(summary)}", *[SIMULATED] * summary.simulated]
+    step = ("Next", next_command(summary, listed=False)[0])
+    return narrow_text(opening, [*facts(summary), *troubles(summary), step])
+
+
+def troubles(summary: Summary, with_error: bool = True) -> list[tuple[str, str]]:
+    rows = [("Warning", warning) for warning in summary.warnings]
+    return [*rows, ("Error", summary.error)] if summary.error and with_error else rows
+
+
+def narrow_text(opening: list[str], rows: list[tuple[str, str]]) -> str:
     """Narrow enough for Prefect's page and for a chat, which do not wrap it."""
-    rows = [*facts(summary), *(("Warning", warning) for warning in summary.warnings)]
-    rows += [("Error", summary.error)] if summary.error else []
-    rows += [("Next", next_command(summary, listed=False)[0])]
     lines = (
         f"{'' if number else label:<12}{line}"
         for label, text in rows
         for number, line in enumerate(_wrapped(text, NARROW - 12))
     )
-    opening = _wrapped(f"Run {summary.run} is {headline(summary)}", NARROW)
-    return "\n".join([*opening, *[SIMULATED] * summary.simulated, "", *lines])
+    return "\n".join([*_wrapped("\n".join(opening), NARROW), "", *lines])
 
 
 def _wrapped(text: str, width: int) -> list[str]:

@@ -55,4 +55,6 @@ def rollouts_for_search(search: Search) -> float:
 
 def _release_rollouts(search: Search) -> int:
     """For each of the two snapshots."""
+    if search.test_rollouts is not None:
+        return search.test_rollouts
     return len(release_tasks(search)) * search.config.release.replays if search.wear.level else 0

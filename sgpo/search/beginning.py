@@ -21,21 +21,32 @@ KEPT_SECTIONS = ("search", "checks", "release", "budget")
 
 
 def begin(project: Project, fresh: bool) -> Run:
-    config, now = project.config, datetime.now(UTC)
-    run_id = f"{now.astimezone():%Y%m%d-%H%M}-{secrets.token_hex(2)}"
+    run_id = new_id()
     baseline, last = project.snapshot_baseline(), last_finished(project.database)
     warnings = check_search(project) + _monthly_warnings(project, run_id, last)
     warnings += filter(None, [worn_warning(project, wear_of(project))])
-    start: dict[str, Any] = {"lineage": run_id, "incumbent": baseline}
     if last and not fresh:
         log.info(f"Continuing from run {last.id}; --fresh would start from your own version")
+    return begin_from(project, run_id, baseline, None if fresh else last, warnings)
+
+
+def new_id() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M}-{secrets.token_hex(2)}"
+
+
+def begin_from(
+    project: Project, run_id: str, baseline: str, last: Run | None, warnings: list[str]
+) -> Run:
+    config = project.config
+    start: dict[str, Any] = {"lineage": run_id, "incumbent": baseline}
+    if last:
         start = _inherited(project, last, baseline)
     if (carried := start.get("carried")) and carried.dropped:
         warnings.append(f"Pending edits were dropped: {'; '.join(carried.dropped)}.")
     run = Run.model_validate({
         **start,
         "id": run_id,
-        "started_at": now,
+        "started_at": datetime.now(UTC),
         "settings": {name: getattr(config, name).model_dump() for name in KEPT_SECTIONS},
         "simulated": config.models.simulated,
         "baseline": baseline,

@@ -34,6 +34,7 @@ class Search:
         self.races = self.config.search.admission == "race"
         self.passes = 1 if self.races else self.config.search.replays  # to measure one snapshot
         self.proposer = self._proposer()
+        self.test_rollouts: int | None = None  # to leave room for, where no release follows
         # A run that continues another must not repeat its draws.
         self.salt = (self.config.search.seed, self.run().generation)
 

@@ -1,18 +1,20 @@
 """A run's life once it has begun: one at a time, and marked by however it ends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 from structlog.contextvars import bound_contextvars
 
 from sgpo.config import Config
-from sgpo.errors import Cancelled, NotNow, Outage, full_disk_as_outage
+from sgpo.errors import Cancelled, Halted, NotNow, Outage, full_disk_as_outage
 from sgpo.logs import json_lines, logging_to
 from sgpo.project import Project
 from sgpo.replay.bench import open_bench
 from sgpo.search.context import Search
 from sgpo.store.history import as_killed
 from sgpo.store.records import Run, Status
+from sgpo.store.studies import Study
 from sgpo.text import redact
 
 
@@ -22,23 +24,31 @@ def searching(config: Config, run_id: str) -> Iterator[Search]:
     with Project(config) as project:
         settings = project.database.one(Run, id=run_id).settings
     with (
-        bound_contextvars(run=run_id),
         Project(config.overridden(**settings)) as project,
+        at_work(project, run_id, log_file=config.log_file(run_id)) as search,
+    ):
+        yield search
+
+
+@contextmanager
+def at_work(project: Project, run_id: str, log_file: Path | None = None) -> Iterator[Search]:
+    with (
+        bound_contextvars(run=run_id),
         tracked(project, run_id),
-        logging_to(json_lines(config.log_file(run_id))),
+        logging_to(json_lines(log_file)) if log_file else nullcontext(),
         open_bench(project, run_id) as bench,
     ):
         yield Search(project, bench, run_id)
 
 
 @contextmanager
-def tracked(project: Project, run_id: str) -> Iterator[None]:
-    """Keeps the run's status true to how it ended."""
+def tracked(project: Project, name: str, kind: type[Run | Study] = Run) -> Iterator[None]:
+    """Keeps a status true to how the work ended."""
 
     def mark(status: Status, error: str | None = None) -> None:
-        run = project.database.one(Run, id=run_id)
-        if run.status != "finished":
-            project.database.save(run.but(status=status, error=error and redact(error)))
+        record: Run | Study = project.database.one(kind, id=name)
+        if record.status != "finished":
+            project.database.save(record.but(status=status, error=error and redact(error)))
 
     mark("running")
     try:
@@ -46,7 +56,7 @@ def tracked(project: Project, run_id: str) -> Iterator[None]:
             yield
     except BaseException as error:
         with suppress(Outage):  # it then counts as killed, and resumes just as well
-            if isinstance(error, Cancelled) or not isinstance(error, Exception):
+            if isinstance(error, Cancelled | Halted) or not isinstance(error, Exception):
                 project.database.patience.end()
                 mark("interrupted")
             else:

@@ -32,6 +32,11 @@ def directly(name: str, title: str, work: Callable[[], None]) -> None:
 
 
 def evolve(search: Search, perform: Perform) -> None:
+    play_rounds(search, perform)
+    perform("release", "release test", partial(release, search))
+
+
+def play_rounds(search: Search, perform: Perform) -> None:
     log.info("Measuring the baseline on validation")
     perform("baseline", "baseline", partial(_within_caps, search, measure_baseline))
     for number in range(search.run().rounds_done + 1, len(search.levels) + 1):
@@ -39,7 +44,6 @@ def evolve(search: Search, perform: Perform) -> None:
             play_round(search, number, perform)
         if search.run().stopped_by:
             break
-    perform("release", "release test", partial(release, search))
 
 
 def play_round(search: Search, number: int, perform: Perform) -> None:

@@ -18,15 +18,13 @@ from sgpo.project import Project
 from sgpo.replay.bench import Bench, open_bench
 from sgpo.replay.replayer import Replay, mean_cost, trials
 from sgpo.replay.trace import REFUSED, invoked
-from sgpo.search.allowance import rollouts_a_round
-from sgpo.search.racing.form import MOST_CELLS, REPEATS
+from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
 from sgpo.setup.findings import Checkup, Estimate, ModelUse
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
 from sgpo.text import count, trim
 
 MOST_ROLLOUTS = 8
-PROPOSAL_TOKENS = 6_000  # of evidence and reply, beside the harness itself
 
 
 def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
@@ -145,37 +143,20 @@ def _doubts(
 
 
 def _estimate(project: Project, harness: Harness, cost: Cost, priced: bool) -> Estimate:
-    """Takes every candidate to be valid, and to cost what the baseline does."""
     config, splits = project.config, project.splits
-    search, caps = config.search, config.budget
-    tasks = len(splits.validation)
-    baseline = min(tasks, MOST_CELLS) + REPEATS
-    if search.admission == "full":
-        baseline = tasks * search.replays
-    fixed = baseline + 2 * len(splits.test) * config.release.replays
-    each = rollouts_a_round(search, tasks)
-    asking = (search.proposals + 1) * (config.proposer.kind == "model")
-    words = asking * (PROPOSAL_TOKENS + harness.characters // 4)
-    usd_a_token = cost.usd / cost.tokens if cost.tokens else 0
-    minutes = cost.seconds / 60 / config.sandbox.concurrency
-    prices = {  # of what a run pays once, and of each round
-        "tokens": (fixed * cost.tokens, each * cost.tokens + words),
-        "usd": (fixed * cost.usd, each * cost.usd + words * usd_a_token),
-        "rollouts": (fixed, each),
-        "minutes": (fixed * minutes, each * minutes),
-    }
-    affordable = (
-        int((getattr(caps, cap) - once) / a_round)
-        for cap, (once, a_round) in prices.items()
-        if getattr(caps, cap) and a_round
-    )
-    rounds = max(0, min([search.rounds, *affordable]))
-    total = {cap: once + rounds * a_round for cap, (once, a_round) in prices.items()}
+    release = price_of_rollouts(config, cost, 2 * len(splits.test) * config.release.replays)
+    once = price_of_baseline(config, cost, len(splits.validation)).plus(release)
+    a_round = price_of_round(config, cost, len(splits.validation), harness.characters)
+    caps = (getattr(config.budget, cap) for cap in Price._fields)
+    prices = zip(caps, once, a_round, strict=True)
+    affordable = (int((cap - fixed) / each) for cap, fixed, each in prices if cap and each)
+    rounds = max(0, min([config.search.rounds, *affordable]))
+    total = once.plus(a_round, rounds)
     return Estimate(
         tokens_a_rollout=round(cost.tokens),
-        tokens_a_round=round(prices["tokens"][1]),
+        tokens_a_round=round(a_round.tokens),
         rounds=rounds,
-        tokens=round(total["tokens"]),
-        usd=total["usd"] if priced else None,
-        minutes=total["minutes"],
+        tokens=round(total.tokens),
+        usd=total.usd if priced else None,
+        minutes=total.minutes,
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Set
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from sgpo.errors import InputError
@@ -9,6 +10,8 @@ from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR, File, Tree
 from sgpo.store.git import GitFailed, git
 
 MAX_BYTES = 100_000_000  # each rollout gets its own copy
+# Reports start with this. They show test tasks, so wherever one is saved, no snapshot takes it.
+REPORT_MARK = "<!doctype html><!-- sgpo report -->"
 _NEVER = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
 
 
@@ -21,6 +24,8 @@ def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
         path = file.relative_to(folder).as_posix()
         within = [file, *file.parents[: path.count("/")]]
         if is_private(path) or any(place in private for place in within):
+            continue
+        if _is_report(file):
             continue
         size += file.lstat().st_size
         if size > MAX_BYTES:
@@ -66,6 +71,12 @@ def list_files(folder: Path, git_dir: Path) -> Iterator[Path]:
             yield file
         elif (file / ".git").exists():
             yield from list_files(file, git_dir)
+
+
+def _is_report(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(len(REPORT_MARK)) == REPORT_MARK.encode()
+    return False
 
 
 def _in_repository(folder: Path) -> bool:

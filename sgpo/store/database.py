@@ -1,5 +1,6 @@
 """Reading and writing one project's records, in transactions that outlast a short outage."""
 
+import copy
 import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +15,7 @@ from sgpo.patience import Patience
 from sgpo.store import schema
 from sgpo.store.engines import meaning, open_engine
 from sgpo.store.records import Candidate, Look, Objection, Record, Reply, Rollout, Round, Run, Score
+from sgpo.store.studies import Study
 from sgpo.store.versions import bring_up_to_date
 
 OPENING_SECONDS = 10  # at most: a store that was never reached is likely to be misnamed
@@ -26,7 +28,9 @@ TABLES: dict[type[Record], sa.Table] = {
     Score: schema.scores,
     Reply: schema.replies,
     Look: schema.looks,
+    Study: schema.studies,
 }
+_APART = " :: "  # between a project's id and the name of a place apart from it
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # Postgres takes no NUL, and UTF-8 no surrogate
@@ -34,7 +38,8 @@ _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # Postgres takes no NUL, and U
 
 class Database:
     def __init__(self, url: sa.URL, project: str, wait_seconds: float = 0) -> None:
-        self.project, self.engine = project, open_engine(url)
+        self.project = self._root = project
+        self.engine = open_engine(url)
         self.patience = Patience(wait_seconds)
         # SQLite has one writer. Queueing here is far quicker than its own sleep-and-retry.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
@@ -52,6 +57,20 @@ class Database:
     def close(self) -> None:
         self.patience.end()
         self.engine.dispose()
+
+    def apart(self, place: str) -> "Database":
+        """Rows that the project's own queries never meet. It shares this one's connections."""
+        other = copy.copy(self)
+        other.project = f"{self._root}{_APART}{place}"
+        return other
+
+    def where_apart(self, table: sa.Table, start: str = "") -> sa.ColumnElement[bool]:
+        """In every place apart whose name starts so. SQLite's LIKE would ignore case."""
+        prefix = f"{self._root}{_APART}{start}"
+        return sa.func.substr(table.c.project, 1, len(prefix)) == prefix
+
+    def anywhere(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        return (table.c.project == self._root) | self.where_apart(table)
 
     def transact(self, work: Callable[[sa.Connection], T], repeatable: bool = True) -> T:
         """Tried again through an outage.

@@ -9,12 +9,18 @@ from sgpo.errors import InputError
 from sgpo.store.database import Database
 from sgpo.store.records import Candidate, Run
 from sgpo.store.schema import assignments, candidates, runs
+from sgpo.store.studies import Study
 
 
-def all_runs(database: Database) -> list[Run]:
+def all_runs(database: Database, limit: int | None = None) -> list[Run]:
     """Newest first."""
     query = runs.select().where(database.where(runs)).order_by(runs.c.started_at.desc())
-    return database.select(Run, query)
+    return database.select(Run, query.limit(limit))
+
+
+def all_studies(database: Database) -> list[Study]:
+    """Newest first."""
+    return sorted(database.find(Study), key=lambda study: study.started_at, reverse=True)
 
 
 def last_finished(database: Database) -> Run | None:

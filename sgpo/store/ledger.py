@@ -57,9 +57,9 @@ class Ledger:
 
     def others_this_month(self) -> Spent:
         """The project's other accounts. One that spent in two months counts in full in both."""
-        sums = (sa.func.coalesce(sa.func.sum(accounts.c[n]), 0).label(n) for n in _AMOUNTS)
-        others = self._database.where(accounts, month=_month()), accounts.c.id != self.account
-        return Spent(**self._database.rows(sa.select(*sums).where(*others))[0]._asdict())
+        database = self._database
+        others = database.anywhere(accounts) & ~database.where(accounts, id=self.account)
+        return _total(database, others & (accounts.c.month == _month()))
 
     def reserve(self, amount: Spent, caps: Spent) -> bool:
         """Counts the amount as spent if it fits under the caps, so a crash cannot lose it.
@@ -123,6 +123,17 @@ class Ledger:
     def _more(self, amount: Spent) -> dict[str, object]:
         more = {f"more_{name}": getattr(amount, name) for name in _AMOUNTS}
         return self._own() | more | {"now": amount.seconds, "this_month": _month()}
+
+
+def spent_apart(database: Database, place: str, exactly: bool = False) -> Spent:
+    """By every account in a place apart and, unless `exactly`, in those below it."""
+    within = database.apart(place).where(accounts)
+    return _total(database, within if exactly else database.where_apart(accounts, place))
+
+
+def _total(database: Database, which: sa.ColumnElement[bool]) -> Spent:
+    sums = (sa.func.coalesce(sa.func.sum(accounts.c[n]), 0).label(n) for n in Spent.model_fields)
+    return Spent(**database.rows(sa.select(*sums).where(which))[0]._asdict())
 
 
 def _month() -> str:

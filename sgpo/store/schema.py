@@ -105,3 +105,15 @@ candidates = _table(
     sa.Index("candidates_by_tree", "project", "tree"),
     sa.Index("candidates_by_snapshot", "project", "snapshot"),
 )
+studies = _table(
+    "studies",
+    *_columns(sa.Text, "id", key=True),
+    *_columns(sa.DateTime(timezone=True), "started_at"),
+    *_columns(sa.Text, "name", "question", "status", "plan", "basis", "error"),
+    *_columns(sa.Boolean, "simulated"),
+    *_columns(sa.Integer, "seeds", "parallel", "test_tasks"),
+    *_columns(sa.Double, "span"),
+    *_columns(sa.BigInteger, "equal_tokens"),
+    *_columns(Json, "conditions", "baselines", "orders", "measures", "caps", "shares"),
+    *_columns(Json, "forecast", "outcomes", "warnings"),
+)

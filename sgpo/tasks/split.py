@@ -28,6 +28,10 @@ class Splits:
     def everything(self) -> list[Task]:
         return self.optimisation + self.validation + self.test
 
+    def of_family(self, family: str) -> "Splits":
+        kept = {split: [task for task in self[split] if task.family == family] for split in SPLITS}
+        return Splits(**kept, assignments=self.assignments)
+
 
 @dataclass(slots=True)
 class _Member:

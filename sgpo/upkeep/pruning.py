@@ -9,9 +9,10 @@ from sgpo.errors import NotNow
 from sgpo.project import Project
 from sgpo.replay.sandboxes import sweep_leftovers
 from sgpo.store.database import Database
-from sgpo.store.history import all_runs
-from sgpo.store.records import Record
+from sgpo.store.history import all_runs, all_studies
+from sgpo.store.records import Record, Run
 from sgpo.store.schema import candidates, replies, rollouts, rounds, runs, scores
+from sgpo.store.studies import Study
 from sgpo.tasks.task import TEST
 from sgpo.text import count
 
@@ -49,10 +50,10 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
     cutoff = datetime.now(UTC) - timedelta(days=min(days, 36_500))
     database, snapshots = project.database, project.snapshots
     old_rollouts = _prunable_rollouts(database, cutoff)
-    old_replies = database.where(replies) & (replies.c.made_at < cutoff)
+    old_replies = database.anywhere(replies) & (replies.c.made_at < cutoff)
     with snapshots.sole_writer():
-        if project.presence.has_visitors():
-            raise NotNow("An eval or a check is at work on this harness. Wait for it to end.")
+        if project.presence.has_visitors() or project.study_presence.has_runner():
+            raise NotNow("An eval, a check or a study is at work here. Wait for it to end.")
         logs = _old_logs(project, cutoff)
         refs = snapshots.unneeded(_named_snapshots(database, old_rollouts))
         pruned = Pruned(
@@ -78,24 +79,31 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
 
 
 def _prunable_rollouts(database: Database, cutoff: datetime) -> Condition:
-    """A run that can be resumed keeps all of its own, and a verdict keeps those of its test."""
+    """What can be resumed keeps all of its own, and a verdict keeps those of its test."""
     own = sa.select(runs.c.id).where(database.where(runs))
     resumable = rollouts.c.account.in_(own.where(runs.c.status != "finished"))
     purpose = sa.func.coalesce(rollouts.c.purpose, TEST)  # where it is unknown, assume the worst
     evidence = (purpose == TEST) & rollouts.c.account.in_(own)
-    return database.where(rollouts) & (rollouts.c.made_at < cutoff) & ~resumable & ~evidence
+    unfinished = (study for study in all_studies(database) if study.status != "finished")
+    in_studies = sa.and_(
+        database.where_apart(rollouts), *(~database.where_apart(rollouts, s.id) for s in unfinished)
+    )
+    in_runs = database.where(rollouts) & ~resumable & ~evidence
+    return (rollouts.c.made_at < cutoff) & (in_runs | in_studies)
 
 
 def _named_snapshots(database: Database, old_rollouts: Condition) -> set[str]:
     columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent, candidates.c.snapshot)
-    queries = [sa.select(column).where(database.where(column.table)) for column in columns]
-    queries.append(sa.select(rollouts.c.changes).where(database.where(rollouts), ~old_rollouts))
-    return {name for query in queries for (name,) in database.rows(query.distinct()) if name}
+    queries = [sa.select(column).where(database.anywhere(column.table)) for column in columns]
+    queries.append(sa.select(rollouts.c.changes).where(database.anywhere(rollouts), ~old_rollouts))
+    named = {name for query in queries for (name,) in database.rows(query.distinct()) if name}
+    return named.union(*(study.baselines.values() for study in all_studies(database)))
 
 
 def _old_logs(project: Project, cutoff: datetime) -> list[Path]:
-    finished = (run for run in all_runs(project.database) if run.status == "finished")
-    files = (project.config.log_file(run.id) for run in finished if run.started_at < cutoff)
+    works: list[Run | Study] = [*all_runs(project.database), *all_studies(project.database)]
+    old = (work for work in works if work.status == "finished" and work.started_at < cutoff)
+    files = (project.config.log_file(work.id) for work in old)
     return [file for file in files if file.exists()]
 
 
@@ -104,9 +112,9 @@ def _how_many(database: Database, condition: Condition) -> int:
 
 
 def _delete(database: Database, old_rollouts: Condition, old_replies: Condition) -> None:
-    keys = sa.select(rollouts.c.key).where(old_rollouts)
+    keys = sa.select(rollouts.c.project, rollouts.c.key).where(old_rollouts)
     database.change(replies.delete().where(old_replies))
-    database.change(scores.delete().where(database.where(scores), scores.c.rollout.in_(keys)))
+    database.change(scores.delete().where(sa.tuple_(scores.c.project, scores.c.rollout).in_(keys)))
     database.change(rollouts.delete().where(old_rollouts))
 
 

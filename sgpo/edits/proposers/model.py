@@ -7,7 +7,7 @@ from sgpo.edits.evidence import ask_with_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Brief, Draft
 from sgpo.edits.replies import apply_blocks, usable_text
-from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.edits.vocabulary import VOCABULARY, instruction_for
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.text import redact, trim
@@ -36,10 +36,7 @@ class ModelProposer:
 
     def _ask(self, brief: Brief, tab: Tab) -> tuple[str, str]:
         request = brief.request
-        first, second, *_ = [*request.names, ""]
-        category = VOCABULARY.get(request.operation or "")
-        instruction = category.instruction if category else ""
-        free_structure = not category and brief.level == 3
+        free_structure = not request.operation and brief.level == 3
         by_hand = request.scope == "structure" and not self.config.search.includes("structured")
         return ask_with_cases(
             self.meter,
@@ -50,7 +47,7 @@ class ModelProposer:
             tab,
             request=request,
             targets=[target.name for target in brief.targets],
-            instruction=instruction.format(first=first, second=second, after=request.after),
+            instruction=instruction_for(request),
             gradient=brief.gradient,
             objections=brief.objections,
             limits=self.config.checks,

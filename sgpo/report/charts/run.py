@@ -1,0 +1,106 @@
+"""The charts of one run's course: its score, and its lineage."""
+
+import math
+from collections.abc import Callable, Collection
+from itertools import groupby
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from sgpo.report.charts import BLUE, GREY, ORANGE, PALE, Canvas, Chart
+from sgpo.report.course import Course
+
+CROWDED_ROUNDS = 60
+Point = tuple[int, int]
+
+
+def score_chart(course: Course, by_tokens: bool) -> Chart:
+    places = course.tokens if by_tokens else list(range(len(course.tokens)))
+
+    def draw(canvas: Canvas) -> None:
+        axes, strip = canvas.stacked(5, 1)
+        _scores(axes, course, places)
+        for level, own in groupby(course.rounds, lambda closed: closed.level):
+            numbers = [closed.number for closed in own]
+            span = [places[numbers[0] - 1], places[numbers[-1]]]
+            strip.hlines(level - 1, *span, color=GREY, linewidth=6)
+        canvas.name_rows(strip, ["level 1", "level 2", "level 3"])
+        strip.invert_yaxis()
+        strip.set_xlim(0, max(places[-1], 1) * 1.02)
+        canvas.counts_along(strip, "tokens" if by_tokens else "round")
+        canvas.legend()
+
+    return Chart("Estimated score on validation", course.run.simulated, 3.9, draw)
+
+
+def _scores(axes: Axes, course: Course, places: list[int]) -> None:
+    if (baseline := course.run.baseline_score) is not None:
+        axes.axhline(baseline, color=GREY, linestyle="--", linewidth=1, label="your version")
+    line = [(x, y) for x, y in zip(places, course.scores, strict=True) if y is not None]
+    if line:
+        axes.step(*zip(*line, strict=True), where="post", color=BLUE, label="incumbent", zorder=3)
+    # One edit that breaks the harness would otherwise flatten the curve.
+    heights = [baseline or 0, *(y for _, y in line)]
+    floor = min(heights) - (max(heights) - min(heights) or math.inf)
+    scored = [
+        (c.outcome, places[c.round], c.standing.score) for c in course.candidates if c.standing
+    ]
+    groups = {
+        ("rejected", "x", GREY): [
+            (x, y) for how, x, y in scored if how != "admitted" and y >= floor
+        ],
+        ("admitted", "o", BLUE): [(x, y) for how, x, y in scored if how == "admitted"],
+        ("off the scale", "v", GREY): [(x, floor) for _, x, y in scored if y < floor],
+    }
+    size = 5 if len(course.rounds) < CROWDED_ROUNDS else 2
+    for (label, marker, colour), points in groups.items():
+        if points:
+            x, y = zip(*points, strict=True)
+            axes.plot(x, y, marker, color=colour, label=label, ms=size, mew=size / 5)
+    axes.set_ylabel("score on validation")
+    axes.grid(axis="y")
+
+
+def lineage_chart(course: Course, depth_of: Callable[[str], int], kept: Collection[str]) -> Chart:
+    """`depth_of` counts the edits in a snapshot of an earlier run. `kept` lead to the result."""
+    born: dict[str, Point] = {}
+    edges: dict[str, list[tuple[Point, Point]]] = {"incumbent": [], "archive": [], "kept": []}
+    admitted, children = [], []
+    for candidate in (c for c in course.candidates if c.standing):
+        opened = course.rounds[candidate.round - 1]
+        if opened.parent not in born:
+            born[opened.parent] = 0, depth_of(opened.parent)
+        start = born[opened.parent]
+        born.setdefault(str(candidate.snapshot), end := (candidate.round, start[1] + 1))
+        children.append(end)
+        admitted += [end] * (candidate.outcome == "admitted")
+        edges[opened.parent_source].append((start, end))
+        edges["kept"] += [(start, end)] * (candidate.snapshot in kept)
+    starts = [point for point in born.values() if not point[0]]
+    size = 1.0 if len(course.rounds) < CROWDED_ROUNDS else 0.4
+
+    def draw(canvas: Canvas) -> None:
+        (axes,) = canvas.stacked(1)
+        for kind, label, colour, width, dash in (
+            ("kept", "leads to the result", "#B3D5E8", 7, "-"),
+            ("incumbent", "from the incumbent", GREY, 1, "-"),
+            ("archive", "from the archive", ORANGE, 1.6, "--"),
+        ):
+            if own := sorted(set(edges[kind])):
+                lines = LineCollection(own, colors=colour, lw=width * size, ls=dash, label=label)
+                axes.add_collection(lines)
+        for points, label, marker, edge, face in (
+            (starts, "start", "s", GREY, PALE),
+            (children, "rejected", "o", GREY, "white"),
+            (admitted, "admitted", "o", BLUE, BLUE),
+        ):
+            if points:
+                x, y = zip(*set(points), strict=True)
+                axes.plot(x, y, marker, mec=edge, mfc=face, ms=7 * size, mew=size, label=label)
+        axes.set_ylabel("edits from your version")
+        axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+        canvas.counts_along(axes, "round")
+        canvas.legend()
+
+    return Chart("What each round was built on", course.run.simulated, 3, draw)

@@ -1,0 +1,166 @@
+"""Conditions side by side: those of a study, or those that some runs amount to."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from sgpo.project import Project
+from sgpo.report.course import Course, course_of, entrant_courses
+from sgpo.report.differences import MEASURES, Difference, differences
+from sgpo.report.summary import coverage, domain_pairs, structural_validity
+from sgpo.store.records import Record, Run
+from sgpo.store.studies import Entrant, Outcome, Study
+from sgpo.text import count, listed
+
+
+class Condition(Record):
+    """Its figures are means over its runs, and `structural_validity` is a sum."""
+
+    name: str
+    runs: int
+    baseline: float | None
+    scores: dict[str, float]
+    metrics: dict[str, float]
+    domains: dict[str, float]
+    rounds: float
+    tokens: float
+    coverage: float
+    structural_validity: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    courses: dict[Entrant, list[Course]]
+    outcomes: list[Outcome]
+    measures: list[str]
+    span: float
+    tasks: int
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        return list(map(self._condition, dict.fromkeys(e.condition for e in self.courses)))
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        whole = len(self.outcomes) == len(self.courses)
+        return differences(self.outcomes, self.measures, self.span, self.tasks) if whole else []
+
+    def conclusions(self) -> list[str]:
+        """One for each measure."""
+        by_measure = ([d for d in self.differences if d.measure == m] for m in self.measures)
+        return [_conclusion(own) for own in by_measure if own]
+
+    def _condition(self, name: str) -> Condition:
+        runs = [phases for e, phases in self.courses.items() if e.condition == name and phases]
+        candidates = [[c for course in phases for c in course.candidates] for phases in runs]
+        outcomes = [outcome for outcome in self.outcomes if outcome.entrant.condition == name]
+        return Condition(
+            name=name,
+            runs=len(runs),
+            baseline=fmean(outcome.baseline for outcome in outcomes) if outcomes else None,
+            scores=_means(outcome.scores for outcome in outcomes),
+            metrics=_means(outcome.metrics for outcome in outcomes),
+            domains=_means(outcome.domains for outcome in outcomes),
+            rounds=fmean([sum(len(course.rounds) for course in own) for own in runs] or [0]),
+            tokens=fmean([sum(course.tokens[-1] for course in own) for own in runs] or [0]),
+            coverage=fmean([*map(coverage, candidates)] or [0]),
+            structural_validity=structural_validity(c for own in candidates for c in own),
+        )
+
+
+def compare_study(project: Project, study: Study) -> Comparison:
+    courses = {e: entrant_courses(project.database, study, e) for e in study.entrants()}
+    order = list(courses)
+    outcomes = sorted(study.outcomes, key=lambda outcome: order.index(outcome.entrant))
+    return Comparison(courses, outcomes, study.measures, study.span, study.test_tasks)
+
+
+def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
+    """On the test split if every run has been there, or had nothing to take there."""
+    tested = all(run.test or run.verdict == "unchanged" for run in runs)
+    tested = tested and any(run.test for run in runs)
+    entrants = dict(zip(_entrants(runs), runs, strict=True))
+    return Comparison(
+        {entrant: [course_of(project.database, run)] for entrant, run in entrants.items()},
+        [_outcome(entrant, run, tested) for entrant, run in entrants.items()],
+        ["test_gain" if tested else "validation_gain"],
+        project.config.scorer.span,
+        min((run.test.tasks for run in runs if run.test), default=1),
+    )
+
+
+def _entrants(runs: Sequence[Run]) -> list[Entrant]:
+    """Runs form conditions by their settings, if they are independent and from one baseline."""
+    settings = [
+        {key: value for keys in run.settings.values() for key, value in keys.items()}
+        | run.settings["search"]
+        for run in runs
+    ]
+    differing = [
+        k for k in settings[0] if k != "seed" and len({str(s.get(k)) for s in settings}) > 1
+    ]
+    names = [", ".join(f"{key} {_shown(own.get(key))}" for key in differing) for own in settings]
+    entrants = [
+        Entrant(condition=name or "the same settings", seed=own["seed"])
+        for name, own in zip(names, settings, strict=True)
+    ]
+    independent = not any(run.generation for run in runs) and len({r.baseline for r in runs}) == 1
+    if independent and len(set(entrants)) == len(runs) and any(names):
+        return entrants
+    return [Entrant(condition=run.id, seed=0) for run in runs]
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _outcome(entrant: Entrant, run: Run, tested: bool) -> Outcome:
+    scores = {"validation_gain": (run.incumbent_score or 0) - (run.baseline_score or 0)}
+    if tested:
+        scores = {"test_gain": run.test.gain if run.test else 0}
+    pairs = domain_pairs(run if tested else run.but(test=None))
+    gains = {domain: after - before for domain, (before, after) in pairs.items()}
+    return Outcome(entrant=entrant, baseline=run.baseline_score or 0, scores=scores, domains=gains)
+
+
+def _means(tables: Iterable[dict[str, float]]) -> dict[str, float]:
+    values = defaultdict(list)
+    for table in tables:
+        for name, value in table.items():
+            values[name].append(value)
+    return {name: fmean(own) for name, own in values.items()}
+
+
+def _conclusion(found: list[Difference]) -> str:
+    label = MEASURES[found[0].measure].label
+    widest = max(found, key=lambda difference: abs(difference.difference))
+    gap = f"{widest.first} is ahead of {widest.second} by {abs(widest.difference):.3f}"
+    if not any(d.interval for d in found):
+        return (
+            f"On {label}, {gap if widest.difference else 'they are level'}. Without two paired "
+            "seeds, that may be luck: `sgpo study` can tell."
+        )
+    if not any(difference.distinguishable for difference in found):
+        if not widest.difference:
+            return f"On {label}, the conditions cannot be told apart: their means are the same."
+        apart = f"On {label}, the conditions cannot be told apart."
+        return f"{apart} In the widest gap, {gap}{_settle(widest)}."
+    beaten = defaultdict(list)
+    for difference in (d for d in found if d.distinguishable):
+        beaten[difference.first].append(difference.second)
+    wins = "; ".join(f"{name} beats {listed(others)}" for name, others in beaten.items())
+    if not (open_ := [d for d in found if not d.distinguishable]):
+        return f"On {label}, {wins}."
+    nearest = max(open_, key=lambda difference: abs(difference.difference))
+    rest = f"{nearest.first} and {nearest.second}"
+    rest = f"The other {len(open_)} pairs, such as {rest}," if open_[1:] else f"But {rest}"
+    return f"On {label}, {wins}. {rest} cannot be told apart{_settle(nearest)}."
+
+
+def _settle(difference: Difference) -> str:
+    needed = difference.seeds_needed
+    return f"; about {count(needed, 'seed')} would settle that" if needed else ""

@@ -1,0 +1,57 @@
+"""A run's course: where it stood at the start, and after each round."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from sgpo.store.database import Database
+from sgpo.store.records import Candidate, Round, Run
+from sgpo.store.studies import Entrant, Study
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Course:
+    """Each series starts before round 1."""
+
+    run: Run
+    rounds: list[Round]  # those that have closed
+    candidates: list[Candidate]  # those that have an outcome
+
+    @property
+    def planned_rounds(self) -> int:
+        return int(self.run.settings["search"]["rounds"])
+
+    @cached_property
+    def incumbents(self) -> list[str]:
+        admitted = {c.round: c.snapshot for c in self.candidates if c.outcome == "admitted"}
+        series = [self.rounds[0].parent if self.rounds else self.run.incumbent]
+        for closed in self.rounds:
+            series.append(admitted.get(closed.number) or series[-1])
+        return series
+
+    @cached_property
+    def tokens(self) -> list[int]:
+        return [0, *(closed.tokens or 0 for closed in self.rounds)]
+
+    @cached_property
+    def scores(self) -> list[float | None]:
+        """The incumbent's, as estimated on validation. An inherited one's first is not kept."""
+        start = self.run.baseline_score if self.incumbents[0] == self.run.baseline else None
+        return [start, *(closed.score for closed in self.rounds)]
+
+    def padded(self, series: list[T]) -> list[T]:
+        """Where a cap ended the run early, its last value stands for the rounds that were left."""
+        return series + series[-1:] * (self.planned_rounds - len(self.rounds))
+
+
+def course_of(database: Database, run: Run) -> Course:
+    rounds = [r for r in database.find(Round, run=run.id) if r.number <= run.rounds_done]
+    return Course(run, rounds, database.find(Candidate, run=run.id, stage="done"))
+
+
+def entrant_courses(database: Database, study: Study, entrant: Entrant) -> list[Course]:
+    """One for each phase that has begun."""
+    own = database.apart(study.place(entrant))
+    return [course_of(own, run) for run in sorted(own.find(Run), key=lambda run: run.generation)]

@@ -1,0 +1,108 @@
+"""Paired differences between conditions. The seed is the unit.
+
+Each gets a t interval, widened by Bonferroni's rule, so that all of them hold together.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+from sgpo.store.records import Record
+from sgpo.store.studies import Outcome
+
+RISK, POWER = 0.05, 0.8
+NEGLIGIBLE = 0.01  # of the scorer's range: a difference that would not be worth finding
+
+
+class Measure(NamedTuple):
+    label: str
+    sign: int = 1  # -1 where less is better
+
+
+MEASURES = {
+    "adaptation": Measure("mean score on the new family"),
+    "final": Measure("final score"),
+    "forgetting": Measure("loss on the old family", -1),
+    "equal_tokens": Measure("score at equal tokens"),
+    "test_gain": Measure("gain on the test split"),
+    "validation_gain": Measure("gain on validation"),
+}
+
+
+class Difference(Record):
+    measure: str
+    first: str  # the one that did better
+    second: str
+    seeds: int
+    difference: float
+    deviation: float | None = None  # these need two seeds
+    interval: tuple[float, float] | None = None
+    distinguishable: bool = False
+    seeds_needed: int | None = None
+
+
+def by_seed(outcomes: Sequence[Outcome], measure: str) -> dict[str, dict[int, float]]:
+    """For each condition. Both ways of one seed share their draws, and so count as one."""
+    values = defaultdict[str, dict[int, list[float]]](lambda: defaultdict(list))
+    for outcome in outcomes:
+        values[outcome.entrant.condition][outcome.entrant.seed].append(outcome.scores[measure])
+    return {name: {seed: fmean(v) for seed, v in own.items()} for name, own in values.items()}
+
+
+def differences(
+    outcomes: Sequence[Outcome], measures: Sequence[str], span: float, tasks: int
+) -> list[Difference]:
+    """Of every two conditions, on every measure. `tasks` are those behind one score."""
+    found = []
+    for measure in measures:
+        scores = by_seed(outcomes, measure)
+        comparisons = math.comb(len(scores), 2) * len(measures)
+        for one, other in combinations(scores, 2):
+            gaps = [
+                n - scores[other][seed] for seed, n in scores[one].items() if seed in scores[other]
+            ]
+            gap = (
+                fmean(gaps) if gaps else fmean(scores[one].values()) - fmean(scores[other].values())
+            )
+            if gap * MEASURES[measure].sign < 0:
+                one, other, gap = other, one, -gap
+            plain = Difference(
+                measure=measure, first=one, second=other, seeds=len(gaps), difference=gap
+            )
+            found.append(_judged(plain, gaps, span, tasks, comparisons) if gaps[1:] else plain)
+    return found
+
+
+def smallest_difference(deviation: float, seeds: int, comparisons: int) -> float:
+    """The true difference that would show four times in five."""
+    errors = _critical(seeds, comparisons) + float(stdtrit(seeds - 1, POWER))
+    return errors * deviation / math.sqrt(seeds)
+
+
+def _judged(
+    plain: Difference, gaps: list[float], span: float, tasks: int, comparisons: int
+) -> Difference:
+    # Pass/fail scores move in steps of one task, so a few seeds may agree exactly by luck.
+    deviation = max(stdev(gaps), span / tasks / 2)
+    gap, seeds = plain.difference, len(gaps)
+    margin = _critical(seeds, comparisons) * deviation / math.sqrt(seeds)
+    needed = None
+    if abs(gap) <= margin:
+        needed, sought = seeds + 1, max(abs(gap), NEGLIGIBLE * span)
+        while smallest_difference(deviation, needed, comparisons) > sought:
+            needed += 1 + needed // 20
+    return plain.but(
+        deviation=deviation,
+        interval=(gap - margin, gap + margin),
+        distinguishable=needed is None,
+        seeds_needed=needed,
+    )
+
+
+def _critical(seeds: int, comparisons: int) -> float:
+    return float(stdtrit(seeds - 1, 1 - RISK / comparisons / 2))

@@ -1,0 +1,164 @@
+"""The page of a study, or of several runs."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sgpo.project import Project
+from sgpo.report.charts import Chart
+from sgpo.report.charts.comparison import (
+    archive_chart,
+    archive_lanes,
+    curves_chart,
+    domains_chart,
+    seeds_chart,
+)
+from sgpo.report.charts.rows import Interval, intervals_chart
+from sgpo.report.comparison import Comparison, compare_runs
+from sgpo.report.course import Course
+from sgpo.report.differences import MEASURES, RISK
+from sgpo.report.pages import Page
+from sgpo.report.pages.nights import runs_table
+from sgpo.report.study import (
+    StudySummary,
+    conditions_table,
+    differences_table,
+    plan_facts,
+    spending,
+)
+from sgpo.report.tables import Table
+from sgpo.seeds import digest
+from sgpo.store.records import Run
+from sgpo.store.studies import Study
+
+MOST_ARCHIVES = 8
+
+
+def study_page(study: Study, summary: StudySummary, comparison: Comparison) -> Page:
+    settings = [(name, "\n".join(_lines(own))) for name, own in study.conditions.items()]
+    tables = [
+        conditions_table(summary.conditions),
+        Table("settings", [("condition", ""), ("overrides", "")], settings),
+        _outcomes(comparison),
+    ]
+    troubles = [("Warning", warning) for warning in summary.warnings]
+    values = {
+        "study": summary,
+        "phases": study.orders[0],
+        "both_ways": len(study.orders) > 1,
+        "cost": spending(summary),
+        "facts": plan_facts(study),
+        "troubles": troubles + ([("Error", summary.error)] if summary.error else []),
+    }
+    return _page("study", study.id, study.simulated, comparison, tables, values)
+
+
+def runs_page(project: Project, runs: Sequence[Run]) -> Page:
+    comparison = compare_runs(project, runs)
+    table, _ = runs_table(project, runs)
+    tables = [conditions_table(comparison.conditions).without("baseline"), table]
+    values = {"runs": runs, "troubles": [("Warning", doubt) for doubt in _doubts(runs)]}
+    name = f"runs-{digest([run.id for run in runs])[:8]}"
+    return _page("runs", name, any(run.simulated for run in runs), comparison, tables, values)
+
+
+def _doubts(runs: Sequence[Run]) -> Iterator[str]:
+    if any(run.generation for run in runs):
+        yield "Some of them continue earlier runs, and their gains include what they inherited."
+    if len({run.baseline for run in runs}) > 1:
+        yield "They started from different versions of the harness."
+    if any(run.status != "finished" for run in runs):
+        yield "Not all of them have finished."
+
+
+def _page(
+    kind: str,
+    name: str,
+    simulated: bool,
+    comparison: Comparison,
+    tables: list[Table],
+    values: dict[str, Any],
+) -> Page:
+    courses = [course for phases in comparison.courses.values() for course in phases]
+    phased = any(phases[1:] for phases in comparison.courses.values())
+    paired = any(difference.interval for difference in comparison.differences)
+    charts = {
+        "by_round": any(c.rounds for c in courses) and curves_chart(comparison, simulated, False),
+        "by_tokens": not phased
+        and any(course.tokens[-1] for course in courses)
+        and curves_chart(comparison, simulated, True),
+        "domains": any(own.domains for own in comparison.conditions)
+        and domains_chart(comparison, simulated),
+        "measures": [
+            (MEASURES[m], _gaps(comparison, simulated, m), seeds_chart(comparison, simulated, m))
+            for m in (comparison.measures if paired else ())
+        ],
+        "archives": _archive_charts(comparison),
+    }
+    tables = [*tables, differences_table(comparison.differences), _domains(comparison)]
+    values |= {"charts": charts, "conclusions": comparison.conclusions(), "confidence": 1 - RISK}
+    return Page(kind, name, simulated, [*tables, _archives(comparison)], values)
+
+
+def _gaps(comparison: Comparison, simulated: bool, measure: str) -> Chart:
+    own = [d for d in comparison.differences if d.measure == measure]
+    rows = [
+        Interval(f"{d.first} −\n{d.second}", d.difference, d.interval, d.distinguishable)
+        for d in sorted(own, key=lambda difference: -abs(difference.difference))
+        if d.interval
+    ]
+    title = f"Differences in {MEASURES[measure].label}"
+    return intervals_chart(title, simulated, "difference", rows)
+
+
+def _archive_charts(comparison: Comparison) -> list[tuple[str, Chart]]:
+    """Of each condition's first run that has an archive, on one scale."""
+    firsts: dict[str, list[Course]] = {}
+    scores: list[float] = []
+    for entrant, phases in comparison.courses.items():
+        if entrant.condition not in firsts and any(held := archive_lanes(phases)[1]):
+            firsts[entrant.condition] = phases
+            scores += [entry.standing.score for slots in held for entry in slots.values()]
+    scale = min(scores, default=0), max(scores, default=0) + 1e-9
+    return [(n, archive_chart(n, own, scale)) for n, own in [*firsts.items()][:MOST_ARCHIVES]]
+
+
+def _archives(comparison: Comparison) -> Table:
+    rows = [
+        (entrant.name, slot, entry.category, entry.standing.score, entry.snapshot[:8])
+        for entrant, phases in comparison.courses.items()
+        for slots in archive_lanes(phases)[1][-1:]
+        for slot, entry in slots.items()
+    ]
+    columns = [("run", ""), ("slot", ""), ("last edit", ""), ("score", ".3f"), ("snapshot", "")]
+    return Table("archives", columns, rows)
+
+
+def _domains(comparison: Comparison) -> Table:
+    conditions = comparison.conditions
+    domains = sorted({domain for own in conditions for domain in own.domains})
+    rows = [
+        (name or "no domain", *(own.domains.get(name) for own in conditions)) for name in domains
+    ]
+    return Table("domains", [("domain", ""), *((own.name, "+z.3f") for own in conditions)], rows)
+
+
+def _outcomes(comparison: Comparison) -> Table:
+    measures = comparison.measures
+    columns = [("run", ""), ("baseline", ".3f"), *((MEASURES[m].label, "z.3f") for m in measures)]
+    rows = [
+        (
+            *(own.entrant.name, own.baseline, *map(own.scores.get, measures)),
+            sum(course.tokens[-1] for course in comparison.courses[own.entrant]),
+        )
+        for own in comparison.outcomes
+    ]
+    return Table("runs", [*columns, ("tokens", ",")], rows)
+
+
+def _lines(overrides: dict[str, Any], within: str = "") -> Iterator[str]:
+    for key, value in overrides.items():
+        if isinstance(value, dict):
+            yield from _lines(value, f"{within}{key}.")
+        else:
+            yield f"{within}{key} = {json.dumps(value)}"

@@ -1,0 +1,43 @@
+"""The page of all a harness's runs, night by night."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sgpo.project import Project
+from sgpo.report.charts.nights import nights_chart
+from sgpo.report.pages import Page
+from sgpo.report.tables import Table
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Run, Spending
+
+
+def nights_page(project: Project, runs: Sequence[Run]) -> Page:
+    """Oldest first."""
+    table, spent = runs_table(project, runs)
+    priced = [own.usd for own in spent if own.usd is not None]
+    values = {
+        "harness": project.config.store.project or project.config.folder.name,
+        "runs": runs,
+        "looks": [run for run in runs if run.test],
+        "endings": Counter(run.verdict or "unfinished" for run in runs).most_common(),
+        "tokens": sum(own.tokens for own in spent),
+        "usd": sum(priced) if len(priced) == sum(bool(own.tokens) for own in spent) > 0 else None,
+        "chart": nights_chart(runs, spent),
+    }
+    return Page("nights", "nights", any(run.simulated for run in runs), [table], values)
+
+
+def runs_table(project: Project, runs: Sequence[Run]) -> tuple[Table, list[Spending]]:
+    spent = [Ledger(project.database, run.id).spending() for run in runs]
+    columns = [("run", ""), ("verdict", ""), ("test gain", "+z.3f"), ("from", "+z.3f")]
+    columns += [("to", "+z.3f"), ("your version", ".3f"), ("incumbent", ".3f"), ("rounds", ",")]
+    rows = [
+        (
+            *(run.id, run.verdict or "unfinished", run.test and run.test.gain),
+            *(run.test.interval if run.test else (None, None)),
+            *(run.baseline_score, run.incumbent_score, run.rounds_done, own.tokens, own.usd),
+        )
+        for run, own in zip(runs, spent, strict=True)
+    ]
+    table = Table("runs", [*columns, ("tokens", ","), ("dollars", ",.2f")], rows)
+    return table if any(own.usd for own in spent) else table.without("dollars"), spent

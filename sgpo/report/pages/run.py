@@ -1,0 +1,189 @@
+"""The page of one run: should this patch be merged, and what did it take?"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.project import Project
+from sgpo.report.charts import Chart
+from sgpo.report.charts.rows import Interval, bars_chart, changes_chart, intervals_chart
+from sgpo.report.charts.run import lineage_chart, score_chart
+from sgpo.report.course import Course, course_of
+from sgpo.report.edits import Edit
+from sgpo.report.pages import Page
+from sgpo.report.summary import Summary, domain_pairs, summarise
+from sgpo.report.tables import Table
+from sgpo.report.tasks import TaskChange, output_of, task_changes
+from sgpo.report.words import cost, facts, headline, next_command, troubles
+from sgpo.store.records import Run
+from sgpo.text import trim
+
+MOST_TASKS = 12  # of those fixed, and of those broken, with their outputs
+PATCH_CHARACTERS = 3_000_000  # for all the edits together
+PURPOSES = {
+    "validation": "validation rollouts",
+    "optimisation": "optimisation rollouts",
+    "test": "release test",
+    "proposal": "proposals",
+    "rescoring": "rescoring the archive",
+}
+
+
+def run_page(project: Project, run: Run) -> Page:
+    summary, course = summarise(project, run), course_of(project.database, run)
+    changes = task_changes(project, run) if summary.edits else []
+    tables = [_rounds(course), _tasks(changes, project.config.scorer.span), _domains(run)]
+    tables += [_faults(summary), _coverage(summary), _tokens(summary)]
+    tables += [_parents(course), _candidates(summary)]
+    values = {
+        "summary": summary,
+        "headline": headline(summary),
+        "cost": cost(summary.spent),
+        "facts": [row for row in facts(summary) if row[0] not in ("Changed", "Cost")],
+        "troubles": troubles(summary),
+        "next": next_command(summary, listed=True),
+        "split": _split(run),
+        "charts": dict(_charts(project, summary, course)),
+        "edits": _edits(project, summary),
+        "changes": _side_by_side(project, changes),
+        "archive": _archive_overhead(summary, course),
+    }
+    return Page("run", run.id, run.simulated, tables, values)
+
+
+def _charts(project: Project, summary: Summary, course: Course) -> Iterator[tuple[str, Chart]]:
+    """Those that have something to show."""
+    run, simulated = course.run, summary.simulated
+    if test := run.test:
+        gain = Interval("gain", test.gain, test.interval, run.verdict == "confirmed")
+        yield "gain", intervals_chart("The gain's interval", simulated, "on held-out tasks", [gain])
+    if course.rounds:
+        yield "score", score_chart(course, by_tokens=course.tokens[-1] > 0)
+    if any(candidate.standing for candidate in course.candidates):
+        chain, kept = project.snapshots.chain, {edit.origin for edit in summary.edits}
+        yield "lineage", lineage_chart(course, lambda s: len(chain(run.baseline, s)), kept)
+    if pairs := {name: (before, after) for name, before, after, _ in _domains(run).rows}:
+        yield "domains", changes_chart("Domains", simulated, f"score on {_split(run)}", pairs)
+    if summary.faults:
+        yield "faults", bars_chart("Faults", simulated, "candidates", _faults(summary))
+    if summary.candidates:
+        yield "coverage", bars_chart("Operations", simulated, "candidates", _coverage(summary))
+    if summary.spent.tokens:
+        yield "tokens", bars_chart("Tokens", simulated, "tokens", _tokens(summary).without("share"))
+
+
+def _split(run: Run) -> str:
+    return "the test split" if run.test else "validation"
+
+
+def _edits(project: Project, summary: Summary) -> list[tuple[Edit, list[str]]]:
+    """Each with the lines of its patch."""
+    shown = []
+    parents = [summary.baseline, *(edit.snapshot for edit in summary.edits)]
+    for edit, parent in zip(summary.edits, parents, strict=False):
+        patch = project.snapshots.patch(parent, edit.snapshot).decode(errors="replace")
+        lines = trim(patch, PATCH_CHARACTERS // len(summary.edits)).rstrip("\n").split("\n")
+        shown.append((edit, lines))
+    return shown
+
+
+def _side_by_side(project: Project, changes: list[TaskChange]) -> dict[str, Any]:
+    span, shown = project.config.scorer.span, {}
+    for verdict, ordered in (("broken", changes), ("fixed", changes[::-1])):
+        own = [change for change in ordered if change.verdict(span) == verdict]
+        outputs = [(c, [output_of(project, side) for side in c.shown]) for c in own[:MOST_TASKS]]
+        shown[verdict] = len(own), outputs
+    return shown
+
+
+def _archive_overhead(summary: Summary, course: Course) -> dict[str, int]:
+    own = _tokens_by_round(course, "archive")
+    rescoring = summary.spent.tokens_by_purpose.get("rescoring", 0)
+    return {"rescoring": rescoring, "rounds": len(own), "tokens": sum(own.values())}
+
+
+def _tokens_by_round(course: Course, source: str) -> dict[int, int]:
+    rounds = zip(course.rounds, pairwise(course.tokens), strict=True)
+    return {r.number: after - before for r, (before, after) in rounds if r.parent_source == source}
+
+
+def _parents(course: Course) -> Table:
+    rows, admitted = [], {c.round for c in course.candidates if c.outcome == "admitted"}
+    for source in ("incumbent", "archive"):
+        own = _tokens_by_round(course, source)
+        rows.append((f"the {source}", len(own), sum(own.values()), len(admitted & own.keys())))
+    columns = [("parent", ""), ("rounds", ","), ("tokens", ","), ("admitted", ",")]
+    return Table("parents", columns, rows)
+
+
+def _rounds(course: Course) -> Table:
+    admitted = {c.round: str(c.request) for c in course.candidates if c.outcome == "admitted"}
+    columns = [("round", "d"), ("level", "d"), ("parent", ""), ("snapshot", ""), ("admitted", "")]
+    rows = [
+        (
+            r.number,
+            r.level,
+            r.parent_source,
+            r.parent[:8],
+            admitted.get(r.number),
+            r.score,
+            r.tokens,
+        )
+        for r in course.rounds
+    ]
+    return Table("rounds", [*columns, ("score", ".3f"), ("tokens so far", ",")], rows)
+
+
+def _tasks(changes: list[TaskChange], span: float) -> Table:
+    columns = [("task", ""), ("domain", ""), ("your version", ".3f"), ("result", ".3f")]
+    rows = [(c.task.id, c.task.domain, c.before, c.after, c.gain, c.verdict(span)) for c in changes]
+    return Table("tasks", [*columns, ("gain", "+z.3f"), ("change", "")], rows)
+
+
+def _domains(run: Run) -> Table:
+    columns = [("domain", ""), ("your version", ".3f"), ("result", ".3f"), ("gain", "+z.3f")]
+    pairs = domain_pairs(run).items()
+    return Table(
+        "domains", columns, [(d or "no domain", old, new, new - old) for d, (old, new) in pairs]
+    )
+
+
+def _faults(summary: Summary) -> Table:
+    examples = {candidate.fault: candidate.reason for candidate in summary.candidates}
+    rows = [
+        (fault, times, trim(examples[fault].removeprefix(f"{fault}: "), 300))
+        for fault, times in summary.faults.items()
+    ]
+    return Table("faults", [("fault", ""), ("candidates", ","), ("for example", "")], rows)
+
+
+def _coverage(summary: Summary) -> Table:
+    tally = Counter((c.operation, c.outcome) for c in summary.candidates)
+    outcomes = ("admitted", "rejected", "invalid")
+    rows = [
+        (operation, category.scope, *(tally[operation, outcome] for outcome in outcomes))
+        for operation, category in VOCABULARY.items()
+    ]
+    return Table(
+        "coverage", [("operation", ""), ("scope", ""), *((o, ",") for o in outcomes)], rows
+    )
+
+
+def _tokens(summary: Summary) -> Table:
+    total = summary.spent.tokens
+    parts = Counter({"rescoring": 0} | summary.spent.tokens_by_purpose)
+    if lost := total - parts.total():
+        parts["calls in flight"] = lost
+    rows = [(PURPOSES.get(name, name), n, n / (total or 1)) for name, n in parts.most_common()]
+    return Table("tokens", [("purpose", ""), ("tokens", ","), ("share", ".1%")], rows)
+
+
+def _candidates(summary: Summary) -> Table:
+    columns = [("round", "d"), ("edit", ""), ("parent", ""), ("outcome", ""), ("score", ".3f")]
+    rows = [
+        (c.round, c.edit, c.parent_source, c.outcome, c.score, c.rollouts, trim(c.reason, 300))
+        for c in summary.candidates
+    ]
+    return Table("candidates", [*columns, ("rollouts", ","), ("reason", "")], rows)

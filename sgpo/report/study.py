@@ -1,0 +1,121 @@
+"""A study's summary: the document that `--json` prints, and the same in a few lines."""
+
+from datetime import datetime
+
+from sgpo.project import Project
+from sgpo.report.comparison import Comparison, Condition
+from sgpo.report.differences import MEASURES, POWER, RISK, Difference
+from sgpo.report.tables import Table
+from sgpo.store.ledger import spent_apart
+from sgpo.store.records import Record, Spent
+from sgpo.store.studies import Forecast, Outcome, Study
+from sgpo.text import count, duration, percent
+
+
+class StudySummary(Record):
+    study: str
+    name: str
+    question: str
+    started_at: datetime
+    status: str
+    simulated: bool
+    seeds: int
+    runs_done: int
+    forecast: Forecast
+    budget: dict[str, float]
+    spent: Spent
+    equal_tokens: int | None
+    conclusions: list[str]
+    conditions: list[Condition]
+    confidence: float  # of all the intervals together
+    differences: list[Difference]
+    outcomes: list[Outcome]
+    warnings: list[str]
+    error: str | None
+
+
+def summarise_study(project: Project, study: Study, comparison: Comparison) -> StudySummary:
+    assert study.forecast
+    if study.status == "running" and not project.study_presence.has_runner():
+        study = study.but(status="interrupted", error="Its process was killed.")
+    runs = [course.run for phases in comparison.courses.values() for course in phases]
+    finished = [run for run in runs if run.status == "finished"]
+    warnings = [*study.warnings, *(warning for run in runs for warning in run.warnings)]
+    if cut := sum(run.stopped_by not in ("rounds", "invalid") for run in finished):
+        searches = f"{cut} of the {len(finished)} searches"
+        warnings.append(f"The budget ended {searches} early, so they compare at equal cost.")
+    kept = {"name", "question", "started_at", "status", "simulated", "seeds", "forecast"}
+    return StudySummary(
+        study=study.id,
+        **study.model_dump(include=kept | {"equal_tokens", "error"}),
+        runs_done=sum(run.generation == len(study.orders[0]) - 1 for run in finished),
+        budget=study.caps,
+        spent=spent_apart(project.database, study.id),
+        conclusions=comparison.conclusions(),
+        conditions=comparison.conditions,
+        confidence=1 - RISK,
+        differences=comparison.differences,
+        outcomes=comparison.outcomes,
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def plan_facts(study: Study) -> list[tuple[str, str]]:
+    forecast = study.forecast
+    assert forecast
+    ways = ", both ways" * (len(study.orders) > 1)
+    size = f"{count(forecast.runs, 'run')}, up to {count(forecast.candidates, 'candidate')}"
+    dollars = "" if forecast.usd is None else f", ${forecast.usd:,.2f}"
+    cost = f"{forecast.tokens:,} tokens{dollars}, {forecast.rollouts:,} rollouts"
+    caps = (f"${n:,.2f}" if cap == "usd" else f"{n:,.0f} {cap}" for cap, n in study.caps.items())
+    source = f"as in {forecast.deviation_from}" if forecast.deviation_from else "an assumption"
+    return [
+        ("Compares", f"{', '.join(study.conditions)} on {study.seeds} paired seeds{ways}"),
+        ("Size", f"{size}, {study.parallel} at once"),
+        ("Estimate", f"about {cost}, {duration(60 * forecast.minutes)}"),
+        ("Budget", f"at most {', '.join(caps)}, in equal shares"),
+        (
+            "Detects",
+            f"a difference of {forecast.smallest_difference:.3f} or more, {percent(POWER)} of the "
+            f"time,\nif two runs differ by about {forecast.deviation:.3f} ({source})",
+        ),
+    ]
+
+
+def spending(summary: StudySummary) -> str:
+    spent = summary.spent
+    dollars = f", ${spent.usd:,.2f}" if summary.forecast.usd is not None else ""
+    return f"{count(spent.tokens, 'token')}{dollars}, {count(spent.rollouts, 'rollout')}"
+
+
+def conditions_table(conditions: list[Condition]) -> Table:
+    measures = list(dict.fromkeys(name for own in conditions for name in own.scores))
+    metrics = list(dict.fromkeys(name for own in conditions for name in own.metrics))[:4]
+    columns = [("condition", ""), ("runs", ",")]
+    columns += [(MEASURES[name].label, "z.3f") for name in measures]
+    columns += [("baseline", ".3f"), *((name, ".2f") for name in metrics), ("rounds", ".3g")]
+    columns += [("tokens", ",.0f"), ("coverage", ".0%"), ("valid structure edits", "")]
+    rows = [
+        [
+            *(own.name, own.runs, *map(own.scores.get, measures), own.baseline),
+            *(*map(own.metrics.get, metrics), own.rounds, own.tokens, own.coverage),
+            "{} of {}".format(*own.structural_validity),
+        ]
+        for own in conditions
+    ]
+    return Table("conditions", columns, rows)
+
+
+def differences_table(found: list[Difference]) -> Table:
+    columns = [("measure", ""), ("better", ""), ("than", ""), ("difference", "+z.3f")]
+    columns += [("from", "+z.3f"), ("to", "+z.3f"), ("verdict", ""), ("seeds to settle it", ",")]
+    rows = [
+        [
+            *(MEASURES[d.measure].label, d.first, d.second, d.difference),
+            *(d.interval or (None, None)),
+            "differs" if d.distinguishable else "indistinguishable",
+            d.seeds_needed,
+        ]
+        for d in found
+    ]
+    return Table("differences", columns, rows)

@@ -1,0 +1,40 @@
+"""A table of a report: rounded for reading, and whole as CSV."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sgpo.text import csv_cell, redact
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: Sequence[tuple[str, str]]  # each one's header and format; a number has a format
+    rows: Sequence[Sequence[Any]]
+
+    @property
+    def headers(self) -> list[str]:
+        return [header for header, _ in self.columns]
+
+    def shown(self, most_rows: int | None = None) -> list[list[str]]:
+        return [
+            [
+                "" if value is None else format(value, style)
+                for value, (_, style) in zip(row, self.columns, strict=True)
+            ]
+            for row in self.rows[:most_rows]
+        ]
+
+    def without(self, *headers: str) -> "Table":
+        kept = [index for index, header in enumerate(self.headers) if header not in headers]
+        rows = [[row[index] for index in kept] for row in self.rows]
+        return Table(self.name, [self.columns[index] for index in kept], rows)
+
+    def csv(self, simulated: bool) -> str:
+        sheet = csv.writer(text := io.StringIO())
+        for row in ([*self.headers, "simulated"], *([*row, simulated] for row in self.rows)):
+            sheet.writerow(map(csv_cell, row))
+        return redact(text.getvalue())

@@ -1,0 +1,79 @@
+"""Task by task, how a run's result differs from its baseline."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from sgpo.project import Project
+from sgpo.store.records import Rollout, Run
+from sgpo.store.schema import rollouts, scores
+from sgpo.tasks.task import TEST, VALIDATION, Task
+
+NOTABLE = 0.1  # of the scorer's range
+
+
+class Attempt(NamedTuple):
+    key: str  # of the rollout
+    score: float
+    feedback: str
+
+
+class TaskChange(NamedTuple):
+    task: Task
+    before: float
+    after: float
+    shown: tuple[Attempt, Attempt]  # on each side, the one nearest its mean
+
+    @property
+    def gain(self) -> float:
+        return self.after - self.before
+
+    def verdict(self, span: float) -> str:
+        return "same" if abs(self.gain) < NOTABLE * span else "fixed" if self.gain > 0 else "broken"
+
+
+def task_changes(project: Project, run: Run) -> list[TaskChange]:
+    """On the test split if it was looked at, and otherwise on validation. The most lost first."""
+    split, changes = TEST if run.test else VALIDATION, []
+    old, new = (_attempts(project, s, split) for s in (run.baseline, run.incumbent))
+    for task in (task for task in project.splits[split] if task.id in old and task.id in new):
+        # A test's seeds belong to its pair, and other pairs have run this baseline too.
+        paired = old[task.id].keys() & new[task.id].keys() if run.test else None
+        sides = [
+            [attempt for seed, attempt in side[task.id].items() if not paired or seed in paired]
+            for side in (old, new)
+        ]
+        before, after = (fmean(attempt.score for attempt in side) for side in sides)
+        shown = _typical(sides[0], before), _typical(sides[1], after)
+        changes.append(TaskChange(task, before, after, shown))
+    return sorted(changes, key=lambda change: (change.gain, change.task.id))
+
+
+def output_of(project: Project, attempt: Attempt) -> str:
+    rollout = project.database.get(Rollout, key=attempt.key)
+    return rollout.output if rollout else ""
+
+
+def _attempts(project: Project, snapshot: str, split: str) -> dict[str, dict[int, Attempt]]:
+    """By task and seed. The latest stands, since the model or the scorer may have changed."""
+    database, columns = project.database, rollouts.c
+    scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
+    query = (
+        sa.select(columns.key, columns.task, columns.seed, columns.error)
+        .add_columns(scores.c.value, scores.c.feedback)
+        .select_from(rollouts.outerjoin(scores, scored))
+        .where(database.where(rollouts, tree=project.snapshots.tree_id(snapshot)))
+        .where(sa.func.coalesce(columns.purpose, split) == split)
+    )
+    found, lowest = defaultdict[str, dict[int, Attempt]](dict), project.config.scorer.range[0]
+    for row in database.rows(query.order_by(columns.made_at)):
+        if row.error or row.value is not None:
+            score = lowest if row.error else row.value
+            found[row.task][row.seed] = Attempt(row.key, score, row.error or row.feedback)
+    return found
+
+
+def _typical(attempts: list[Attempt], mean: float) -> Attempt:
+    return min(attempts, key=lambda attempt: (abs(attempt.score - mean), attempt.key))

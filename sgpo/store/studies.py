@@ -1,0 +1,83 @@
+"""A study as it is stored. Each of its runs has rows of its own, apart from the project's."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from sgpo.store.records import Moment, Record, Status
+
+
+class Phase(Record):
+    family: str | None  # None for all the tasks
+    rounds: int | None  # None for the condition's own search.rounds
+
+
+class Entrant(Record):
+    """One condition on one seed, in one order of the phases. It has a run for each phase."""
+
+    condition: str
+    seed: int
+    order: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.condition}/{self.seed}{'/reversed' * self.order}"
+
+
+class Outcome(Record):
+    """An entrant's scores on the test split."""
+
+    entrant: Entrant
+    baseline: float
+    scores: dict[str, float]  # by measure
+    metrics: dict[str, float] = {}
+    domains: dict[str, float] = {}  # each one's gain
+
+
+class Forecast(Record):
+    """What was expected before any search."""
+
+    runs: int
+    candidates: int
+    rollouts: int
+    tokens: int
+    usd: float | None
+    minutes: float
+    covered: float  # the share of that which the budget pays for, up to 1
+    deviation: float  # of the difference between two conditions on one seed
+    deviation_from: str | None  # an earlier study; None where it is assumed
+    smallest_difference: float
+
+
+class Study(Record):
+    id: str
+    name: str
+    question: str
+    started_at: Moment
+    status: Status | Literal["planned"] = "planned"
+    plan: str  # names what is compared, and how
+    basis: str  # names the tasks, the scorer and the models
+    simulated: bool
+    conditions: dict[str, dict[str, Any]]  # each one's overrides of sgpo.toml
+    baselines: dict[str, str]
+    seeds: int
+    orders: list[list[Phase]]
+    measures: list[str]
+    parallel: int
+    span: float  # of the scorer's range
+    test_tasks: int  # behind one score
+    caps: dict[str, float]  # on the whole study
+    shares: dict[str, float]  # on each entrant
+    forecast: Forecast | None = None
+    equal_tokens: int | None = None
+    outcomes: list[Outcome] = []
+    warnings: list[str] = []
+    error: str | None = None
+
+    def entrants(self) -> Iterator[Entrant]:
+        """Seed by seed, so that a pair meets the provider at about the same time."""
+        for seed in range(self.seeds):
+            for order in range(len(self.orders)):
+                yield from (Entrant(condition=c, seed=seed, order=order) for c in self.conditions)
+
+    def place(self, entrant: Entrant) -> str:
+        return f"{self.id}/{entrant.name}"

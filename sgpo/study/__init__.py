@@ -1,0 +1,1 @@
+"""Studies: conditions on paired seeds, under one budget, apart from the nightly lineage."""

@@ -1,0 +1,161 @@
+"""How a study begins, or is taken up again: all that can be refused before anything is spent."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from sgpo.config import Config
+from sgpo.errors import InputError
+from sgpo.logs import get_logger
+from sgpo.models.roster import model_identity
+from sgpo.preflight import check_search
+from sgpo.project import Project
+from sgpo.replay.scorers import scorer_identity
+from sgpo.search.beginning import new_id
+from sgpo.seeds import digest
+from sgpo.store.history import all_studies
+from sgpo.store.studies import Phase, Study
+from sgpo.study.definition import Definition
+from sgpo.study.funds import check_funds
+from sgpo.study.settings import SHARED_CAPS, condition_project, phase_project
+from sgpo.tasks.split import Splits
+from sgpo.tasks.task import SPLITS
+
+log = get_logger(__name__)
+
+
+def begin_study(project: Project, definition: Definition, fresh: bool) -> Study:
+    """Not yet saved. The same plan as an earlier study's is that study, unless `fresh`."""
+    new = _drafted(project, definition)
+    earlier = next((s for s in all_studies(project.database) if s.plan == new.plan), None)
+    if earlier and not fresh and (study := _continued(earlier, new)):
+        if study.status != "finished":
+            check_funds(project, study)
+        return study
+    return new
+
+
+def _continued(earlier: Study, new: Study) -> Study | None:
+    same = (earlier.basis, earlier.baselines) == (new.basis, new.baselines)
+    if earlier.status == "finished" and not same:
+        return None
+    if earlier.status == "finished" and new.seeds <= earlier.seeds:
+        log.info(f"Study {earlier.id} has answered this already; --fresh would run it again")
+        return earlier
+    log.info(f"Going on with study {earlier.id}; --fresh would start again")
+    warnings = list(earlier.warnings)
+    if earlier.baselines != new.baselines:
+        warnings.append("Your harness changed during the study, which kept its earlier version.")
+    if earlier.basis != new.basis:
+        warnings.append(
+            "The tasks, the scorer or a model changed during the study, so its runs did not all "
+            "search alike. Every score on the test split is from after the change."
+        )
+    if earlier.status == "finished":
+        warnings.append(
+            "Seeds were added after a first result. If that result was why, the chance of a "
+            "false difference is somewhat above the stated one."
+        )
+    return earlier.but(
+        **new.model_dump(include={"status", "basis", "caps", "parallel", "conditions"}),
+        seeds=max(earlier.seeds, new.seeds),
+        outcomes=earlier.outcomes if earlier.basis == new.basis else [],
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def _drafted(project: Project, definition: Definition) -> Study:
+    conditions = {name: definition.overrides(name) for name in definition.conditions}
+    configs = {name: _configured(project, definition, name) for name in conditions}
+    config = next(iter(configs.values()))
+    phases = _phases(project.splits, definition)
+    orders = [phases, phases[::-1]] if definition.both_ways else [phases]
+    measures = ["adaptation", "final", "forgetting"] if len(phases) > 1 else ["final"]
+    kept = {"search", "checks", "release", "proposer"}
+    study = Study(
+        id=f"study-{new_id()}",
+        name=definition.name,
+        question=definition.question,
+        started_at=datetime.now(UTC),
+        plan=digest(
+            {name: c.model_dump(mode="json", include=kept) for name, c in configs.items()},
+            definition.model_dump(include={"name", "conditions", "equal_tokens", "both_ways"}),
+            [phase.model_dump() for phase in phases],
+        ),
+        basis=_basis(project, configs),
+        simulated=any(c.models.simulated for c in configs.values()),
+        conditions=conditions,
+        baselines={},
+        seeds=definition.seeds,
+        orders=orders,
+        measures=measures + ["equal_tokens"] * bool(definition.equal_tokens),
+        parallel=min(definition.parallel, config.sandbox.concurrency),
+        span=config.scorer.span,
+        test_tasks=0,
+        caps={cap: size for cap in SHARED_CAPS if (size := getattr(config.budget, cap))},
+        shares={},
+        equal_tokens=definition.equal_tokens,
+    )
+    return _checked(project, study)
+
+
+def _checked(project: Project, study: Study) -> Study:
+    baselines, tasks = {}, []
+    for condition in study.conditions:
+        check_search(own := condition_project(project, study, condition))
+        baselines[condition] = own.snapshot_baseline()
+    for entrant in (entrant for entrant in study.entrants() if not entrant.seed):
+        for phase in range(len(study.orders[0])):
+            _check_domains(own := phase_project(project, study, entrant, phase), entrant.condition)
+        tasks.append(len(own.splits.test))
+    return study.but(baselines=baselines, test_tasks=min(tasks))
+
+
+def _check_domains(project: Project, condition: str) -> None:
+    search, domains = project.config.search, {task.domain for task in project.splits.validation}
+    if search.includes("robust") and search.archive == "domain" and len(domains) < 2:
+        raise InputError(
+            f"The condition {condition} keeps the best snapshot of each domain, and the validation "
+            "tasks have only one domain. Its archive would hold a single snapshot, so the "
+            "comparison would say nothing. Give the tasks a `domain` column, or leave the "
+            "condition out with --only."
+        )
+
+
+def _configured(project: Project, definition: Definition, condition: str) -> Config:
+    try:
+        return project.config.overridden(**definition.overrides(condition))
+    except InputError as error:
+        place = f"In the study's condition {condition}, "
+        raise InputError(str(error).replace(f"{project.config.file.name}: ", place)) from None
+
+
+def _phases(splits: Splits, definition: Definition) -> list[Phase]:
+    sizes = Counter(task.family for task in splits.everything())
+    ranked, phases = sorted(sizes, key=lambda name: (-sizes[name], name)), []
+    for phase in definition.phases:
+        family = dict(enumerate(ranked, 1)).get(phase.family, phase.family)  # type: ignore[arg-type]
+        if family not in sizes:
+            known = ", ".join(filter(None, ranked))
+            raise InputError(
+                f"A phase of this study needs family {family!r}, and the tasks have "
+                f"{f'only: {known}' if known else 'no families'}. "
+                "Name each task's in a `family` column."
+            )
+        if lacking := [split for split in SPLITS if not splits.of_family(str(family))[split]]:
+            raise InputError(f"The family {family!r} has no {lacking[0]} task. Add tasks to it.")
+        phases.append(Phase(family=str(family), rounds=phase.rounds))
+    return phases or [Phase(family=None, rounds=None)]
+
+
+def _basis(project: Project, configs: dict[str, Config]) -> str:
+    tasks = [sorted((t.key, t.family, t.domain) for t in project.splits[s]) for s in SPLITS]
+    parts = {
+        digest(
+            scorer_identity(config),
+            config.harness.model_dump(),
+            config.script_digest(config.proposer.command),
+            [model_identity(config, model) for model in config.models.configured().values()],
+        )
+        for config in configs.values()
+    }
+    return digest(tasks, sorted(parts))

@@ -1,0 +1,101 @@
+"""What a study will cost, and the smallest difference that it could detect."""
+
+import math
+from statistics import fmean
+
+from sgpo.errors import InputError, SgpoError
+from sgpo.project import Project
+from sgpo.replay.bench import open_bench
+from sgpo.replay.replayer import mean_cost, trials
+from sgpo.report.differences import differences, smallest_difference
+from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
+from sgpo.store.history import all_studies
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Cost
+from sgpo.store.studies import Forecast, Study
+from sgpo.study.funds import amount, funds_left, how_to_raise, with_shares
+from sgpo.study.settings import condition_project, phase_project, test_rollouts, with_caps
+
+PILOT_ROLLOUTS = 4
+PILOT = "pilot"
+ASSUMED_DEVIATION = 0.05  # of the scorer's range: how far one run's score lies from the usual
+
+
+def with_forecast(project: Project, study: Study) -> Study:
+    """Pays for a few rollouts. Refuses a budget that would not buy each run a round."""
+    is_new = study.forecast is None
+    if not is_new and study.forecast and study.forecast.runs == len(list(study.entrants())):
+        return study
+    cost, priced = _pilot(project, study)
+    study = with_shares(project, study) if is_new else study
+    entrants = [entrant for entrant in study.entrants() if not entrant.seed]
+    runs, candidates, least, whole = len(entrants) * study.seeds, 0, [], []
+    for entrant in entrants:
+        for phase in range(len(study.orders[0])):
+            own = phase_project(project, study, entrant, phase)
+            config, tasks = own.config, len(own.splits.validation)
+            once = price_of_baseline(config, cost, tasks).plus(
+                price_of_rollouts(config, cost, 2 * test_rollouts(own, study, phase))
+            )
+            a_round = price_of_round(config, cost, tasks, own.own_harness.characters)
+            least.append(once.plus(a_round, min(config.search.rounds, 1)))
+            whole.append(once.plus(a_round, config.search.rounds))
+            candidates += config.search.rounds * config.search.proposals * study.seeds
+    total = Price(*(sum(amounts) * study.seeds for amounts in zip(*whole, strict=True)))
+    covered, warnings = 1.0, list(study.warnings)
+    for cap, share in study.shares.items():
+        fewest, most = (
+            max(getattr(price, cap) for price in prices) * len(study.orders[0])
+            for prices in (least, whole)
+        )
+        if share < most and is_new:
+            advice = f"All the rounds take about {amount(cap, most * runs)}. "
+            advice += how_to_raise(project, study, cap, most * runs)
+            gets = f"Each of the {runs} runs would get {amount(cap, share)}"
+            if share < fewest:
+                raise InputError(
+                    f"{gets}, which does not buy it one round. {advice} "
+                    "Or make the study smaller, with --seeds, --rounds or --only."
+                )
+            warnings.append(f"{gets}, which may end it early. {advice}")
+        covered = min(covered, share / most) if most else covered
+    deviation, source = _deviation(project, study)
+    comparisons = math.comb(len(study.conditions), 2) * len(study.measures)
+    forecast = Forecast(
+        runs=runs,
+        candidates=candidates,
+        rollouts=round(total.rollouts),
+        tokens=round(total.tokens),
+        usd=total.usd if priced else None,
+        minutes=total.minutes / study.parallel,
+        covered=covered,
+        deviation=deviation,
+        deviation_from=source,
+        smallest_difference=smallest_difference(deviation, study.seeds, comparisons),
+    )
+    return study.but(forecast=forecast, warnings=warnings)
+
+
+def _pilot(project: Project, study: Study) -> tuple[Cost, bool]:
+    """A rollout's cost in the first condition, and whether its dollars are known."""
+    condition = next(iter(study.conditions))
+    own = condition_project(project, study, condition)
+    own.config = with_caps(own.config, funds_left(project, study))
+    batch = trials(study.baselines[condition], own.splits.optimisation[:PILOT_ROLLOUTS], [0], PILOT)
+    with open_bench(own, PILOT) as bench:
+        replays = bench.replayer.replay(batch, PILOT)
+    if all(replay.rollout.error for replay in replays):
+        raise SgpoError(
+            f"The baseline failed on the {len(replays)} tasks tried. Correct the harness.\n"
+            f"{replays[0].rollout.error}"
+        )
+    return mean_cost(replays), Ledger(own.database, PILOT).spending().usd is not None
+
+
+def _deviation(project: Project, study: Study) -> tuple[float, str | None]:
+    """From the latest study on the same tasks, scorer and models, if there is one."""
+    for earlier in all_studies(project.database):
+        if earlier.basis == study.basis and earlier.status == "finished":
+            found = differences(earlier.outcomes, ["final"], earlier.span, earlier.test_tasks)
+            return math.sqrt(fmean((d.deviation or 0) ** 2 for d in found)), earlier.id
+    return math.sqrt(2) * ASSUMED_DEVIATION * study.span, None

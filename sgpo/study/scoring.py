@@ -1,0 +1,88 @@
+"""A study's measures. All are on the test split, with seeds that pair the conditions."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+from statistics import fmean
+
+from sgpo.errors import CapReached, InputError
+from sgpo.project import Project
+from sgpo.replay.bench import Bench, open_bench
+from sgpo.replay.replayer import Replay, domain_means, mean_metrics, mean_score, trials
+from sgpo.report.course import Course, entrant_courses
+from sgpo.store.ledger import Ledger
+from sgpo.store.studies import Entrant, Outcome, Study
+from sgpo.study.funds import funds_left
+from sgpo.study.settings import condition_project, with_caps
+from sgpo.tasks.task import TEST
+
+ACCOUNT = "scoring"
+Attend = Callable[[Bench], AbstractContextManager[None]]
+
+
+def with_equal_tokens(project: Project, study: Study) -> Study:
+    """Lowers that point to what the thriftiest run spent, so that every run has reached it."""
+    if study.equal_tokens is None:
+        return study
+    courses = (entrant_courses(project.database, study, e)[0] for e in study.entrants())
+    tokens = min(study.equal_tokens, *(course.tokens[-1] for course in courses))
+    return study if tokens == study.equal_tokens else study.but(equal_tokens=tokens, outcomes=[])
+
+
+def score_condition(project: Project, study: Study, condition: str, attend: Attend) -> None:
+    scored = [outcome.entrant for outcome in study.outcomes]
+    if not (
+        waiting := [e for e in study.entrants() if e.condition == condition and e not in scored]
+    ):
+        return
+    own = condition_project(project, study, condition)
+    so_far = Ledger(own.database, ACCOUNT).spent()
+    caps = {cap: getattr(so_far, cap) + n for cap, n in funds_left(project, study).items()}
+    own.config = with_caps(own.config, {**caps, "minutes": None})
+    try:
+        with open_bench(own, ACCOUNT) as bench, attend(bench):
+            for entrant in waiting:
+                study = study.but(outcomes=[*study.outcomes, _outcome(own, bench, study, entrant)])
+                project.database.save(study)
+    except CapReached as reached:
+        raise InputError(
+            f"The searches are done, but the budget ended while they were scored. Raise "
+            f"budget.{reached.cap} a little, and the same command goes on from here."
+        ) from None
+
+
+def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> Outcome:
+    courses, phases = entrant_courses(project.database, study, entrant), study.orders[entrant.order]
+
+    @cache
+    def tested(snapshot: str, phase: int = -1) -> list[Replay]:
+        family = phases[phase].family
+        tasks = (project.splits if family is None else project.splits.of_family(family)).test
+        replays = range(project.config.release.replays)
+        return bench.replayer.replay(trials(snapshot, tasks, replays, entrant.seed, TEST), TEST)
+
+    def score(snapshot: str, phase: int = -1) -> float:
+        return mean_score(tested(snapshot, phase))
+
+    first, last = courses[0], courses[-1]
+    result = last.incumbents[-1]
+    measures: dict[str, Callable[[], float]] = {
+        "final": lambda: score(result),
+        "equal_tokens": lambda: score(_incumbent_at(last, study.equal_tokens or 0)),
+        "adaptation": lambda: fmean(map(score, last.padded(last.incumbents)[1:] or [result])),
+        "forgetting": lambda: score(first.incumbents[-1], 0) - score(result, 0),
+    }
+    before, after = (domain_means(tested(snapshot)) for snapshot in (last.run.baseline, result))
+    return Outcome(
+        entrant=entrant,
+        baseline=score(last.run.baseline),
+        scores={measure: measures[measure]() for measure in study.measures},
+        metrics=mean_metrics(tested(result)),
+        domains={domain: after[domain] - before[domain] for domain in sorted(after)},
+    )
+
+
+def _incumbent_at(course: Course, tokens: int) -> str:
+    """After the last round that so many would have paid for."""
+    steps = zip(course.incumbents, course.tokens, strict=True)
+    return [incumbent for incumbent, spent in steps if spent <= tokens][-1]
