@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.real_run import MESSAGES_EACH, SGPO, prepare
 
-MESSAGES = 24  # of each intent
+MESSAGES = 16  # of each intent
 # With one level, every second round starts from the archive.
 STUDY = """based_on = "archives"
 seeds = 3
 parallel = 1  # runs that take turns would spoil the model's prompt cache
-search = { rounds = 4, schedule = [1], sample = 15 }
+search = { rounds = 4, schedule = [1], sample = 10, admission = "full", replays = 1 }
 """
 
 

@@ -15,7 +15,7 @@ from sgpo.seeds import digest
 from sgpo.store.history import all_studies
 from sgpo.store.studies import Phase, Study
 from sgpo.study.definition import Definition
-from sgpo.study.funds import check_funds
+from sgpo.study.funds import funded_again
 from sgpo.study.settings import SHARED_CAPS, condition_project, phase_project
 from sgpo.tasks.split import Splits
 from sgpo.tasks.task import SPLITS
@@ -28,9 +28,7 @@ def begin_study(project: Project, definition: Definition, fresh: bool) -> Study:
     new = _drafted(project, definition)
     earlier = next((s for s in all_studies(project.database) if s.plan == new.plan), None)
     if earlier and not fresh and (study := _continued(earlier, new)):
-        if study.status != "finished":
-            check_funds(project, study)
-        return study
+        return funded_again(project, study)
     return new
 
 

@@ -89,7 +89,10 @@ def _pilot(project: Project, study: Study) -> tuple[Cost, bool]:
             f"The baseline failed on the {len(replays)} tasks tried. Correct the harness.\n"
             f"{replays[0].rollout.error}"
         )
-    return mean_cost(replays), Ledger(own.database, PILOT).spending().usd is not None
+    # The first ones also wait for a container to start, or for a model to load.
+    seconds = min(mean_cost([replay]).seconds for replay in replays)
+    cost = mean_cost(replays).but(seconds=seconds)
+    return cost, Ledger(own.database, PILOT).spending().usd is not None
 
 
 def _deviation(project: Project, study: Study) -> tuple[float, str | None]:

@@ -11,6 +11,8 @@ from sgpo.store.records import Run
 from sgpo.store.studies import Entrant, Study
 from sgpo.study.settings import condition_project
 
+FAR_TIMES = 3  # a share of this many times the costliest run has held none back
+
 
 def funds_left(project: Project, study: Study) -> dict[str, float]:
     """Under the study's caps and the month's."""
@@ -26,20 +28,31 @@ def with_shares(project: Project, study: Study) -> Study:
     return study.but(shares={cap: n / entrants for cap, n in funds_left(project, study).items()})
 
 
-def check_funds(project: Project, study: Study) -> None:
-    """For a study that goes on. Its shares stay, or its runs would not compare."""
-    waiting = [entrant for entrant in study.entrants() if not is_done(project, study, entrant)]
-    spent = [spent_apart(project.database, study.place(e), exactly=True) for e in waiting]
+def funded_again(project: Project, study: Study) -> Study:
+    """For a study that goes on. Its shares stay, or its runs would not compare.
+
+    Only one that no run has come near may shrink, to make room for more seeds.
+    """
+    spent = {
+        e: spent_apart(project.database, study.place(e), exactly=True) for e in study.entrants()
+    }
+    if not (waiting := [entrant for entrant in spent if not is_done(project, study, entrant)]):
+        return study
+    shares = dict(study.shares)
     for cap, left in funds_left(project, study).items():
-        if cap not in study.shares and waiting:
-            raise InputError(f"Study {study.id} began with no cap on {cap}. Start it --fresh.")
-        owed = sum(study.shares[cap] - getattr(own, cap) for own in spent)
-        if owed > left * (1 + 1e-9):
+        most = max(getattr(own, cap) for own in spent.values())
+        begun = sum(getattr(spent[entrant], cap) for entrant in waiting)
+        share = study.shares.get(cap, math.inf)
+        if len(waiting) < len(spent) or cap not in shares:
+            share = min(share, max(FAR_TIMES * most, (left + begun) / len(waiting)))
+        if (owed := share * len(waiting) - begun) > left * (1 + 1e-9):
             raise InputError(
                 f"The {len(waiting):,} runs that study {study.id} has yet to finish may take "
                 f"{amount(cap, owed)}, and the budget leaves {amount(cap, left)}. "
                 f"{how_to_raise(project, study, cap, owed)}"
             )
+        shares[cap] = share
+    return study.but(shares=shares)
 
 
 def is_done(project: Project, study: Study, entrant: Entrant) -> bool:

@@ -61,3 +61,22 @@ def test_a_configured_server_that_is_away_pauses_the_run(toy, monkeypatch):
         out, err = process.communicate(timeout=200)
     assert (process.returncode, json.loads(out)["status"]) == (75, "paused")
     assert "--no-prefect" in err
+
+
+def test_a_study_is_a_flow_whose_summary_is_an_artifact(toy, home):
+    toy.write("study.toml", "seeds = 2\n[conditions]\nsome = {}\nnone.search.rounds = 0\n")
+    process = toy.spawn("study", toy.folder / "study.toml", "--rounds=1", "--json")
+    out, err = process.communicate(timeout=400)
+    assert process.returncode == 0, err
+    summary = json.loads(out)
+    ((flow, state),) = recorded(
+        home, "SELECT id, state_type FROM flow_run WHERE name = ?", summary["study"]
+    )
+    tasks = {
+        name for (name,) in recorded(home, "SELECT name FROM task_run WHERE flow_run_id = ?", flow)
+    }
+    assert (state, {"some/0", "none/1", "score · some"} <= tasks) == ("COMPLETED", True)
+    artifacts = dict(recorded(home, "SELECT type, data FROM artifact WHERE flow_run_id = ?", flow))
+    assert artifacts.keys() == {"progress", "image", "markdown"}
+    assert "after 4 of 4 runs" in artifacts["markdown"]
+    assert f"{summary['differences'][0]['difference']:+.3f}" in artifacts["markdown"]

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -10,12 +9,13 @@ from types import SimpleNamespace
 
 import docker
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from sgpo.sandbox.container import LABEL
 from sgpo.store.records import Run
+from tests.support.browser import chromium
 from tests.support.service import Chat, Service
-from tests.support.services import eventually, missing
+from tests.support.services import eventually
 from tests.support.toy import EDIT, Toy, essentials
 
 pytestmark = pytest.mark.xdist_group("serve")
@@ -187,15 +187,7 @@ def test_the_ui_shows_tasks_logs_and_artifacts_and_model_text_stays_text(site):
     (flow_run,) = site.service.named(two_nights(site)[0]["run"])
     artifacts = {a["key"].split("-")[0]: a["id"] for a in site.service.of(flow_run, "artifacts")}
     assert artifacts.keys() == {"verdict", "progress", "score", "candidates", "archive", "patch"}
-    chromium = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or missing("Chromium is not installed")
-    )
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium)) as browser,
-    ):
+    with chromium() as browser:
         page = browser.new_page(base_url=site.service.url)
         # The UI fetches fonts from elsewhere, and has its server fetch from GitHub.
         page.route(

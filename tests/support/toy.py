@@ -140,6 +140,11 @@ class Toy:
         assert outcome.status == 0, outcome.err
         return outcome.json
 
+    def study(self, text, *flags):
+        """Its file is outside the harness's folder."""
+        self.write("study.toml", text)
+        return self.sgpo("study", self.folder / "study.toml", "--no-prefect", "--json", *flags)
+
     def spawn(self, *arguments, **options):
         command = [SGPO, *arguments, "-c", self.config]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -1,0 +1,205 @@
+import json
+import os
+import signal
+
+import pytest
+
+from sgpo.store.records import Look, Rollout, Run
+from sgpo.store.studies import Study
+from tests.support.services import eventually
+from tests.support.toy import APP, Toy
+
+TWO = """seeds = 2
+search = { rounds = 1, proposals = 1 }
+[conditions]
+working = {}
+idle.search.rounds = 0
+"""
+# A fifth of its answers are wrong whatever the prompt says, and which depends on both and the seed.
+NOISY = APP.replace(
+    "if grep",
+    """if [ $(($(echo $SGPO_SEED | cat - prompts/* | cksum | cut -d' ' -f1) % 5)) != 0 ] && grep""",
+)
+
+
+def finished(outcome):
+    assert outcome.status == 0, outcome.err
+    return outcome.json
+
+
+def apart(toy, kind):
+    """Each entrant's records."""
+    with toy.project() as project:
+        (study,) = project.database.find(Study)
+        return {e.name: project.database.apart(study.place(e)).find(kind) for e in study.entrants()}
+
+
+def test_like_conditions_cannot_be_told_apart_and_a_planted_difference_is_found(toy):
+    toy.write("harness/app.sh", NOISY)
+    summary = finished(toy.set(release={"replays": 3}).study("""seeds = 4
+        search = { rounds = 3, proposals = 1, admission = "full" }
+        [conditions]
+        one = {}
+        same = {}
+        reseeded.search.seed = 100
+        planted.search.rounds = 0
+    """))  # fmt: skip
+    found = {frozenset([d["first"], d["second"]]): d for d in summary["differences"]}
+    assert {pair for pair, d in found.items() if d["distinguishable"]} == {
+        frozenset([name, "planted"]) for name in ("one", "same", "reseeded")
+    }
+    assert found[frozenset(["one", "same"])]["difference"] == 0
+    reseeded = found[frozenset(["one", "reseeded"])]
+    assert reseeded["interval"][0] < 0 < reseeded["interval"][1]
+    assert reseeded["seeds_needed"] > 4
+    assert "one beats planted" in summary["conclusions"][0]
+    assert "cannot be told apart" in summary["conclusions"][0]
+
+
+def test_its_runs_share_nothing_and_the_nights_go_on_as_if_there_had_been_none(toy, tmp_path):
+    twin = Toy(tmp_path / "twin")
+    first, _ = (own.run("--rounds", 1) for own in (toy, twin))
+    looks = toy.stored(Look)
+    finished(toy.study(TWO.replace("idle.search.rounds = 0", "same = {}")))
+    runs = [run for own in apart(toy, Run).values() for run in own]
+    assert {(run.generation, run.baseline) for run in runs} == {(0, first["baseline"])}
+    paid = {name: {rollout.key for rollout in own} for name, own in apart(toy, Rollout).items()}
+    assert paid["working/0"] == paid["same/0"] != paid["same/1"]  # each paid for its own
+    assert "test" not in {r.purpose for own in apart(toy, Rollout).values() for r in own}
+    assert (toy.stored(Look), len(toy.sgpo("runs", "--json").json)) == (looks, 1)
+    assert toy.run()["candidates"] == twin.run()["candidates"]
+
+
+def test_one_budget_holds_and_the_month_counts_it(toy, provider):
+    toy.calling(provider, max_tokens=5).set(budget={"monthly_tokens": 9_000})
+    outcome = toy.study(
+        TWO.replace("idle.search.rounds = 0", "same = {}"), "--rounds=30", "--tokens=8000"
+    )
+    summary = finished(outcome)
+    assert 3_000 < provider.billed == summary["spent"]["tokens"] <= 8_000
+    assert (
+        outcome.err.index("Estimate") < outcome.err.index("Detects") < outcome.err.index("Run 1 of")
+    )
+    assert any("The budget ended 4 of the 4" in warning for warning in summary["warnings"])
+    left = 9_000 - provider.billed
+    assert f"leaves this run only {left:,} tokens" in " ".join(toy.run("--rounds", 0)["warnings"])
+
+
+def test_a_budget_that_buys_no_round_is_refused_with_one_that_will_do(toy, provider):
+    refused = toy.calling(provider, max_tokens=5).study(TWO, "--tokens", 900)
+    assert (refused.status, toy.stored(Study)) == (2, [])
+    assert len(provider.requests) == 4
+    enough = refused.err.split("--tokens ")[1].split(".")[0]
+    planned = finished(toy.study(TWO, "--tokens", enough, "--dry-run"))
+    assert (planned["status"], planned["warnings"], toy.stored(Study)) == ("planned", [], [])
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_runs_go_side_by_side_and_a_stopped_study_resumes_to_the_same_end(
+    toy, tmp_path, stop, status
+):
+    gate, twin = tmp_path / "gate", Toy(tmp_path / "twin")
+    for own in (toy, twin):
+        own.gated(gate).write("study.toml", TWO)
+    with toy.spawn("study", toy.folder / "study.toml", "--no-prefect", "--json") as process:
+        eventually((tmp_path / "gate.met").exists)
+        # The first run is held up, so only a second lane can have got to the third.
+        eventually(
+            lambda: [run.status for run in apart(toy, Run)["working/1"]] == ["running"], every=0.5
+        )
+        assert toy.study(TWO).status == toy.sgpo("gc").status == 2
+        os.killpg(process.pid, stop)
+        out, err = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in err) == (status, False)
+    assert stop == signal.SIGKILL or json.loads(out)["runs_done"] == 1
+    assert toy.sgpo("gc", "--days", 0).status == 0
+    assert toy.sgpo("report").status == 0
+    gate.touch()
+    toy.write("harness/prompts/main.md", "Changed meanwhile.\n")
+    resumed, whole = finished(toy.study(TWO)), finished(twin.study(TWO))
+    assert (resumed["outcomes"], len(toy.stored(Study))) == (whole["outcomes"], 1)
+    assert resumed["spent"]["rollouts"] == whole["spent"]["rollouts"]
+    assert "kept its earlier version" in resumed["warnings"][0]
+
+
+def test_an_outage_pauses_the_whole_study(toy, tmp_path):
+    toy.write(
+        "harness/app.sh", APP.replace("echo yes", f"[ -e {tmp_path}/up ] || exit 75; echo yes")
+    )
+    paused = toy.study(TWO)
+    assert (paused.status, paused.json["status"], paused.json["differences"]) == (75, "paused", [])
+    (tmp_path / "up").touch()
+    assert finished(toy.study(TWO))["study"] == paused.json["study"]
+
+
+def test_a_finished_study_is_not_paid_for_again_and_more_seeds_add_to_it(toy):
+    first = finished(toy.set(budget={"rollouts": 600}).study(TWO))
+    assert finished(toy.study(TWO)) == first
+    refused = toy.study(TWO, "--seeds", 9)
+    assert (refused.status, "Set budget.rollouts to" in refused.err) == (2, True)
+    more = finished(toy.study(TWO, "--seeds", 3))
+    assert (more["study"], more["outcomes"][:4], len(more["outcomes"])) == (
+        first["study"],
+        first["outcomes"],
+        6,
+    )
+    assert "Seeds were added" in more["warnings"][0]
+    assert toy.sgpo("gc", "--days", 0, "--json").json["rollouts"] == more["spent"]["rollouts"]
+    assert toy.sgpo("report", "study", "--json").json["kind"] == "study"
+    again = finished(toy.study(TWO, "--fresh", "--dry-run"))
+    assert (again["study"] != first["study"], again["forecast"]["deviation_from"]) == (
+        True,
+        first["study"],
+    )
+    toy.write("harness/prompts/main.md", "Changed since.\n")
+    assert finished(toy.study(TWO, "--dry-run"))["status"] == "planned"
+
+
+def test_at_a_shift_the_archive_is_rescored_and_forgetting_is_measured(toy):
+    kinds = ("alpha", "beta")
+    toy.tasks(
+        {"input": f"{kinds[n % 2]} {n}", "target": "yes", "family": kinds[n % 2]} for n in range(32)
+    )
+    toy.write(
+        "harness/app.sh",
+        APP.replace("grep -qx", "tail -n 1 prompts/* | grep -qx").replace('" prompts/*', '"'),
+    )
+    summary = finished(toy.study("""seeds = 2
+        both_ways = true
+        phases = [{ family = "alpha", rounds = 2 }, { family = 2, rounds = 2 }]
+        search = { proposals = 1, admission = "full" }
+        [conditions]
+        random.search.archive = "random"
+        none.search.archive = "none"
+    """))  # fmt: skip
+    # It obeys only its last line, so to learn one family is to lose the other.
+    assert [own["scores"] for own in summary["conditions"]] == [
+        {"adaptation": 1, "final": 1, "forgetting": 1}
+    ] * 2
+    rollouts = apart(toy, Rollout)
+    for name, families in (("random/0", kinds), ("random/0/reversed", kinds[::-1])):
+        for phase, family in enumerate(families, 1):
+            tasks = {r.task for r in rollouts[name] if r.account.endswith(f"#{phase}")}
+            with toy.project() as project:
+                assert {t.family for t in project.splits.everything() if t.id in tasks} == {family}
+    rescored = {name for name, own in rollouts.items() if "rescoring" in {r.purpose for r in own}}
+    assert rescored == {name for name in rollouts if name.startswith("random")}
+
+
+def test_at_equal_tokens_a_costly_condition_has_had_fewer_rounds(toy, provider):
+    summary = finished(toy.calling(provider).study("""seeds = 2
+        equal_tokens = 1_000_000
+        search = { rounds = 1, proposals = 1, admission = "full" }
+        [conditions]
+        thrifty = {}
+        costly.search.replays = 2
+    """))  # fmt: skip
+    thrifty, costly = summary["conditions"]
+    assert summary["equal_tokens"] == thrifty["tokens"] < costly["tokens"]
+    assert (
+        thrifty["scores"]["equal_tokens"]
+        == thrifty["scores"]["final"]
+        == costly["scores"]["final"]
+        > 0
+    )
+    assert costly["scores"]["equal_tokens"] == 0
