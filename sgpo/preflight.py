@@ -39,6 +39,16 @@ def check_rollouts(project: Project) -> None:
             raise InputError(f"{name} is not set. Export it, or change {section}.api_key_env.")
 
 
+def check_release(project: Project) -> list[str]:
+    """Returns warnings."""
+    if (groups := len({task.group for task in project.splits.test})) >= FEWEST_TEST_GROUPS:
+        return []
+    return [
+        f"The test split has {count(groups, 'group')}, and no gain can be confirmed with "
+        f"fewer than {FEWEST_TEST_GROUPS}. Add tasks."
+    ]
+
+
 def check_search(project: Project) -> list[str]:
     """Returns warnings."""
     config, warnings = project.config, []
@@ -50,11 +60,6 @@ def check_search(project: Project) -> list[str]:
         )
     if config.proposer.kind == "examples":
         _need_targets(project, "The examples proposer")
-    if (groups := len({task.group for task in project.splits.test})) < FEWEST_TEST_GROUPS:
-        warnings.append(
-            f"The test split has {count(groups, 'group')}, and no gain can be confirmed with "
-            f"fewer than {FEWEST_TEST_GROUPS}. Add tasks."
-        )
     if idle := project.own_harness.idle_patterns():
         warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
     if config.harness.code:

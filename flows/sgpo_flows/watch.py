@@ -40,6 +40,7 @@ class _Watch:
     def __init__(self, patience: Patience, refresh: Refresh, halt: Callable[[], None]) -> None:
         self.over, self.patience = threading.Event(), patience
         self.reason: SgpoError | None = None
+        self._has_warned = False
         self._refresh, self._halt, self._flow_run = refresh, halt, UUID(flow_run.id)
 
     def keep(self) -> None:
@@ -49,13 +50,18 @@ class _Watch:
         except (Outage, Cancelled) as reason:
             self.reason = reason
             self._halt()
-        except Exception as error:
-            log.warning(f"The artifacts will not be refreshed until the run ends: {error}")
 
     def _attend(self) -> None:
-        with prefect_client() as client:
-            # Prefect itself can only cancel a flow that a deployment started.
-            state = client.read_flow_run(self._flow_run).state
-            if state and (state.is_cancelling() or state.is_cancelled()):
-                raise Cancelled("The run was cancelled in Prefect.")
-            self._refresh(client)
+        try:
+            with prefect_client() as client:
+                # Prefect itself can only cancel a flow that a deployment started.
+                state = client.read_flow_run(self._flow_run).state
+                if state and (state.is_cancelling() or state.is_cancelled()):
+                    raise Cancelled("The run was cancelled in Prefect.")
+                self._refresh(client)
+        except (Outage, Cancelled):
+            raise
+        except Exception as error:
+            if not self._has_warned:
+                log.warning(f"The artifacts could not be refreshed: {error}")
+            self._has_warned = True

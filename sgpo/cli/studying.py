@@ -90,7 +90,7 @@ def _print_study(project: "Project", study: "Study", as_json: bool) -> None:
         say(SIMULATED, "yellow")
     rows = [("Cost", spending(summary)), *(("Warning", warning) for warning in summary.warnings)]
     if not file:
-        print_facts([*rows, ("Next", "the same command continues it")])
+        print_facts([*rows, ("Next", "the same command, without --fresh, continues it")])
         return
     conditions = conditions_table(summary.conditions).without("runs", "valid structure edits")
     for table in (conditions, differences_table(summary.differences)):

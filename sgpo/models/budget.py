@@ -28,16 +28,20 @@ class Charge:
 
 class Budget:
     def __init__(self, ledger: Ledger, caps: BudgetConfig, concurrency: int = 1) -> None:
-        self._lowered = lowered_caps(caps, ledger)
-        self.caps, self.account = caps.model_copy(update=self._lowered), ledger.account
+        self._own_caps, self._ledger, self.account = caps, ledger, ledger.account
+        self.follow_month()
         self._aside = Spent()  # kept for the release test
         self.halted = threading.Event()
         self.throttle = Throttle(concurrency, self.check)
-        self._ledger = ledger
         self._changed = threading.Condition()
         self._in_flight = 0
         ledger.open()
         self._zero = time.monotonic() - ledger.spent().seconds
+
+    def follow_month(self) -> None:
+        """Takes in what others have spent since, as a study beside a night does."""
+        self._lowered = lowered_caps(self._own_caps, self._ledger)
+        self.caps = self._own_caps.model_copy(update=self._lowered)
 
     @property
     def seconds(self) -> float:

@@ -38,7 +38,6 @@ class Comparison:
     outcomes: list[Outcome]
     measures: list[str]
     span: float
-    tasks: int
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -47,7 +46,7 @@ class Comparison:
     @cached_property
     def differences(self) -> list[Difference]:
         whole = len(self.outcomes) == len(self.courses)
-        return differences(self.outcomes, self.measures, self.span, self.tasks) if whole else []
+        return differences(self.outcomes, self.measures, self.span) if whole else []
 
     def conclusions(self) -> list[str]:
         """One for each measure."""
@@ -76,7 +75,7 @@ def compare_study(project: Project, study: Study) -> Comparison:
     courses = {e: entrant_courses(project.database, study, e) for e in study.entrants()}
     order = list(courses)
     outcomes = sorted(study.outcomes, key=lambda outcome: order.index(outcome.entrant))
-    return Comparison(courses, outcomes, study.measures, study.span, study.test_tasks)
+    return Comparison(courses, outcomes, study.measures, study.span)
 
 
 def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
@@ -84,12 +83,13 @@ def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
     tested = all(run.test or run.verdict == "unchanged" for run in runs)
     tested = tested and any(run.test for run in runs)
     entrants = dict(zip(_entrants(runs), runs, strict=True))
+    tasks = len(project.splits.test if tested else project.splits.validation)
+    step = project.config.scorer.span / tasks  # at most, and their rollouts may be gone
     return Comparison(
         {entrant: [course_of(project.database, run)] for entrant, run in entrants.items()},
-        [_outcome(entrant, run, tested) for entrant, run in entrants.items()],
+        [_outcome(entrant, run, tested).but(step=step) for entrant, run in entrants.items()],
         ["test_gain" if tested else "validation_gain"],
         project.config.scorer.span,
-        min((run.test.tasks for run in runs if run.test), default=1),
     )
 
 

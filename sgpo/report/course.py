@@ -17,7 +17,7 @@ class Course:
 
     run: Run
     rounds: list[Round]  # those that have closed
-    candidates: list[Candidate]  # those that have an outcome
+    candidates: list[Candidate]  # of those rounds
 
     @property
     def planned_rounds(self) -> int:
@@ -48,7 +48,8 @@ class Course:
 
 def course_of(database: Database, run: Run) -> Course:
     rounds = [r for r in database.find(Round, run=run.id) if r.number <= run.rounds_done]
-    return Course(run, rounds, database.find(Candidate, run=run.id, stage="done"))
+    done = database.find(Candidate, run=run.id, stage="done")
+    return Course(run, rounds, [c for c in done if c.round <= run.rounds_done])
 
 
 def entrant_courses(database: Database, study: Study, entrant: Entrant) -> list[Course]:

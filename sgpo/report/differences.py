@@ -55,10 +55,10 @@ def by_seed(outcomes: Sequence[Outcome], measure: str) -> dict[str, dict[int, fl
 
 
 def differences(
-    outcomes: Sequence[Outcome], measures: Sequence[str], span: float, tasks: int
+    outcomes: Sequence[Outcome], measures: Sequence[str], span: float
 ) -> list[Difference]:
-    """Of every two conditions, on every measure. `tasks` are those behind one score."""
-    found = []
+    """Of every two conditions, on every measure."""
+    found, least = [], least_deviation(outcomes, span)
     for measure in measures:
         scores = by_seed(outcomes, measure)
         comparisons = math.comb(len(scores), 2) * len(measures)
@@ -74,7 +74,7 @@ def differences(
             plain = Difference(
                 measure=measure, first=one, second=other, seeds=len(gaps), difference=gap
             )
-            found.append(_judged(plain, gaps, span, tasks, comparisons) if gaps[1:] else plain)
+            found.append(_judged(plain, gaps, span, least, comparisons) if gaps[1:] else plain)
     return found
 
 
@@ -84,11 +84,16 @@ def smallest_difference(deviation: float, seeds: int, comparisons: int) -> float
     return errors * deviation / math.sqrt(seeds)
 
 
+def least_deviation(outcomes: Sequence[Outcome], span: float) -> float:
+    """Pass/fail scores move in steps, so a few seeds may agree exactly by luck."""
+    orders = len({outcome.entrant.order for outcome in outcomes}) or 1
+    return max([span * 1e-6, *(outcome.step / orders / 2 for outcome in outcomes)])
+
+
 def _judged(
-    plain: Difference, gaps: list[float], span: float, tasks: int, comparisons: int
+    plain: Difference, gaps: list[float], span: float, least: float, comparisons: int
 ) -> Difference:
-    # Pass/fail scores move in steps of one task, so a few seeds may agree exactly by luck.
-    deviation = max(stdev(gaps), span / tasks / 2)
+    deviation = max(stdev(gaps), least)
     gap, seeds = plain.difference, len(gaps)
     margin = _critical(seeds, comparisons) * deviation / math.sqrt(seeds)
     needed = None

@@ -9,7 +9,7 @@ from sgpo.report.tables import Table
 from sgpo.store.ledger import spent_apart
 from sgpo.store.records import Record, Spent
 from sgpo.store.studies import Forecast, Outcome, Study
-from sgpo.text import count, duration, percent
+from sgpo.text import count, duration, listed, percent
 
 
 class StudySummary(Record):
@@ -41,9 +41,14 @@ def summarise_study(project: Project, study: Study, comparison: Comparison) -> S
     runs = [course.run for phases in comparison.courses.values() for course in phases]
     finished = [run for run in runs if run.status == "finished"]
     warnings = [*study.warnings, *(warning for run in runs for warning in run.warnings)]
-    if cut := sum(run.stopped_by not in ("rounds", "invalid") for run in finished):
-        searches = f"{cut} of the {len(finished)} searches"
-        warnings.append(f"The budget ended {searches} early, so they compare at equal cost.")
+    cut = [run for run in finished if run.stopped_by not in ("rounds", "invalid")]
+    if cut:
+        caps = listed(sorted({f"budget.{run.stopped_by}" for run in cut}))
+        names = listed(list(dict.fromkeys(run.id.partition("/")[0] for run in cut)))
+        warnings.append(
+            f"The budget ended {len(cut)} of the {len(finished)} searches early ({caps}), in "
+            f"{names}. Those had fewer rounds than planned."
+        )
     kept = {"name", "question", "started_at", "status", "simulated", "seeds", "forecast"}
     return StudySummary(
         study=study.id,
@@ -107,7 +112,7 @@ def conditions_table(conditions: list[Condition]) -> Table:
 
 
 def differences_table(found: list[Difference]) -> Table:
-    columns = [("measure", ""), ("better", ""), ("than", ""), ("difference", "+z.3f")]
+    columns = [("measure", ""), ("ahead", ""), ("of", ""), ("difference", "+z.3f")]
     columns += [("from", "+z.3f"), ("to", "+z.3f"), ("verdict", ""), ("seeds to settle it", ",")]
     rows = [
         [

@@ -35,6 +35,6 @@ class Table:
 
     def csv(self, simulated: bool) -> str:
         sheet = csv.writer(text := io.StringIO())
-        for row in ([*self.headers, "simulated"], *([*row, simulated] for row in self.rows)):
-            sheet.writerow(map(csv_cell, row))
+        sheet.writerow(map(csv_cell, [*self.headers, "simulated"]))
+        sheet.writerows(map(csv_cell, [*row, simulated]) for row in self.rows)
         return redact(text.getvalue())

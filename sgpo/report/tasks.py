@@ -37,7 +37,7 @@ class TaskChange(NamedTuple):
 def task_changes(project: Project, run: Run) -> list[TaskChange]:
     """On the test split if it was looked at, and otherwise on validation. The most lost first."""
     split, changes = TEST if run.test else VALIDATION, []
-    old, new = (_attempts(project, s, split) for s in (run.baseline, run.incumbent))
+    old, new = (_attempts(project, run, s, split) for s in (run.baseline, run.incumbent))
     for task in (task for task in project.splits[split] if task.id in old and task.id in new):
         # A test's seeds belong to its pair, and other pairs have run this baseline too.
         paired = old[task.id].keys() & new[task.id].keys() if run.test else None
@@ -56,8 +56,10 @@ def output_of(project: Project, attempt: Attempt) -> str:
     return rollout.output if rollout else ""
 
 
-def _attempts(project: Project, snapshot: str, split: str) -> dict[str, dict[int, Attempt]]:
-    """By task and seed. The latest stands, since the model or the scorer may have changed."""
+def _attempts(
+    project: Project, run: Run, snapshot: str, split: str
+) -> dict[str, dict[int, Attempt]]:
+    """By task and seed. Of this run, or else the last before it, which it may have reused."""
     database, columns = project.database, rollouts.c
     scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
     query = (
@@ -66,6 +68,7 @@ def _attempts(project: Project, snapshot: str, split: str) -> dict[str, dict[int
         .select_from(rollouts.outerjoin(scores, scored))
         .where(database.where(rollouts, tree=project.snapshots.tree_id(snapshot)))
         .where(sa.func.coalesce(columns.purpose, split) == split)
+        .where((columns.account == run.id) | (columns.made_at <= run.started_at))
     )
     found, lowest = defaultdict[str, dict[int, Attempt]](dict), project.config.scorer.range[0]
     for row in database.rows(query.order_by(columns.made_at)):

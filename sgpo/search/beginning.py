@@ -7,7 +7,7 @@ from typing import Any
 from sgpo.errors import NotNow
 from sgpo.logs import get_logger
 from sgpo.models.monthly import lowered_caps
-from sgpo.preflight import check_search
+from sgpo.preflight import check_release, check_search
 from sgpo.project import Project
 from sgpo.search.carry import carry_over
 from sgpo.search.wear import wear_of, worn_warning
@@ -23,7 +23,8 @@ KEPT_SECTIONS = ("search", "checks", "release", "budget")
 def begin(project: Project, fresh: bool) -> Run:
     run_id = new_id()
     baseline, last = project.snapshot_baseline(), last_finished(project.database)
-    warnings = check_search(project) + _monthly_warnings(project, run_id, last)
+    warnings = check_search(project) + check_release(project)
+    warnings += _monthly_warnings(project, run_id, last)
     warnings += filter(None, [worn_warning(project, wear_of(project))])
     if last and not fresh:
         log.info(f"Continuing from run {last.id}; --fresh would start from your own version")

@@ -62,6 +62,7 @@ def play_round(search: Search, number: int, perform: Perform) -> None:
 
     if not (run := search.run()).stopped_by:
         log.info(str(progress_of(search.database, run)))
+    search.budget.follow_month()
     set_release_aside(search)
     step("request", partial(request, number=number))
     each("requested", generate)

@@ -3,7 +3,7 @@
 import math
 
 from sgpo.errors import InputError
-from sgpo.preflight import check_search
+from sgpo.preflight import check_release, check_search
 from sgpo.project import Project
 from sgpo.replay.matching import MATCHES
 from sgpo.search.looks import LEVELS, fewest_groups
@@ -40,7 +40,7 @@ def check_project(project: Project, offline: bool) -> Checkup:
         warnings=[],
     )
     try:
-        warnings = check_search(project) + _small_split(checkup, span)
+        warnings = check_search(project) + check_release(project) + _small_split(checkup, span)
         warnings += filter(None, [worn_warning(project, wear)])
         _check_targets(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine

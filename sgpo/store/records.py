@@ -69,6 +69,7 @@ class Score(Record):
     value: float
     feedback: str
     metrics: dict[str, float]
+    picture: str | None = None  # SVG
     cost: Cost
 
 
@@ -132,6 +133,7 @@ class Entry(Record):
     snapshot: str
     category: str
     standing: Standing
+    island: int | None = None
 
 
 class ArchiveState(Record):
@@ -161,6 +163,15 @@ class TestResult(Record):
 
     def convinces(self, min_gain: float) -> bool:
         return self.p_value <= self.level and self.gain > min_gain and not self.regressed
+
+
+class Verification(Record):
+    """A single problem's scores, each from rollouts that nothing stored had a part in."""
+
+    baseline: float
+    incumbent: float
+    rollouts: int  # of each
+    reproduced: bool  # every one of the incumbent's scored what the search had found
 
 
 class Look(Record):
@@ -220,6 +231,7 @@ class Run(Record):
     stopped_by: str | None = None
     verdict: Verdict | None = None
     test: TestResult | None = None
+    verification: Verification | None = None
     release: Release | None = None
     carried: Carried | None = None
     branch: str | None = None  # set once a night has promoted it, and after_promote has passed
@@ -246,9 +258,11 @@ class Round(Record):
     parent_source: Literal["incumbent", "archive"]
     sample: int  # how many optimisation tasks the parent ran
     gradient: str
+    island: int | None = None
     # These describe the round's end.
     score: float | None = None
     tokens: int | None = None
+    rollouts: int | None = None
     archive: ArchiveState | None = None
 
 
@@ -273,16 +287,24 @@ class Request(Record):
         return f"{self.operation} {', '.join(self.names)}" if self.operation else "free edit"
 
 
+class CodeEdit(Record):
+    kind: Literal["structural", "tuning"]
+    lines: int  # of all the code after it
+    depth: int  # of its deepest nesting
+
+
 class Candidate(Record):
     run: str
     round: int
     slot: int
     request: Request
     stage: Literal["requested", "generated", "checked", "evaluated", "done"] = "requested"
+    proposer: str | None = None  # its kind
     reply: str = ""
     repaired: str | None = None  # the fault of the first attempt
     snapshot: str | None = None
     tree: str | None = None  # set once the static checks pass, which makes the tree "tried"
+    code: CodeEdit | None = None
     cost: Cost | None = None
     standing: Standing | None = None
     gain: float | None = None

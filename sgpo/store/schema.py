@@ -47,7 +47,7 @@ scores = _table(
     "scores",
     *_columns(sa.Text, "rollout", "scorer", key=True),
     *_columns(sa.Double, "value"),
-    *_columns(sa.Text, "feedback"),
+    *_columns(sa.Text, "feedback", "picture"),
     *_columns(Json, "metrics", "cost"),
 )
 replies = _table(
@@ -67,7 +67,7 @@ runs = _table(
     *_columns(sa.Double, "baseline_score", "incumbent_score", "noise"),
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
     *_columns(Json, "characters", "test", "warnings", "form", "payoffs", "release"),
-    *_columns(Json, "baseline_domains", "incumbent_domains", "carried"),
+    *_columns(Json, "baseline_domains", "incumbent_domains", "carried", "verification"),
 )
 looks = _table(
     "looks",
@@ -87,10 +87,10 @@ rounds = _table(
     "rounds",
     *_columns(sa.Text, "run", key=True),
     *_columns(sa.Integer, "number", key=True),
-    *_columns(sa.Integer, "level", "sample"),
+    *_columns(sa.Integer, "level", "sample", "island"),
     *_columns(sa.Text, "parent", "parent_source", "gradient"),
     *_columns(sa.Double, "score"),
-    *_columns(sa.BigInteger, "tokens"),
+    *_columns(sa.BigInteger, "tokens", "rollouts"),
     *_columns(Json, "archive"),
 )
 candidates = _table(
@@ -98,10 +98,10 @@ candidates = _table(
     *_columns(sa.Text, "run", key=True),
     *_columns(sa.Integer, "round", "slot", key=True),
     *_columns(sa.Text, "stage", "reply", "repaired", "snapshot", "tree"),
-    *_columns(sa.Text, "outcome", "fault", "reason"),
+    *_columns(sa.Text, "outcome", "fault", "reason", "proposer"),
     *_columns(sa.Double, "gain", "noise"),
     *_columns(sa.BigInteger, "rollouts", "proposal_tokens"),
-    *_columns(Json, "request", "cost", "standing"),
+    *_columns(Json, "request", "cost", "standing", "code"),
     sa.Index("candidates_by_tree", "project", "tree"),
     sa.Index("candidates_by_snapshot", "project", "snapshot"),
 )
@@ -111,7 +111,7 @@ studies = _table(
     *_columns(sa.DateTime(timezone=True), "started_at"),
     *_columns(sa.Text, "name", "question", "status", "plan", "basis", "error"),
     *_columns(sa.Boolean, "simulated"),
-    *_columns(sa.Integer, "seeds", "parallel", "test_tasks"),
+    *_columns(sa.Integer, "seeds", "parallel"),
     *_columns(sa.Double, "span"),
     *_columns(sa.BigInteger, "equal_tokens"),
     *_columns(Json, "conditions", "baselines", "orders", "measures", "caps", "shares"),

@@ -28,6 +28,7 @@ class Outcome(Record):
 
     entrant: Entrant
     baseline: float
+    step: float = 0  # the least by which a score was seen able to move
     scores: dict[str, float]  # by measure
     metrics: dict[str, float] = {}
     domains: dict[str, float] = {}  # each one's gain
@@ -64,7 +65,6 @@ class Study(Record):
     measures: list[str]
     parallel: int
     span: float  # of the scorer's range
-    test_tasks: int  # behind one score
     caps: dict[str, float]  # on the whole study
     shares: dict[str, float]  # on each entrant
     forecast: Forecast | None = None

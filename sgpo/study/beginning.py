@@ -15,7 +15,7 @@ from sgpo.seeds import digest
 from sgpo.store.history import all_studies
 from sgpo.store.studies import Phase, Study
 from sgpo.study.definition import Definition
-from sgpo.study.funds import funded_again
+from sgpo.study.funds import funded_again, was_starved
 from sgpo.study.settings import SHARED_CAPS, condition_project, phase_project
 from sgpo.tasks.split import Splits
 from sgpo.tasks.task import SPLITS
@@ -27,20 +27,24 @@ def begin_study(project: Project, definition: Definition, fresh: bool) -> Study:
     """Not yet saved. The same plan as an earlier study's is that study, unless `fresh`."""
     new = _drafted(project, definition)
     earlier = next((s for s in all_studies(project.database) if s.plan == new.plan), None)
-    if earlier and not fresh and (study := _continued(earlier, new)):
+    if earlier and not fresh and (study := _continued(project, earlier, new)):
         return funded_again(project, study)
     return new
 
 
-def _continued(earlier: Study, new: Study) -> Study | None:
+def _continued(project: Project, earlier: Study, new: Study) -> Study | None:
     same = (earlier.basis, earlier.baselines) == (new.basis, new.baselines)
-    if earlier.status == "finished" and not same:
+    richer = any(size > earlier.caps.get(cap, size) for cap, size in new.caps.items())
+    richer = richer and new.seeds <= earlier.seeds
+    if earlier.status == "finished" and (not same or (richer and was_starved(project, earlier))):
         return None
     if earlier.status == "finished" and new.seeds <= earlier.seeds:
         log.info(f"Study {earlier.id} has answered this already; --fresh would run it again")
         return earlier
     log.info(f"Going on with study {earlier.id}; --fresh would start again")
     warnings = list(earlier.warnings)
+    if richer:
+        log.warning("Its runs keep their shares of the budget, or they would not compare.")
     if earlier.baselines != new.baselines:
         warnings.append("Your harness changed during the study, which kept its earlier version.")
     if earlier.basis != new.basis:
@@ -53,10 +57,15 @@ def _continued(earlier: Study, new: Study) -> Study | None:
             "Seeds were added after a first result. If that result was why, the chance of a "
             "false difference is somewhat above the stated one."
         )
+    renewed = {"status", "basis", "caps", "parallel", "conditions", "seeds", "span"}
     return earlier.but(
-        **new.model_dump(include={"status", "basis", "caps", "parallel", "conditions"}),
-        seeds=max(earlier.seeds, new.seeds),
-        outcomes=earlier.outcomes if earlier.basis == new.basis else [],
+        **new.model_dump(include=renewed),
+        simulated=earlier.simulated or new.simulated,
+        outcomes=[
+            outcome
+            for outcome in earlier.outcomes
+            if earlier.basis == new.basis and outcome.entrant.seed < new.seeds
+        ],
         warnings=list(dict.fromkeys(warnings)),
     )
 
@@ -88,7 +97,6 @@ def _drafted(project: Project, definition: Definition) -> Study:
         measures=measures + ["equal_tokens"] * bool(definition.equal_tokens),
         parallel=min(definition.parallel, config.sandbox.concurrency),
         span=config.scorer.span,
-        test_tasks=0,
         caps={cap: size for cap in SHARED_CAPS if (size := getattr(config.budget, cap))},
         shares={},
         equal_tokens=definition.equal_tokens,
@@ -97,15 +105,14 @@ def _drafted(project: Project, definition: Definition) -> Study:
 
 
 def _checked(project: Project, study: Study) -> Study:
-    baselines, tasks = {}, []
+    baselines, warnings = {}, []
     for condition in study.conditions:
-        check_search(own := condition_project(project, study, condition))
+        warnings += check_search(own := condition_project(project, study, condition))
         baselines[condition] = own.snapshot_baseline()
     for entrant in (entrant for entrant in study.entrants() if not entrant.seed):
         for phase in range(len(study.orders[0])):
-            _check_domains(own := phase_project(project, study, entrant, phase), entrant.condition)
-        tasks.append(len(own.splits.test))
-    return study.but(baselines=baselines, test_tasks=min(tasks))
+            _check_domains(phase_project(project, study, entrant, phase), entrant.condition)
+    return study.but(baselines=baselines, warnings=list(dict.fromkeys(warnings)))
 
 
 def _check_domains(project: Project, condition: str) -> None:

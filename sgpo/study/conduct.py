@@ -18,7 +18,7 @@ from sgpo.search.lifecycle import at_work, tracked
 from sgpo.search.loop import Perform, directly, play_rounds
 from sgpo.store.records import Run
 from sgpo.store.studies import Entrant, Study
-from sgpo.study.funds import is_done
+from sgpo.study.funds import is_done, require_room
 from sgpo.study.scoring import score_condition, with_equal_tokens
 from sgpo.study.settings import phase_project, test_rollouts
 
@@ -72,6 +72,7 @@ class Conductor:
 
     def _search(self, study: Study, entrant: Entrant) -> None:
         """Each phase continues the last, as a night does, so the archive is rescored."""
+        require_room(self._project, study, entrant)
         last = None
         for phase in range(len(study.orders[entrant.order])):
             own = phase_project(self._project, study, entrant, phase)

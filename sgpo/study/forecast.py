@@ -3,12 +3,13 @@
 import math
 from statistics import fmean
 
-from sgpo.errors import InputError, SgpoError
+from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.project import Project
 from sgpo.replay.bench import open_bench
 from sgpo.replay.replayer import mean_cost, trials
 from sgpo.report.differences import differences, smallest_difference
 from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
+from sgpo.seeds import digest
 from sgpo.store.history import all_studies
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
@@ -26,11 +27,13 @@ def with_forecast(project: Project, study: Study) -> Study:
     is_new = study.forecast is None
     if not is_new and study.forecast and study.forecast.runs == len(list(study.entrants())):
         return study
-    cost, priced = _pilot(project, study)
+    pilots = _pilots(project, study)
+    priced = Ledger(project.database.apart(study.id), PILOT).spending().usd is not None
     study = with_shares(project, study) if is_new else study
     entrants = [entrant for entrant in study.entrants() if not entrant.seed]
     runs, candidates, least, whole = len(entrants) * study.seeds, 0, [], []
     for entrant in entrants:
+        cost = pilots[entrant.condition]
         for phase in range(len(study.orders[0])):
             own = phase_project(project, study, entrant, phase)
             config, tasks = own.config, len(own.splits.validation)
@@ -76,14 +79,27 @@ def with_forecast(project: Project, study: Study) -> Study:
     return study.but(forecast=forecast, warnings=warnings)
 
 
-def _pilot(project: Project, study: Study) -> tuple[Cost, bool]:
-    """A rollout's cost in the first condition, and whether its dollars are known."""
-    condition = next(iter(study.conditions))
+def _pilots(project: Project, study: Study) -> dict[str, Cost]:
+    """One for each distinct harness and set of models."""
+    kinds = {n: digest(o.get("harness"), o.get("models")) for n, o in study.conditions.items()}
+    costs = {
+        kind: _pilot(project, study, n) for kind, n in {k: n for n, k in kinds.items()}.items()
+    }
+    return {name: costs[kind] for name, kind in kinds.items()}
+
+
+def _pilot(project: Project, study: Study, condition: str) -> Cost:
     own = condition_project(project, study, condition)
     own.config = with_caps(own.config, funds_left(project, study))
     batch = trials(study.baselines[condition], own.splits.optimisation[:PILOT_ROLLOUTS], [0], PILOT)
-    with open_bench(own, PILOT) as bench:
-        replays = bench.replayer.replay(batch, PILOT)
+    try:
+        with open_bench(own, PILOT) as bench:
+            replays = bench.replayer.replay(batch, PILOT)
+    except CapReached as reached:
+        raise InputError(
+            f"The study's budget does not buy the {len(batch)} rollouts that estimate its cost. "
+            f"Raise {'--tokens' if reached.cap == 'tokens' else f'budget.{reached.cap}'}."
+        ) from None
     if all(replay.rollout.error for replay in replays):
         raise SgpoError(
             f"The baseline failed on the {len(replays)} tasks tried. Correct the harness.\n"
@@ -91,14 +107,14 @@ def _pilot(project: Project, study: Study) -> tuple[Cost, bool]:
         )
     # The first ones also wait for a container to start, or for a model to load.
     seconds = min(mean_cost([replay]).seconds for replay in replays)
-    cost = mean_cost(replays).but(seconds=seconds)
-    return cost, Ledger(own.database, PILOT).spending().usd is not None
+    return mean_cost(replays).but(seconds=seconds)
 
 
 def _deviation(project: Project, study: Study) -> tuple[float, str | None]:
     """From the latest study on the same tasks, scorer and models, if there is one."""
     for earlier in all_studies(project.database):
         if earlier.basis == study.basis and earlier.status == "finished":
-            found = differences(earlier.outcomes, ["final"], earlier.span, earlier.test_tasks)
+            found = differences(earlier.outcomes, ["final"], earlier.span)
             return math.sqrt(fmean((d.deviation or 0) ** 2 for d in found)), earlier.id
-    return math.sqrt(2) * ASSUMED_DEVIATION * study.span, None
+    step = 1 / len(project.splits.test) / project.config.release.replays
+    return max(math.sqrt(2) * ASSUMED_DEVIATION, step / 2) * study.span, None

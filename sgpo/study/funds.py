@@ -3,7 +3,7 @@
 import math
 
 from sgpo.config import BudgetConfig
-from sgpo.errors import InputError
+from sgpo.errors import InputError, NotNow
 from sgpo.models.monthly import lowered_caps
 from sgpo.project import Project
 from sgpo.store.ledger import Ledger, spent_apart
@@ -53,6 +53,22 @@ def funded_again(project: Project, study: Study) -> Study:
             )
         shares[cap] = share
     return study.but(shares=shares)
+
+
+def require_room(project: Project, study: Study, entrant: Entrant) -> None:
+    """Nights may have used up the month since the shares were fixed."""
+    spent = spent_apart(project.database, study.place(entrant), exactly=True)
+    for cap, left in funds_left(project, study).items():
+        if (owed := study.shares.get(cap, 0) - getattr(spent, cap)) > left * (1 + 1e-9):
+            raise NotNow(
+                f"The study's next run may take {amount(cap, owed)}, and {amount(cap, left)} "
+                f"are left. {how_to_raise(project, study, cap, owed)} The same command goes on."
+            )
+
+
+def was_starved(project: Project, study: Study) -> bool:
+    places = (project.database.apart(study.place(entrant)) for entrant in study.entrants())
+    return any(run.stopped_by in study.caps for own in places for run in own.find(Run))
 
 
 def is_done(project: Project, study: Study, entrant: Entrant) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import pairwise
 from statistics import fmean
 
 from sgpo.errors import CapReached, InputError
@@ -25,8 +26,12 @@ def with_equal_tokens(project: Project, study: Study) -> Study:
     if study.equal_tokens is None:
         return study
     courses = (entrant_courses(project.database, study, e)[0] for e in study.entrants())
-    tokens = min(study.equal_tokens, *(course.tokens[-1] for course in courses))
-    return study if tokens == study.equal_tokens else study.but(equal_tokens=tokens, outcomes=[])
+    # A search that got nowhere would stay there, whatever it spent.
+    spent = [c.tokens[-1] for c in courses if c.rounds and c.run.stopped_by != "invalid"]
+    if (tokens := min([study.equal_tokens, *spent])) == study.equal_tokens:
+        return study
+    warning = f"Equal tokens means {tokens:,}, since one run had ended by then."
+    return study.but(equal_tokens=tokens, outcomes=[], warnings=[*study.warnings, warning])
 
 
 def score_condition(project: Project, study: Study, condition: str, attend: Attend) -> None:
@@ -76,6 +81,7 @@ def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> 
     return Outcome(
         entrant=entrant,
         baseline=score(last.run.baseline),
+        step=_step(tested(last.run.baseline) + tested(result), project.config.scorer.span),
         scores={measure: measures[measure]() for measure in study.measures},
         metrics=mean_metrics(tested(result)),
         domains={domain: after[domain] - before[domain] for domain in sorted(after)},
@@ -86,3 +92,9 @@ def _incumbent_at(course: Course, tokens: int) -> str:
     """After the last round that so many would have paid for."""
     steps = zip(course.incumbents, course.tokens, strict=True)
     return [incumbent for incumbent, spent in steps if spent <= tokens][-1]
+
+
+def _step(both: list[Replay], span: float) -> float:
+    """Of the mean of one side's rollouts."""
+    values = sorted({round(replay.score.value, 9) for replay in both})
+    return min((high - low for low, high in pairwise(values)), default=span) / (len(both) / 2)

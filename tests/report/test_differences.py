@@ -13,10 +13,15 @@ TRIALS = 600
 def compared(table, measure="final", tasks=1_000):
     """A row for each condition, and a column for each seed."""
     outcomes = [
-        Outcome(entrant=Entrant(condition=str(row), seed=seed), baseline=0, scores={measure: score})
+        Outcome(
+            entrant=Entrant(condition=str(row), seed=seed),
+            baseline=0,
+            step=1 / tasks,
+            scores={measure: score},
+        )
         for (row, seed), score in np.ndenumerate(table)
     ]
-    return differences(outcomes, [measure], 1, tasks)
+    return differences(outcomes, [measure], 1)
 
 
 def test_an_interval_is_the_paired_t_at_a_share_of_the_risk():
@@ -50,3 +55,8 @@ def test_the_seeds_that_it_asks_for_would_settle_it():
         open_.difference, open_.deviation, (TRIALS, open_.seeds_needed)
     )
     assert 0.75 < np.mean(stats.ttest_1samp(gaps, 0, axis=1).pvalue < 0.05) < 0.88
+
+
+def test_a_small_steady_difference_shows_unless_scores_move_in_larger_steps():
+    table = np.array([[0.502, 0.603, 0.402], [0.5, 0.6, 0.4]])
+    assert [compared(table, tasks=n)[0].distinguishable for n in (10, 10**6)] == [False, True]

@@ -66,7 +66,7 @@ def test_runs_on_paired_seeds_get_intervals(toy):
         for seed in (1, 2)
     ]
     (difference,) = tables(toy, *runs)["differences"]
-    assert (difference["better"], difference["than"]) == ("rounds 1", "rounds 0")
+    assert (difference["ahead"], difference["of"]) == ("rounds 1", "rounds 0")
     assert float(difference["from"]) < float(difference["difference"]) < float(difference["to"])
 
 

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from sgpo.store.records import Look, Rollout, Run
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Look, Rollout, Run, Spent
 from sgpo.store.studies import Study
 from tests.support.services import eventually
 from tests.support.toy import APP, Toy
@@ -203,3 +204,28 @@ def test_at_equal_tokens_a_costly_condition_has_had_fewer_rounds(toy, provider):
         > 0
     )
     assert costly["scores"]["equal_tokens"] == 0
+
+
+def test_a_larger_budget_runs_a_starved_study_again(toy):
+    longer = TWO.replace("rounds = 1", "rounds = 9")
+    starved = finished(toy.set(budget={"rollouts": 400}).study(longer))
+    assert "(budget.rollouts), in working." in " ".join(starved["warnings"])
+    assert finished(toy.study(longer))["study"] == starved["study"]
+    richer = finished(toy.set(budget={"rollouts": 4_000}).study(longer, "--dry-run"))
+    assert (richer["study"] != starved["study"], richer["status"]) == (True, "planned")
+
+
+def test_a_study_waits_once_the_nights_have_spent_its_month(toy, provider):
+    def spend_the_month(request):
+        if len(provider.requests) == 8:
+            with toy.project() as project:
+                (night := Ledger(project.database, "night")).open()
+                night.add(Spent(tokens=45_000))
+        return "no"
+
+    toy.calling(provider, max_tokens=5).set(budget={"monthly_tokens": 50_000})
+    provider.answer = spend_the_month
+    stopped = toy.study("parallel = 1\n" + TWO)
+    assert ("Raise budget.monthly_tokens" in stopped.err, stopped.json["runs_done"]) == (True, 1)
+    toy.set(budget={"monthly_tokens": 100_000})
+    assert finished(toy.study("parallel = 1\n" + TWO))["study"] == stopped.json["study"]

@@ -23,8 +23,8 @@ def score_chart(course: Course, by_tokens: bool) -> Chart:
         _scores(axes, course, places)
         for level, own in groupby(course.rounds, lambda closed: closed.level):
             numbers = [closed.number for closed in own]
-            span = [places[numbers[0] - 1], places[numbers[-1]]]
-            strip.hlines(level - 1, *span, color=GREY, linewidth=6)
+            start, end = places[numbers[0] - 1], places[numbers[-1]]
+            strip.hlines(level - 1, start, end, color=GREY, linewidth=6)
         canvas.name_rows(strip, ["level 1", "level 2", "level 3"])
         strip.invert_yaxis()
         strip.set_xlim(0, max(places[-1], 1) * 1.02)

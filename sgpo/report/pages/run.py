@@ -48,7 +48,7 @@ def run_page(project: Project, run: Run) -> Page:
         "charts": dict(_charts(project, summary, course)),
         "edits": _edits(project, summary),
         "changes": _side_by_side(project, changes),
-        "archive": _archive_overhead(summary, course),
+        "restarts": len(_tokens_by_round(course, "archive")),
     }
     return Page("run", run.id, run.simulated, tables, values)
 
@@ -96,12 +96,6 @@ def _side_by_side(project: Project, changes: list[TaskChange]) -> dict[str, Any]
         outputs = [(c, [output_of(project, side) for side in c.shown]) for c in own[:MOST_TASKS]]
         shown[verdict] = len(own), outputs
     return shown
-
-
-def _archive_overhead(summary: Summary, course: Course) -> dict[str, int]:
-    own = _tokens_by_round(course, "archive")
-    rescoring = summary.spent.tokens_by_purpose.get("rescoring", 0)
-    return {"rescoring": rescoring, "rounds": len(own), "tokens": sum(own.values())}
 
 
 def _tokens_by_round(course: Course, source: str) -> dict[int, int]:

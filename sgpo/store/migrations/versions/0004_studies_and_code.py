@@ -1,4 +1,4 @@
-"""Studies."""
+"""Studies, and what evolving code records."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,6 +19,12 @@ def upgrade() -> None:
         sa.Column("span", sa.Double()),
         sa.Column("equal_tokens", sa.BigInteger()),
         *(sa.Column(name, sa.Text()) for name in texts),
-        *(sa.Column(name, sa.Integer()) for name in ("seeds", "parallel", "test_tasks")),
+        *(sa.Column(name, sa.Integer()) for name in ("seeds", "parallel")),
         *(sa.Column(name, sa.JSON()) for name in (*documents, "outcomes", "warnings")),
     )
+    op.add_column("candidates", sa.Column("proposer", sa.Text()))
+    op.add_column("candidates", sa.Column("code", sa.JSON()))
+    op.add_column("rounds", sa.Column("rollouts", sa.BigInteger()))
+    op.add_column("rounds", sa.Column("island", sa.Integer()))
+    op.add_column("runs", sa.Column("verification", sa.JSON()))
+    op.add_column("scores", sa.Column("picture", sa.Text()))
