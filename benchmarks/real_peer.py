@@ -51,7 +51,7 @@ class _Adapter:
     def propose_new_texts(self, candidate: Candidate, dataset: Any, _: object) -> Candidate:
         proposer = ExamplesProposer(self._project.config.checks)
         parent = self._project.harness(candidate["snapshot"])
-        request = draw_request(parent, 1, proposer.operations, self._rng)
+        request = draw_request(parent, 1, ["add_examples"], self._rng)
         cases, seed = [row["case"] for row in dataset["snapshot"]], self._rng.getrandbits(31)
         tree = proposer.propose(Brief(parent, 1, request, request.targets, "", cases, seed)).outcome
         if isinstance(tree, Invalid):

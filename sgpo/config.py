@@ -16,6 +16,8 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     PrivateAttr,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -47,10 +49,18 @@ def _check_command(kind: str, command: str | None) -> None:
 class HarnessConfig(Section):
     path: str = "."
     command: Text | None = None
-    agents: list[Text] = Field(min_length=1)
+    agents: list[Text] = []
     routing: Text | None = None
     code: list[Text] = []
     designated: Text | None = None
+
+    @model_validator(mode="after")
+    def _something_editable(self) -> Self:
+        if not (self.agents or self.code):
+            raise ValueError("nothing is editable; name prompts in agents, or source files in code")
+        if not (self.agents or self.command):
+            raise ValueError("code needs a command that runs it")
+        return self
 
 
 class TasksConfig(Section):
@@ -59,6 +69,11 @@ class TasksConfig(Section):
     sheet: Text | None = None
     target: Text | None = None
     splits: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (50, 25, 25)
+    single: bool = False  # one deterministic problem, with nothing to hold out
+
+
+class EnvironmentConfig(Section):
+    command: Text | None = None
 
 
 class ScorerConfig(Section):
@@ -107,6 +122,7 @@ class ModelsConfig(Section):
     agent: ModelConfig | None = None
     proposer: ModelConfig | None = None
     judge: ModelConfig | None = None
+    reviewer: ModelConfig | None = None
     routes: dict[str, ModelConfig] = {}
 
     @property
@@ -115,24 +131,46 @@ class ModelsConfig(Section):
 
     def configured(self) -> dict[str, ModelConfig]:
         """Each model that the file sets, under the name of its section."""
-        roles = {"agent": self.agent, "proposer": self.proposer, "judge": self.judge}
+        roles = {role: getattr(self, role) for role in ("agent", "proposer", "judge", "reviewer")}
         routes = {f'routes."{name}"': model for name, model in self.routes.items()}
         return {f"models.{key}": model for key, model in (roles | routes).items() if model}
 
 
+ProposerKind = Literal["model", "examples", "command", "agent", "tune"]
+
+
 class ProposerConfig(Section):
-    kind: Literal["model", "examples", "command"] = "model"
+    kind: ProposerKind = "model"
+    operations: dict[str, ProposerKind] = {}  # those that another kind takes
     command: Text | None = None
     files: list[Text] = []
+    # These are for one candidate.
+    rollouts: NonNegativeInt = 32
+    tasks: PositiveInt = 3  # on which a try, or one setting of the numbers, is scored
+    tokens: PositiveInt = 300_000
+    timeout_seconds: PositiveFloat = 1_800
+    history: bool = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        _check_command(self.kind, self.command)
+        if "agent" not in self.kinds or "command" in self.kinds:
+            _check_command("command" if "command" in self.kinds else self.kind, self.command)
         return self
+
+    @property
+    def kinds(self) -> set[ProposerKind]:
+        return {self.kind, *self.operations.values()}
+
+    @property
+    def agent_command(self) -> str | None:
+        return None if "command" in self.kinds else self.command
+
+    def kind_for(self, operation: str | None) -> ProposerKind:
+        return self.operations.get(operation or "", self.kind)
 
 
 METHODS = ("sgpo", "planned", "constrained", "structured", "robust")
-ArchivePolicy = Literal["category", "domain", "random", "none"]
+ArchivePolicy = Literal["category", "domain", "random", "islands", "none"]
 Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
 
 
@@ -148,6 +186,8 @@ class SearchConfig(Section):
     replays: PositiveInt = 3
     batch: PositiveInt = 16
     sample: PositiveInt = 6
+    islands: Annotated[int, Field(ge=2, le=16)] = 3
+    migration: PositiveInt = 3  # each island's rounds between two migrations
     reuse: bool = True
     seed: int = 0
 
@@ -160,6 +200,16 @@ class ChecksConfig(Section):
     changed_lines: PositiveInt = 120
     added_characters: PositiveInt = 6_000
     growth_characters: NonNegativeInt | None = None
+    code_lines: PositiveInt = 400
+    code_characters: PositiveInt = 20_000
+    code_growth_characters: NonNegativeInt = 60_000
+    cheats: bool = True
+
+    def of_a_patch(self, to_code: bool) -> tuple[int, int]:
+        """The lines that it may change, and the characters that it may add."""
+        if to_code:
+            return self.code_lines, self.code_characters
+        return self.changed_lines, self.added_characters
 
 
 class ReleaseConfig(Section):
@@ -172,6 +222,7 @@ class BudgetConfig(Section):
     tokens: PositiveInt = 20_000_000
     usd: PositiveFloat | None = None
     rollouts: PositiveInt | None = None
+    optimisation_rollouts: PositiveInt | None = None
     minutes: PositiveFloat | None = None
     rollout_tokens: PositiveInt | None = None
     rollout_calls: PositiveInt = 200
@@ -238,10 +289,11 @@ class Config(Section):
     version: Literal[1]
     harness: HarnessConfig
     tasks: TasksConfig
+    environment: EnvironmentConfig = EnvironmentConfig()
     scorer: ScorerConfig = ScorerConfig()
     models: ModelsConfig = ModelsConfig()
     proposer: ProposerConfig = ProposerConfig()
-    search: SearchConfig = SearchConfig()
+    search: SearchConfig = Field(SearchConfig(), validate_default=True)
     checks: ChecksConfig = ChecksConfig()
     release: ReleaseConfig = ReleaseConfig()
     budget: BudgetConfig = BudgetConfig()
@@ -251,6 +303,13 @@ class Config(Section):
     outages: OutagesConfig = OutagesConfig()
     nightly: NightlyConfig = NightlyConfig()
     _file: Path = PrivateAttr()
+
+    @field_validator("search")
+    @classmethod
+    def _measured_once(cls, search: SearchConfig, known: ValidationInfo) -> SearchConfig:
+        """A single problem has no luck to race against, or to average out."""
+        single = "tasks" in known.data and known.data["tasks"].single
+        return search.model_copy(update={"admission": "full", "replays": 1}) if single else search
 
     @property
     def file(self) -> Path:

@@ -21,7 +21,7 @@ from sgpo.store.history import store_assignments, stored_assignments
 from sgpo.store.presence import Presence
 from sgpo.store.snapshots import Snapshots
 from sgpo.tasks.read import read_tasks
-from sgpo.tasks.split import Splits, split_tasks
+from sgpo.tasks.split import Splits, split_tasks, unsplit
 
 
 class Project(AbstractContextManager["Project"]):
@@ -79,6 +79,8 @@ class Project(AbstractContextManager["Project"]):
     def splits(self) -> Splits:
         with _collector_paused():
             tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
+            if self.config.tasks.single:
+                return unsplit(tasks)
             known = stored_assignments(self.database)
             splits = split_tasks(tasks, self.config.tasks.splits, known)
             store_assignments(self.database, known, splits.assignments)
@@ -96,9 +98,9 @@ class Project(AbstractContextManager["Project"]):
         """The user's own version, read once."""
         config = self.config
         folder = config.resolve(config.harness.path)
-        # The scorer and the proposer's helpers are not the harness, unless it runs them too.
+        # The scorer, the environment and helpers are not the harness, unless it runs them too.
         scorer = config.scorer.command if config.scorer.kind == "command" else None
-        helpers = {path for path in config.paths_named_in(scorer) if path.is_file()}
+        helpers = self._scripts(scorer)
         helpers |= {config.resolve(path) for path in config.proposer.files}
         helpers -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
         helpers |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
@@ -115,6 +117,19 @@ class Project(AbstractContextManager["Project"]):
         folders = {name for task in tasks for name in (task.workspace, task.hidden_tests) if name}
         own = {config.file, config.state_folder, self.snapshots.folder, *self.database_files()}
         return own | {config.resolve(config.tasks.path), *map(config.beside_tasks, folders)}
+
+    @cached_property
+    def secret_names(self) -> set[str]:
+        """Of the files that hold or judge the answers, which no honest patch has to mention."""
+        paths = self.private | self._scripts(self.config.scorer.command)
+        own = {part for path in self.own_harness.tree for part in path.split("/")}
+        return {path.name for path in paths if "." in path.name or "_" in path.name} - own
+
+    def _scripts(self, scorer: str | None) -> set[Path]:
+        commands = scorer, self.config.environment.command
+        return {
+            p for command in commands for p in self.config.paths_named_in(command) if p.is_file()
+        }
 
     def database_files(self) -> list[Path]:
         if self._url.get_backend_name() != "sqlite":

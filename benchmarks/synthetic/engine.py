@@ -68,7 +68,7 @@ def search_in(project: Project, world: World) -> Search:
     replayer = cast(Any, _Replayer(project, world, budget, ledger))
     bench = Bench(budget, Roster(None, None, None, {}), cast(Any, None), cast(Any, None), replayer)
     search = Search(project, bench, run.id)
-    search.proposer = _Proposer()
+    search.proposer, search.operations = _Proposer(), list(OPERATIONS)
     return search
 
 
@@ -77,9 +77,6 @@ def prompt_of(project: Project, snapshot: str) -> str:
 
 
 class _Proposer:
-    operations = OPERATIONS
-    repairs = False
-
     def propose(self, brief: Brief) -> Draft:
         text = edited(brief.parent.agents["prompt"].text, str(brief.request.operation), brief.seed)
         return Draft(brief.parent.rewritten("prompt", text))

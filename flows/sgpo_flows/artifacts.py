@@ -69,10 +69,10 @@ class Artifacts:
 
         project, board, run = self._project, self._board, self._run()
         summary = summarise(project, run)
-        curve = score_chart(course_of(project.database, run), by_tokens=False).png()
+        curve = score_chart(course_of(project.database, run)).png()
         patch = project.snapshots.patch(run.baseline, run.incumbent)
         board.show_progress(client, "progress", progress_of(project.database, run))
-        board.show_image(client, "score", curve, "The score, round by round")
+        board.show_image(client, "score", curve, "The score, against the budget spent")
         for name, text, description in (
             ("archive", markdown.archive(summary, run.archive), "Parents to go on from"),
             ("candidates", markdown.candidates(summary), "Every edit, and its fate"),

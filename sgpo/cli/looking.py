@@ -27,7 +27,13 @@ def runs(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     else:
         rows = (
             (
-                *(s.run, s.status, s.verdict, s.test and f"{s.test.gain:+.3f}", s.rounds),
+                *(
+                    s.run,
+                    s.status,
+                    s.verdict,
+                    None if s.gain is None else f"{s.gain:+.3f}",
+                    s.rounds,
+                ),
                 *(f"{s.spent.tokens:,}", "simulated" * s.simulated),
             )
             for s in summaries

@@ -22,7 +22,10 @@ def init(
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     example: Annotated[
-        str | None, Option(metavar="NAME", help="Copy an example: agentx or intents.")
+        str | None,
+        Option(
+            metavar="NAME", help="Copy an example: agentx, intents, circle-packing or gym-policy."
+        ),
     ] = None,
     tasks: Annotated[Path | None, Option(metavar="FILE", help="The file of tasks.")] = None,
     command: Annotated[str | None, Option(metavar="CMD", help="Runs your harness once.")] = None,
@@ -82,9 +85,11 @@ def check(
 def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
     from sgpo.report.words import SIMULATED, cost
 
+    splits = ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())
     rows = [
         ("Agents", "\n".join(f"{agent.name} ({agent.path})" for agent in checkup.agents)),
-        ("Tasks", ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())),
+        ("Code", "\n".join(checkup.code)),
+        ("Tasks", splits if checkup.tasks["test"] else "a single problem; no test split applies"),
         ("Sandbox", checkup.sandbox),
     ]
     if checkup.smallest_gain and checkup.next_level:
@@ -109,4 +114,4 @@ def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
         rows.append(
             ("Estimate", f"{count(estimate.rounds, 'round')} within the budget: about {whole}")
         )
-    return rows + [("Warning", warning) for warning in checkup.warnings]
+    return [row for row in rows if row[1]] + [("Warning", warning) for warning in checkup.warnings]

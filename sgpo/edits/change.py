@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.harness.code.shape import depth, skeleton
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
 from sgpo.harness.layout import Harness
-from sgpo.store.records import Objection, Request, Target
+from sgpo.store.records import CodeEdit, Objection, Request, Target
 from sgpo.text import folded
+from sgpo.vocabulary import VOCABULARY
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,37 @@ class Change:
     added: list[Agent]
     removed: list[Agent]
     routing: str | None  # its path, if it changed
+    code: list[str]  # the files in which more than an agent's text changed
 
     @property
     def targets(self) -> list[Target]:
         agents = [*self.added, *self.removed, *(before for before, _ in self.edited)]
-        routing = [Target(name=self.routing, path=self.routing)] if self.routing else []
-        return [Target(name=agent.name, path=agent.path) for agent in agents] + routing
+        files = [Target(name=path, path=path) for path in (self.routing, *self.code) if path]
+        return [Target(name=agent.name, path=agent.path) for agent in agents] + files
+
+    @property
+    def code_edit(self) -> CodeEdit | None:
+        if not self.code:
+            return None
+        before, after = self.parent.code, self.child.code
+        same = all(skeleton(p, before[p]) == skeleton(p, after[p]) for p in self.code)
+        return CodeEdit(
+            kind="tuning" if same else "structural",
+            lines=sum(bool(line.strip()) for text in after.values() for line in text.splitlines()),
+            depth=max(depth(path, text) for path, text in after.items()),
+        )
 
     @property
     def added_text(self) -> str:
-        """The lines that no agent had before."""
-        old = {line for agent in self.parent.agents.values() for line in agent.text.splitlines()}
-        written = [*self.added, *(after for _, after in self.edited)]
-        return "\n".join(line for a in written for line in a.text.splitlines() if line not in old)
+        """The lines that no agent and no code had before."""
+        before = [
+            *(agent.text for agent in self.parent.agents.values()),
+            *self.parent.code.values(),
+        ]
+        old = {line for text in before for line in text.splitlines()}
+        written = [agent.text for agent in (*self.added, *(after for _, after in self.edited))]
+        written += [self.child.code[path] for path in self.code]
+        return "\n".join(line for text in written for line in text.splitlines() if line not in old)
 
     def repeats(self, objection: Objection) -> bool:
         """Whether it adds every line that a reviewer refused."""
@@ -47,6 +66,8 @@ class Change:
         return Request(scope=VOCABULARY[operation].scope, operation=operation, targets=self.targets)
 
     def _operation(self) -> str:
+        if edit := self.code_edit:
+            return "tune" if edit.kind == "tuning" else "restructure"
         if self.added or self.removed or self.routing:
             return "add_agent" if self.added else "remove_agent" if self.removed else "reroute"
         if len(self.edited) > 2:
@@ -68,7 +89,14 @@ def compare(parent: Harness, child: Harness) -> Change:
         added=[agent for place, agent in after.items() if place not in before],
         removed=[agent for place, agent in before.items() if place not in after],
         routing=routing if routing and parent.tree[routing] != child.tree[routing] else None,
+        code=[path for path in parent.code if _code_differs(parent, child, path)],
     )
+
+
+def _code_differs(parent: Harness, child: Harness, path: str) -> bool:
+    if child.code.get(path, parent.code[path]) == parent.code[path]:
+        return False
+    return parent.frame(path) is None or parent.frame(path) != child.frame(path)
 
 
 def _single_operation(before: str, after: str) -> str:

@@ -11,6 +11,7 @@ from sgpo.edits.change import Change, compare
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.safety import check_safety
 from sgpo.errors import InputError
+from sgpo.harness.code.shape import syntax_error
 from sgpo.harness.formats.choose import is_prompt_file
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import LINK, REGULAR, Tree, changed_paths
@@ -31,6 +32,7 @@ class Rules:
     visible_tasks: Sequence[Task]
     held_out_tasks: Sequence[Task]
     objections: Sequence[Objection] = ()
+    baseline_code_characters: int = 0
 
     @property
     def growth_characters(self) -> int:
@@ -47,14 +49,18 @@ def check_patch(
         change = compare(parent, load_harness(parent.config, tree))
     except InputError as error:
         raise Invalid("execution", f"the harness does not load. {error}") from None
+    _check_code(change)
     if not change.targets:
         check_safety(change, (), ())  # code may have changed around an agent's text
-        raise Invalid("no change", "no agent's text and no routing differs from the parent's")
+        raise Invalid(
+            "no change", "no agent's text, no routing and no code differs from the parent's"
+        )
     _check_level(change, level)
     request = request if request.operation else change.as_request()
     if rules.exact_targets:
         _check_targets(change, request)
     _check_size(change, diff, rules)
+    _check_growth(change, rules)
     quotable = rules.visible_tasks if request.operation == "add_examples" else ()
     check_safety(change, [*rules.visible_tasks, *rules.held_out_tasks], quotable)
     for objection in rules.objections:
@@ -84,6 +90,10 @@ def _check_files(parent: Harness, tree: Tree, level: int) -> None:
             raise Invalid("path", f"{path} would be a link")
         if after and after.mode != (before.mode if before else REGULAR):
             raise Invalid("path", f"the mode of {path} changed")
+        if path in parent.code:
+            if not after:
+                raise Invalid("path", f"{path} is code, which may be edited and not deleted")
+            continue
         is_agent = path in agent_files if before else parent.may_add(path)
         if not is_agent and path != parent.routing_path:
             raise Invalid("path", f"{path} is not editable")
@@ -93,9 +103,19 @@ def _check_files(parent: Harness, tree: Tree, level: int) -> None:
             raise Invalid("path", f"adding, removing or rerouting ({path}) needs level 3")
 
 
+def _check_code(change: Change) -> None:
+    before, after = change.parent.code, change.child.code
+    if lost := before.keys() - after.keys():
+        raise Invalid("safety", f"{min(lost)} would no longer be text")
+    for path in change.code:
+        # The sandbox's Python may be newer than this one, and then the parent fails too.
+        if (error := syntax_error(path, after[path])) and not syntax_error(path, before[path]):
+            raise Invalid("execution", error)
+
+
 def _check_level(change: Change, level: int) -> None:
     designated = change.parent.designated
-    others = [target.name for target in change.targets if target.name != designated]
+    others = [t.name for t in change.targets if t.name not in (designated, *change.code)]
     if level == 1 and others:
         raise Invalid("path", f"level 1 allows only {designated}, and {others[0]} changed")
     if level < 3 and (change.added or change.removed):
@@ -118,8 +138,9 @@ def _check_size(change: Change, diff: bytes, rules: Rules) -> None:
     lines = diff.decode(errors="replace").replace("\r", " ").split("\n")
     hunks = [hunk for file in PatchSet(f"{line}\n" for line in lines[:-1]) for hunk in file]
     changed = sum(hunk.added + hunk.removed for hunk in hunks)
-    if changed > rules.limits.changed_lines:
-        raise Invalid("size", f"{changed} lines changed, of {rules.limits.changed_lines} allowed")
+    most_lines, most_characters = rules.limits.of_a_patch(bool(change.code))
+    if changed > most_lines:
+        raise Invalid("size", f"{changed} lines changed, of {most_lines} allowed")
     added = sum(
         _new_characters(
             "".join(line.value for line in hunk if line.is_removed),
@@ -127,16 +148,24 @@ def _check_size(change: Change, diff: bytes, rules: Rules) -> None:
         )
         for hunk in hunks
     )
-    if added > rules.limits.added_characters:
-        allowed = rules.limits.added_characters
-        raise Invalid("size", f"{count(added, 'character')} added, of {allowed:,} allowed")
-    growth = change.child.characters - rules.baseline_characters
-    if growth > rules.growth_characters and change.child.characters > change.parent.characters:
-        raise Invalid(
-            "size",
-            f"the prompts would have grown by {count(growth, 'character')} since the baseline, "
-            f"of {rules.growth_characters:,} allowed",
-        )
+    if added > most_characters:
+        raise Invalid("size", f"{count(added, 'character')} added, of {most_characters:,} allowed")
+
+
+def _check_growth(change: Change, rules: Rules) -> None:
+    parent, child = change.parent, change.child
+    code = rules.baseline_code_characters, rules.limits.code_growth_characters
+    prompts = rules.baseline_characters, rules.growth_characters
+    for what, before, after, (baseline, allowed) in (
+        ("prompts", parent.characters, child.characters, prompts),
+        ("code", parent.code_characters, child.code_characters, code),
+    ):
+        if after - baseline > allowed and after > before:
+            raise Invalid(
+                "size",
+                f"the {what} would have grown by {count(after - baseline, 'character')} since the "
+                f"baseline, of {allowed:,} allowed",
+            )
 
 
 def _new_characters(removed: str, added: str) -> int:

@@ -14,6 +14,7 @@ from sgpo.text import trim
 
 log = get_logger(__name__)
 REMEMBERED_PATCHES = 6
+CODE_FILES, CODE_CHARACTERS = 8, 12_000
 
 
 def diagnose(
@@ -26,6 +27,7 @@ def diagnose(
 ) -> str:
     """Empty where the model gives nothing usable: proposers then work from the cases alone."""
     history = "\n\n".join(_recalled(candidate, diff) for candidate, diff in rejected)
+    shown = list(parent.code.items())[:CODE_FILES]
     try:
         reply, ending = ask_with_cases(
             meter,
@@ -35,6 +37,7 @@ def diagnose(
             seed,
             Tab("diagnosis"),
             history=history,
+            code={path: trim(text, CODE_CHARACTERS // len(shown)) for path, text in shown},
             objections=objections,
         )
         # Half a diagnosis is still one, unlike half a patch.

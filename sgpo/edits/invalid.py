@@ -5,6 +5,7 @@ from typing import Literal
 Fault = Literal[
     "empty reply", "refusal", "cut off", "only reasoning", "malformed reply", "proposer failed",
     "no change", "already tried", "path", "targets", "size", "safety", "execution",
+    "cheat", "unreviewed",
 ]  # fmt: skip
 
 

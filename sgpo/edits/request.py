@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Callable, Collection
 from random import Random
 
-from sgpo.edits.vocabulary import VOCABULARY, Category
+from sgpo.errors import InputError
+from sgpo.harness.code.numbers import knobs_of
 from sgpo.harness.layout import Harness
 from sgpo.store.records import Request, Target
+from sgpo.vocabulary import VOCABULARY, Category
 
 LARGEST_GROUP = 5  # more would not fit the limit on changed lines
 
@@ -22,14 +24,16 @@ def draw_request(
     permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
     options = {c.operation: _requests(harness, level, c, rng) for c in permitted}
     feasible = [operation for operation, requests in options.items() if requests]
+    if not feasible:  # a parent may have lost the numbers that were all there was to edit
+        return free_request(harness, level)
     operation = rng.choices(feasible, weigh(feasible))[0] if weigh else rng.choice(feasible)
     return rng.choice(options[operation])
 
 
 def free_request(harness: Harness, level: int) -> Request:
     """For the `sgpo` method: no category, and as targets all that the level allows."""
-    names = [harness.designated] if level == 1 else list(harness.agents)
-    return Request(targets=_agents(harness, names) + (_routing(harness) if level == 3 else []))
+    files = (_routing(harness) if level == 3 else []) + _code(harness)
+    return Request(targets=_agents(harness, _allowed(harness, level)) + files)
 
 
 def _requests(harness: Harness, level: int, category: Category, rng: Random) -> list[Request]:
@@ -43,8 +47,11 @@ def _requests(harness: Harness, level: int, category: Category, rng: Random) -> 
 
     match category.scope, category.operation:
         case "single", _:
-            allowed = [harness.designated] if level == 1 else names
-            return [request(_agents(harness, [name])) for name in allowed]
+            return [request(_agents(harness, [name])) for name in _allowed(harness, level)]
+        case "code", "tune":
+            return [request([file]) for file in _code(harness) if is_tunable(harness, file.path)]
+        case "code", _:
+            return [request([file]) for file in _code(harness)]
         case "pair", _:
             return [request(_agents(harness, pair)) for pair in harness.pairs()]
         case "group", _:
@@ -91,6 +98,21 @@ def _references(harness: Harness, name: str) -> list[Target]:
     if harness.routing:
         return _routing(harness) if any(name in edge for edge in harness.pairs()) else []
     return _routing(harness) or _agents(harness, harness.mentions_of(name))
+
+
+def _allowed(harness: Harness, level: int) -> list[str]:
+    return [name for name in harness.agents if level > 1 or name == harness.designated]
+
+
+def is_tunable(harness: Harness, path: str) -> bool:
+    try:
+        return bool(knobs_of(path, harness.code[path]))
+    except InputError:  # a proposer's mark; the user's own were checked before the run
+        return False
+
+
+def _code(harness: Harness) -> list[Target]:
+    return [Target(name=path, path=path) for path in harness.code]
 
 
 def _agents(harness: Harness, names: Collection[str]) -> list[Target]:

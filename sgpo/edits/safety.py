@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from sgpo.edits.change import Change
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.formats import Agent
-from sgpo.harness.formats.choose import format_of, is_prompt_file
+from sgpo.harness.formats.choose import is_prompt_file
 from sgpo.harness.formats.crewai import HEADING
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
-from sgpo.harness.tree import changed_paths, read_text
+from sgpo.harness.tree import KEPT, changed_paths, read_text
 from sgpo.tasks.task import Task
 from sgpo.text import folded
 
@@ -19,7 +19,6 @@ PASTE_CHARACTERS = 50  # an overlap this long is no coincidence
 _PLACEHOLDER = re.compile(
     r"\{\{[^{}\n\"]+\}\}|\{%[^{}\n]+%\}|\$?\{[\w.\[\]-]*(?:![rsa])?(?::[^{}\s\"']*)?\}"
 )
-_KEPT = re.compile(r"^[^\n]*sgpo:keep.*?(?:sgpo:end[^\r\n]*|\Z)", re.S | re.M)
 
 
 def placeholders(text: str) -> set[str]:
@@ -30,7 +29,9 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
     for path in changed_paths(change.parent.tree, change.child.tree):
         if _kept_text(change.parent, path) != _kept_text(change.child, path):
             raise Invalid("safety", f"text between sgpo:keep and sgpo:end changed in {path}")
-        before, after = _frame(change.parent, path), _frame(change.child, path)
+        if path in change.code:
+            continue
+        before, after = change.parent.frame(path), change.child.frame(path)
         whole_file_came_or_went = is_prompt_file(path) and (path in change.parent.tree) != (
             path in change.child.tree
         )
@@ -47,12 +48,7 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
 
 
 def _kept_text(harness: Harness, path: str) -> list[str]:
-    return _KEPT.findall(read_text(harness.tree, path)) if path in harness.tree else []
-
-
-def _frame(harness: Harness, path: str) -> object:
-    agents = [agent for agent in harness.agents.values() if agent.path == path]
-    return format_of(path).frame(read_text(harness.tree, path), agents) if agents else None
+    return KEPT.findall(read_text(harness.tree, path)) if path in harness.tree else []
 
 
 def _differing(before: object, after: object) -> str:

@@ -1,4 +1,4 @@
-"""What is editable in a tree: its agents, and how they hand off."""
+"""What is editable in a tree: its agents, how they hand off, and its code."""
 
 import re
 from collections import Counter
@@ -27,6 +27,7 @@ class Harness:
     tree: Tree
     agents: dict[str, Agent]  # in order of path
     routing: Routing | None  # None where there is no routing file, or it is in the user's own form
+    code: dict[str, str]  # each editable source file's text
 
     @property
     def routing_path(self) -> str | None:
@@ -34,12 +35,21 @@ class Harness:
 
     @property
     def designated(self) -> str:
-        entry = self.routing.entry if self.routing else next(iter(self.agents))
+        entry = self.routing.entry if self.routing else next(iter(self.agents), "")
         return self.config.designated or entry
 
     @property
     def characters(self) -> int:
         return sum(len(agent.text) for agent in self.agents.values())
+
+    @property
+    def code_characters(self) -> int:
+        return sum(map(len, self.code.values()))
+
+    def frame(self, path: str) -> object:
+        """All of a file but its agents' text. None for one that holds no agent."""
+        agents = [agent for agent in self.agents.values() if agent.path == path]
+        return format_of(path).frame(read_text(self.tree, path), agents) if agents else None
 
     def pairs(self) -> list[tuple[str, str]]:
         """Agents joined by a handoff; any two where the graph is unknown."""
@@ -78,6 +88,9 @@ class Harness:
             p for p in self.config.agents if not any(matches(_split(p)[0], path) for path in paths)
         ]
 
+    def idle_code_patterns(self) -> list[str]:
+        return [p for p in self.config.code if not any(matches(p, path) for path in self.code)]
+
     def may_add(self, path: str) -> bool:
         return is_prompt_file(path) and bool(_places(self.config, path))
 
@@ -95,7 +108,7 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
         for agent in format_of(path).read(path, read_text(tree, path), place)
     }
     found = list(by_place.values())
-    if not found:
+    if config.agents and not found:
         raise InputError(
             f"harness.agents ({', '.join(config.agents)}) matches no agent. {HOW_TO_NAME}"
         )
@@ -106,7 +119,24 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
         raise InputError(
             f"harness.designated is {config.designated!r}. Use one of: {', '.join(agents)}."
         )
-    return Harness(config, tree, agents, _routing(config, tree, agents))
+    code = _code(config, tree, {agent.path for agent in found if not agent.place})
+    if not (agents or code):
+        raise InputError(
+            f"harness.code ({', '.join(config.code)}) matches no text file. Patterns are relative "
+            "to harness.path, and git-ignored files are left out."
+        )
+    return Harness(config, tree, agents, _routing(config, tree, agents), code)
+
+
+def _code(config: HarnessConfig, tree: Tree, prompt_files: set[str]) -> dict[str, str]:
+    """The built-in runtime runs none."""
+    code = {}
+    for path in sorted(tree.keys() - prompt_files) if config.command else ():
+        named = any(matches(pattern, path) for pattern in config.code)
+        if named and tree[path].mode != LINK and not matches(config.routing or "", path):
+            with suppress(InputError):  # a pattern may well take in files that are not text
+                code[path] = read_text(tree, path)
+    return code
 
 
 def _full_name(agent: Agent) -> str:

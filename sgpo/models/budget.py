@@ -13,6 +13,7 @@ from sgpo.models.monthly import lowered_caps
 from sgpo.models.throttle import Throttle
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Spent
+from sgpo.tasks.task import OPTIMISATION
 
 _UNLIMITED = 2**62
 
@@ -36,6 +37,9 @@ class Budget:
         self._changed = threading.Condition()
         self._in_flight = 0
         ledger.open()
+        self.optimisation_left = math.inf
+        if caps.optimisation_rollouts:
+            self.optimisation_left = caps.optimisation_rollouts - ledger.rollouts_for(OPTIMISATION)
         self._zero = time.monotonic() - ledger.spent().seconds
 
     def follow_month(self) -> None:
@@ -81,6 +85,16 @@ class Budget:
             if (more := getattr(amount, cap)) and getattr(spent, cap) + more > getattr(room, cap):
                 return f"monthly_{cap}" if cap in self._lowered else cap
         return "minutes" if amount.seconds > self.seconds_left() else None
+
+    def claim(self, rollouts: int, purpose: str) -> None:
+        """Part of a batch would decide nothing, and which part it was would depend on timing."""
+        if self.lacking(Spent(rollouts=rollouts)) == "rollouts":
+            raise CapReached("rollouts")
+        with self._changed:
+            if purpose == OPTIMISATION and rollouts:
+                if rollouts > self.optimisation_left:
+                    raise CapReached("optimisation_rollouts")
+                self.optimisation_left -= rollouts
 
     @contextmanager
     def rollout(self) -> Iterator[None]:

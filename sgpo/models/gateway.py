@@ -40,12 +40,15 @@ class Gateway:
         tab: Tab,
         max_calls: int,
         max_tokens: int | None = None,
+        hard_tokens: int | None = None,
     ) -> None:
+        """A job ends once it has spent `max_tokens`, and before it could pass `hard_tokens`."""
         self.tab = tab
         self.calls: list[Call] = []
         self.excess: str | None = None  # the limit that the job went beyond
         self.endpoints = Endpoints(f"sgpo-{secrets.token_hex(16)}", self._complete)
         self._route, self._max_calls, self._max_tokens = route, max_calls, max_tokens
+        self._hard_tokens, self._promised = hard_tokens, 0
         self._fatal: Exception | None = None
         self.abandoned = False  # the job hung up on a call
         self._started = self._open = 0
@@ -92,12 +95,15 @@ class Gateway:
         return f"was ended for going beyond {self.excess}" if self.excess else result.failure(job)
 
     def _complete(self, model: str, request: Body, stream: Stream) -> Body:
+        meter = self._route(model)
+        worst = meter.worst_tokens(request) if meter and self._hard_tokens else 0
         with self._changed:
-            self._admit(stream)
+            self._admit(stream, worst)
+            self._promised += worst
             self._started += 1
             self._open += 1
         try:
-            if not (meter := self._route(model)):
+            if not meter:
                 raise Rejected(
                     f"No model is set for {model!r}. Add [models.agent] to sgpo.toml.", 404
                 )
@@ -115,14 +121,19 @@ class Gateway:
             with self._changed:
                 self.abandoned |= stream.hung_up
                 self._open -= 1
+                self._promised -= worst
                 self._changed.notify_all()
         return reply
 
-    def _admit(self, stream: Stream) -> None:
+    def _admit(self, stream: Stream, worst: int) -> None:
         if self._started >= self._max_calls:
             self.excess = f"its limit of {self._max_calls:,} model calls (budget.rollout_calls)"
         elif self._max_tokens and self.tab.cost.tokens >= self._max_tokens:
             self.excess = f"its limit of {self._max_tokens:,} tokens (budget.rollout_tokens)"
+        elif (
+            self._hard_tokens and self.tab.cost.tokens + self._promised + worst > self._hard_tokens
+        ):
+            self.excess = f"its limit of {self._hard_tokens:,} tokens (proposer.tokens)"
         if self.excess or self._fatal or self.tab.closed:
             stream.kill_job()
             raise Rejected("sgpo is ending this job.", 503)

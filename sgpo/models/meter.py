@@ -85,8 +85,7 @@ class Meter:
 
     def complete(self, request: Body, tab: Tab) -> Body:
         """Raises Rejected, Unavailable (after the retries), CapReached, or InputError."""
-        limit = min(request.get("max_tokens") or self.config.max_tokens, self.config.max_tokens)
-        request = request if is_embedding(request) else request | {"max_tokens": limit}
+        request = self._limited(request)
         if not (self._replies and tab.scope):
             return self._bought(request, tab)[0]
         key = tab.key(self._replies.identity, request)
@@ -100,6 +99,13 @@ class Meter:
             body, cost = self._bought(request, tab)
             self._replies.keep(key, body, cost)
         return body
+
+    def worst_tokens(self, request: Body) -> int:
+        return sum(_worst_case(self._limited(request)))
+
+    def _limited(self, request: Body) -> Body:
+        limit = min(request.get("max_tokens") or self.config.max_tokens, self.config.max_tokens)
+        return request if is_embedding(request) else request | {"max_tokens": limit}
 
     def _bought(self, request: Body, tab: Tab) -> tuple[Body, Cost]:
         excused = 0
@@ -140,8 +146,7 @@ class Meter:
         return choice["message"].get("content") or "", choice.get("finish_reason", "stop")
 
     def _attempt(self, request: Body, tab: Tab) -> tuple[Body, Cost]:
-        inputs = worst_input_tokens(request)
-        outputs = request.get("max_tokens", 0) * request.get("n", 1)
+        inputs, outputs = _worst_case(request)
         worst = Charge(inputs + outputs, self._provider.price(inputs, outputs))
         with (
             self._budget.throttle.call() as queued,
@@ -196,6 +201,10 @@ class Meter:
             if time.monotonic() > deadline:
                 raise Unavailable(f"{self.config.name} gave no reply in {seconds:g} seconds.", True)
         return reply.result()
+
+
+def _worst_case(request: Body) -> tuple[int, int]:
+    return worst_input_tokens(request), request.get("max_tokens", 0) * request.get("n", 1)
 
 
 def worst_input_tokens(request: Body) -> int:

@@ -21,6 +21,7 @@ class Roster:
     proposer: Meter | None
     judge: Meter | None
     routes: dict[str, Meter]
+    reviewer: Meter | None = None
 
     def route(self, requested: str) -> Meter | None:
         return self.routes.get(requested, self.agent)
@@ -50,6 +51,7 @@ def open_roster(config: Config, database: Database, budget: Budget, closing: Exi
         proposer=meters.get("models.proposer", agent),
         judge=meters.get("models.judge", agent),
         routes={name: meters[f'models.routes."{name}"'] for name in config.models.routes},
+        reviewer=meters.get("models.reviewer"),
     )
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 
-from sgpo.errors import SgpoError
+from sgpo.errors import InputError, SgpoError
 from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.replay.bench import open_bench
@@ -37,6 +37,8 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
     """Uses the seeds of a first run, which therefore pays for none of these rollouts again."""
     account, search = f"eval-{secrets.token_hex(8)}", project.config.search
     tasks = project.splits[split]
+    if not tasks:
+        raise InputError("A single problem has no test split. Use --split validation.")
     if split == TEST:
         log.warning("Scores on the test split must not guide your edits, or no verdict holds.")
     batch = trials(snapshot, tasks, range(search.replays), search.seed, 0, split)

@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
-from sgpo.errors import CapReached
 from sgpo.models.budget import Budget
 from sgpo.parallel import side_by_side
 from sgpo.project import Project
@@ -16,7 +15,7 @@ from sgpo.replay.runner import Runner, Subject, undisturbed
 from sgpo.replay.scorers import Scorer, ScorerError, scorer_identity
 from sgpo.replay.trace import REFUSED, Tracer
 from sgpo.seeds import digest, seed_for
-from sgpo.store.records import Cost, Reply, Rollout, Score, Spent
+from sgpo.store.records import Cost, Reply, Rollout, Score
 from sgpo.tasks.task import Task
 
 
@@ -62,9 +61,7 @@ class Replayer:
         for index, key in enumerate(keys):
             twins.setdefault(key, []).append(index)
         stored = {key: self._stored(key) for key in twins}
-        # Part of a batch would decide nothing, and which part it was would depend on timing.
-        if self._budget.lacking(Spent(rollouts=list(stored.values()).count(None))) == "rollouts":
-            raise CapReached("rollouts")
+        self._budget.claim(list(stored.values()).count(None), purpose)
         replays: dict[int, Replay] = {}
 
         def work(key: str) -> None:

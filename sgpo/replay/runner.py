@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
@@ -16,9 +16,10 @@ from sgpo.models.budget import Budget
 from sgpo.models.gateway import Disturbed, Gateway
 from sgpo.models.meter import Tab
 from sgpo.models.roster import Roster, model_identity
+from sgpo.replay.environment import Environment
 from sgpo.replay.trace import Tracer
 from sgpo.replay.workspaces import Workspaces
-from sgpo.sandbox.job import Job, Jobs
+from sgpo.sandbox.job import Job, Jobs, Result
 from sgpo.sandbox.supplies import Supplies
 from sgpo.seeds import digest
 from sgpo.store.capture import MAX_BYTES
@@ -56,10 +57,13 @@ class Runner:
             self.supplies.identity,
             config.budget.model_dump(include={"rollout_tokens", "rollout_calls"}),
         )
+        if command := config.environment.command:
+            self.identity = digest(self.identity, command, config.script_digest(command))
 
     def key(self, subject: Subject, task: Task, seed: int) -> str:
+        seen = task.key if self._config.environment.command else task.input
         return digest(
-            self.identity, subject.tree_id, task.input, self.workspaces.id(task.workspace), seed
+            self.identity, subject.tree_id, seen, self.workspaces.id(task.workspace), seed
         )
 
     def tab(self, purpose: str, task: Task, seed: int) -> Tab:
@@ -92,11 +96,11 @@ class Runner:
             self._roster.route, self.tab(purpose, task, seed), calls, self.token_limit
         )
         began = time.monotonic()
-        result = gateway.run(self._pool, job, self._budget)
-        failure = gateway.failure(result, job)
+        result, failure = self._played(gateway, job, task, seed)
         output, changes = result.stdout, None
         if task.workspace and not failure:
-            changes, output = self.workspaces.record(task.workspace, result.files)
+            changes, patch = self.workspaces.record(task.workspace, result.files)
+            output = output if self._config.environment.command else patch
         rollout = Rollout(
             key=self.key(subject, task, seed),
             account=self._budget.account,
@@ -114,6 +118,21 @@ class Runner:
             cost=gateway.tab.cost.but(seconds=time.monotonic() - began),
         )
         return rollout, gateway.abandoned and not result.limit
+
+    def _played(
+        self, gateway: Gateway, job: Job, task: Task, seed: int
+    ) -> tuple[Result, str | None]:
+        """With why it failed. An environment's result takes the place of what was printed."""
+        if not self._config.environment.command:
+            return (result := gateway.run(self._pool, job, self._budget)), gateway.failure(
+                result, job
+            )
+        with Environment(self._config, task, seed) as environment:
+            job = replace(job, channels={**job.channels, "environment": environment.channel})
+            result = gateway.run(self._pool, job, self._budget)
+            output, trouble = environment.outcome()
+        failures = filter(None, [gateway.failure(result, job), trouble])
+        return replace(result, stdout=output), "\nIt ".join(failures) or None
 
     def _command(self, harness: Harness) -> str | list[str]:
         paths = [harness.routing_path or "", *(agent.path for agent in harness.agents.values())]

@@ -13,6 +13,7 @@ from sgpo.sandbox.images import Recipe, recipe_for
 from sgpo.sandbox.job import Jobs
 from sgpo.sandbox.local import LocalSandbox, trusted_environment
 from sgpo.sandbox.pool import Pool
+from sgpo.store.history import holds_written_code
 from sgpo.text import count
 
 log = get_logger(__name__)
@@ -28,7 +29,8 @@ def open_sandboxes(project: Project, closing: ExitStack) -> tuple[Jobs, Jobs]:
     if config.cluster.address:
         pools = [_cluster(project, visit, kind, closing) for kind in kinds]
     else:
-        sandbox = choose_sandbox(config, project.database.project, _recipe(project), visit)
+        name, written = project.database.project, holds_written_code(project.database)
+        sandbox = choose_sandbox(config, name, _recipe(project), visit, written)
         closing.callback(sandbox.close)
         pools = [closing.enter_context(Pool(sandbox)) for _ in kinds]
     sweep_leftovers(project)
@@ -77,4 +79,4 @@ def _recipe(project: Project) -> Recipe | None:
         return None
     harness = project.own_harness
     editable = {harness.routing_path, *(agent.path for agent in harness.agents.values())}
-    return recipe_for(config, harness.tree, editable)
+    return recipe_for(config, harness.tree, {*editable, *harness.code})

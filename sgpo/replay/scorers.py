@@ -20,10 +20,11 @@ from sgpo.seeds import digest
 from sgpo.store.records import Rollout
 from sgpo.tasks.task import Task
 from sgpo.templates import render
-from sgpo.text import as_text, redact, trim
+from sgpo.text import as_text, printable, redact, trim
 
 JUDGE_VARIABLES = {"SGPO_JUDGE_URL": "http://{address}/v1", "SGPO_JUDGE_KEY": "{token}"}
 JUDGE_TRIES = 3
+PICTURE_CHARACTERS = 200_000
 DEFAULT_RUBRIC = "The answer is correct and complete, and does what the task asks."
 
 
@@ -32,6 +33,7 @@ class Mark:
     value: float
     feedback: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
+    picture: str | None = None
 
 
 class Scorer(Protocol):
@@ -94,13 +96,7 @@ class CommandScorer:
 
     def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
         scorer = self.config.scorer
-        about = {
-            "id": task.id,
-            "input": task.input,
-            "target": task.target,
-            "metadata": task.metadata,
-        }
-        case: dict[str, Any] = {"task": about, "output": rollout.output, "trace": rollout.trace}
+        case = {"task": task.document, "output": rollout.output, "trace": rollout.trace}
         if rollout.changes:
             case["files"] = self.workspaces.changed_texts(rollout.changes)
         job = Job(
@@ -195,8 +191,14 @@ def _read_mark(said: Any, low: float, high: float) -> Mark:
         raise ValueError(f"{value:g} is outside scorer.range, [{low:g}, {high:g}]")
     if not isinstance(metrics, dict) or not all(map(_is_number, metrics.values())):
         raise ValueError("its metrics must be an object of numbers")
+    picture = fields.get("picture") or None
+    if picture and not (isinstance(picture, str) and "<svg" in picture[:500]):
+        raise ValueError("its picture must be the text of an SVG image")
+    if picture and len(picture) > PICTURE_CHARACTERS:
+        raise ValueError(f"its picture must be at most {PICTURE_CHARACTERS:,} characters long")
     feedback = trim(redact(as_text(fields.get("feedback") or "")), 4_000)
-    return Mark(float(value), feedback, {name: float(metric) for name, metric in metrics.items()})
+    metrics = {name: float(metric) for name, metric in metrics.items()}
+    return Mark(float(value), feedback, metrics, picture and printable(redact(picture)))
 
 
 def _is_number(value: Any) -> TypeGuard[float]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from sgpo.config import HarnessConfig
 from sgpo.project import Project
 from sgpo.report.course import Course, course_of, entrant_courses
 from sgpo.report.differences import MEASURES, Difference, differences
@@ -38,6 +39,7 @@ class Comparison:
     outcomes: list[Outcome]
     measures: list[str]
     span: float
+    harness: HarnessConfig
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -66,7 +68,7 @@ class Comparison:
             domains=_means(outcome.domains for outcome in outcomes),
             rounds=fmean([sum(len(course.rounds) for course in own) for own in runs] or [0]),
             tokens=fmean([sum(course.tokens[-1] for course in own) for own in runs] or [0]),
-            coverage=fmean([*map(coverage, candidates)] or [0]),
+            coverage=fmean([coverage(own, self.harness) for own in candidates] or [0]),
             structural_validity=structural_validity(c for own in candidates for c in own),
         )
 
@@ -75,7 +77,7 @@ def compare_study(project: Project, study: Study) -> Comparison:
     courses = {e: entrant_courses(project.database, study, e) for e in study.entrants()}
     order = list(courses)
     outcomes = sorted(study.outcomes, key=lambda outcome: order.index(outcome.entrant))
-    return Comparison(courses, outcomes, study.measures, study.span)
+    return Comparison(courses, outcomes, study.measures, study.span, project.config.harness)
 
 
 def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
@@ -90,6 +92,7 @@ def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
         [_outcome(entrant, run, tested).but(step=step) for entrant, run in entrants.items()],
         ["test_gain" if tested else "validation_gain"],
         project.config.scorer.span,
+        project.config.harness,
     )
 
 

@@ -36,6 +36,17 @@ class Course:
         return [0, *(closed.tokens or 0 for closed in self.rounds)]
 
     @cached_property
+    def rollouts(self) -> list[int]:
+        return [0, *(closed.rollouts or 0 for closed in self.rounds)]
+
+    @property
+    def spending(self) -> tuple[str, list[int]]:
+        """The budget that tells most about this run, and how much of it had gone."""
+        series = {"tokens": self.tokens, "rollouts": self.rollouts}
+        rounds = "round", list(range(len(self.tokens)))
+        return next(((name, own) for name, own in series.items() if own[-1]), rounds)
+
+    @cached_property
     def scores(self) -> list[float | None]:
         """The incumbent's, as estimated on validation. An inherited one's first is not kept."""
         start = self.run.baseline_score if self.incumbents[0] == self.run.baseline else None

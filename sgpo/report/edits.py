@@ -1,8 +1,8 @@
 """The edits that lead from a run's baseline to its incumbent, and why each was made."""
 
-from sgpo.edits.vocabulary import instruction_for
 from sgpo.project import Project
 from sgpo.store.records import Candidate, Record, Round, Run
+from sgpo.vocabulary import instruction_for
 
 REBUILT_FROM = "\n\nRebuilt from "  # in the message of an edit that outlived a rejected one
 TRAILER = "Sgpo-Run: "  # in the message of a promoted result
@@ -57,8 +57,11 @@ def holds(project: Project, run: Run, earlier: Run) -> bool:
 def confirmed_within(project: Project, run: Run) -> list[Run]:
     """The earlier results that this one holds, oldest first: each by the run that confirmed it."""
     confirmed = project.database.find(Run, lineage=run.lineage, verdict="confirmed")
-    first = [r for r in confirmed if not r.release or r.release.look == "spent"]
-    return sorted((r for r in first if holds(project, run, r)), key=lambda r: r.generation)
+    first: dict[str, Run] = {}
+    for earlier in sorted(confirmed, key=lambda earlier: earlier.generation):
+        if not earlier.release or earlier.release.look == "spent" or earlier.verification:
+            first.setdefault(earlier.incumbent if earlier.verification else earlier.id, earlier)
+    return [earlier for earlier in first.values() if holds(project, run, earlier)]
 
 
 def origins(project: Project, run: Run) -> list[str]:

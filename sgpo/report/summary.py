@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from sgpo.edits.vocabulary import VOCABULARY
+from sgpo.config import HarnessConfig
 from sgpo.project import Project
 from sgpo.report.edits import Edit, confirmed_within, edits_of
 from sgpo.store.history import as_killed
@@ -12,6 +12,7 @@ from sgpo.store.ledger import Ledger
 from sgpo.store.records import (
     Candidate,
     Carried,
+    CodeEdit,
     Objection,
     Record,
     Release,
@@ -21,7 +22,9 @@ from sgpo.store.records import (
     Status,
     TestResult,
     Verdict,
+    Verification,
 )
+from sgpo.vocabulary import applying_to
 
 
 class BeforeAfter(Record):
@@ -45,6 +48,8 @@ class CandidateSummary(Record):
     repaired: str | None
     score: float | None
     rollouts: int
+    proposer: str | None
+    code: CodeEdit | None
 
     @property
     def edit(self) -> str:
@@ -63,6 +68,7 @@ class Summary(Record):
     rounds: int
     validation: BeforeAfter
     test: TestResult | None
+    verification: Verification | None  # in place of a test, for a single problem
     release: Release | None
     worse_domains: dict[str, tuple[float, float]]  # baseline, incumbent
     tokens_per_rollout: BeforeAfter
@@ -82,6 +88,11 @@ class Summary(Record):
     error: str | None
     candidates: list[CandidateSummary]
 
+    @property
+    def gain(self) -> float | None:
+        """The one that the verdict rests on."""
+        return found.gain if (found := self.test or self.verification) else None
+
 
 def summarise(project: Project, run: Run) -> Summary:
     database = project.database
@@ -95,7 +106,9 @@ def summarise(project: Project, run: Run) -> Summary:
     return Summary(
         run=run.id,
         started_at=run.started_at,
-        **run.model_dump(include=shared | {"release", "carried", "branch", "warnings", "error"}),
+        **run.model_dump(
+            include=shared | {"verification", "release", "carried", "branch", "warnings", "error"}
+        ),
         rounds=run.rounds_done,
         validation=BeforeAfter(baseline=run.baseline_score, incumbent=run.incumbent_score),
         worse_domains=_worse_domains(run),
@@ -106,7 +119,7 @@ def summarise(project: Project, run: Run) -> Summary:
         edits=edits_of(project, run),
         builds_on=[earlier.id for earlier in confirmed_within(project, run)],
         objections=database.find(Objection, run=run.id),
-        coverage=coverage(judged),
+        coverage=coverage(judged, project.config.harness),
         structural_validity=structural_validity(judged),
         faults=dict(Counter(c.fault for c in candidates if c.fault).most_common()),
         archive={slot: entry.snapshot for slot, entry in run.archive.slots.items()},
@@ -114,9 +127,10 @@ def summarise(project: Project, run: Run) -> Summary:
     )
 
 
-def coverage(candidates: Iterable[Candidate]) -> float:
-    """The share of the vocabulary that a valid edit has reached."""
-    return len({c.request.operation for c in candidates if c.standing}) / len(VOCABULARY)
+def coverage(candidates: Iterable[Candidate], harness: HarnessConfig) -> float:
+    """The share of this harness's vocabulary that a valid edit has reached."""
+    possible = {category.operation for category in applying_to(harness)}
+    return len({c.request.operation for c in candidates if c.standing} & possible) / len(possible)
 
 
 def structural_validity(candidates: Iterable[Candidate]) -> tuple[int, int]:
@@ -147,6 +161,7 @@ def _tokens_per_rollout(run: Run) -> BeforeAfter:
 def _candidate(candidate: Candidate, opened: Round) -> CandidateSummary:
     request = candidate.request
     own = {"round", "slot", "snapshot", "outcome", "reason", "fault", "repaired", "rollouts"}
+    own |= {"proposer", "code"}
     return CandidateSummary(
         **candidate.model_dump(include=own),
         **opened.model_dump(include={"level", "parent", "parent_source"}),

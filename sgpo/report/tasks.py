@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from sgpo.project import Project
-from sgpo.store.records import Rollout, Run
+from sgpo.store.records import Rollout, Run, Score
 from sgpo.store.schema import rollouts, scores
 from sgpo.tasks.task import TEST, VALIDATION, Task
 
@@ -36,7 +36,7 @@ class TaskChange(NamedTuple):
 
 def task_changes(project: Project, run: Run) -> list[TaskChange]:
     """On the test split if it was looked at, and otherwise on validation. The most lost first."""
-    split, changes = TEST if run.test else VALIDATION, []
+    split, changes = TEST if run.test or run.verification else VALIDATION, []
     old, new = (_attempts(project, run, s, split) for s in (run.baseline, run.incumbent))
     for task in (task for task in project.splits[split] if task.id in old and task.id in new):
         # A test's seeds belong to its pair, and other pairs have run this baseline too.
@@ -54,6 +54,11 @@ def task_changes(project: Project, run: Run) -> list[TaskChange]:
 def output_of(project: Project, attempt: Attempt) -> str:
     rollout = project.database.get(Rollout, key=attempt.key)
     return rollout.output if rollout else ""
+
+
+def picture_of(project: Project, attempt: Attempt) -> bytes | None:
+    pictures = (score.picture for score in project.database.find(Score, rollout=attempt.key))
+    return next((picture.encode() for picture in pictures if picture), None)
 
 
 def _attempts(

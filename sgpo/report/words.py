@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 
 from sgpo.report.summary import Summary
-from sgpo.store.records import Release, Spending, TestResult
+from sgpo.store.records import NO_TEST_SPLIT, Release, Spending, TestResult, Verification
 from sgpo.text import count, duration, percent
 
 SIMULATED = "Simulated model: these figures say nothing about a real one."
@@ -24,6 +24,8 @@ def headline(summary: Summary) -> str:
         return "unchanged: no candidate got as far as a score"
     if summary.verdict == "unchanged":
         return "unchanged: no edit beat your version"
+    if verification := summary.verification:
+        return f"{summary.verdict}: {_verified(verification, summary.min_gain)}"
     if summary.verdict == "confirmed":
         return "confirmed: the gain holds on tasks that the search never saw"
     if test and test.regressed:
@@ -38,8 +40,22 @@ def headline(summary: Summary) -> str:
     return f"unconfirmed: better on validation, but {tested}"
 
 
+def _verified(verification: Verification, min_gain: float) -> str:
+    if not verification.reproduced:
+        return "run again from scratch, it scored differently, so the problem is not deterministic"
+    if verification.convinces(min_gain):
+        return "the gain was verified again from scratch"
+    return f"the gain is not above release.min_gain ({min_gain:g})"
+
+
+def gain_phrase(summary: Summary) -> str | None:
+    if verification := summary.verification:
+        return f"{verification.gain:+.4g} on its single problem"
+    return f"{summary.test.gain:+.3f} on held-out tasks" if summary.test else None
+
+
 def subject_line(summary: Summary) -> str:
-    gain = f", {summary.test.gain:+.3f} on held-out tasks" if summary.test else ""
+    gain = f", {phrase}" if (phrase := gain_phrase(summary)) else ""
     return f"{summary.verdict or summary.status}{gain}{' (simulated)' * summary.simulated}"
 
 
@@ -73,7 +89,8 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     if summary.edits:
         size = summary.prompt_characters
         rows.append(("Changed", "\n".join(f"{e.number}. {e.edit}" for e in summary.edits)))
-        rows.append(("Prompts", f"{size.baseline:,.0f} → {size.incumbent:,.0f} characters"))
+        if size.baseline:
+            rows.append(("Prompts", f"{size.baseline:,.0f} → {size.incumbent:,.0f} characters"))
     if summary.builds_on:
         rows.append(("Includes", f"the confirmed result of run {summary.builds_on[-1]}"))
     if summary.carried and (kept := len(summary.carried.kept)):
@@ -83,6 +100,15 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     rows += [("Refused", f"{o.edit}: {o.reason}") for o in summary.objections]
     if test := summary.test:
         rows.append(("Test", "\n".join(_test_lines(test))))
+    if found := summary.verification:
+        scores = f"{found.baseline:.7g} → {found.incumbent:.7g}"
+        rows.append(("Verified", f"{scores}, in {count(found.rollouts, 'fresh rollout')} of each"))
+    if single := summary.release and summary.release.reason == NO_TEST_SPLIT:
+        rows.append(("Test", NO_TEST_SPLIT))
+    if cheats := summary.faults.get("cheat"):
+        rows.append(
+            ("Cheats", f"{count(cheats, 'candidate')} flagged, and neither admitted nor archived")
+        )
     if worse := [
         f"{name or 'no domain'}: {before:.3f} → {after:.3f} on {'test' if test else 'validation'}"
         for name, (before, after) in summary.worse_domains.items()
@@ -94,12 +120,12 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
         rows.append(
             ("Tokens", f"{change} a rollout ({tokens.incumbent / tokens.baseline - 1:+.0%})")
         )
-    if summary.edits and summary.release:
+    if summary.edits and summary.release and not single:
         rows.append(("Look", _look(summary.release, test)))
     before, after = summary.validation.baseline, summary.validation.incumbent
     if before is not None:
         moved = f" → {after:.3f}" if summary.edits and after is not None else ""
-        rows.append(("Validation", f"{before:.3f}{moved}"))
+        rows.append(("Score" if single else "Validation", f"{before:.3f}{moved}"))
     return [*rows, ("Search", _search(summary)), ("Cost", cost(summary.spent))]
 
 

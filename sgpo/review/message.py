@@ -4,12 +4,12 @@ import textwrap
 
 from sgpo.report.edits import TRAILER
 from sgpo.report.summary import Summary
-from sgpo.report.words import SIMULATED, facts, headline
+from sgpo.report.words import SIMULATED, facts, gain_phrase, headline
 from sgpo.text import count, printable, trim
 
 
 def commit_message(summary: Summary, notes: list[str]) -> str:
-    gain = f"{summary.test.gain:+.3f} on held-out tasks" if summary.test else "not tested"
+    gain = gain_phrase(summary) or "not tested"
     marks = [str(summary.verdict), *["simulated"] * summary.simulated]
     paragraphs = [
         f"Improve the harness: {gain} ({', '.join(marks)})",

@@ -11,12 +11,15 @@ from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 log = get_logger(__name__)
 
 
-def choose_sandbox(config: Config, project: str, recipe: Recipe | None, visit: str) -> Sandbox:
+def choose_sandbox(
+    config: Config, project: str, recipe: Recipe | None, visit: str, holds_written_code: bool
+) -> Sandbox:
+    """`holds_written_code` says that a snapshot in the store has code from a proposer."""
     if config.sandbox.kind != "local":
         try:
             return DockerSandbox(config.sandbox, project, recipe, config.mounts, visit)
         except SandboxDown as problem:
-            if config.sandbox.kind == "docker" or _may_run_model_text(config):
+            if config.sandbox.kind == "docker" or holds_written_code or _may_run_model_text(config):
                 raise InputError(
                     f"{problem} Start Docker, or set sandbox.image to an image that it has. "
                     'To run unconfined, knowingly, set sandbox.kind = "local".'
@@ -29,5 +32,9 @@ def choose_sandbox(config: Config, project: str, recipe: Recipe | None, visit: s
 
 def _may_run_model_text(config: Config) -> bool:
     """The built-in runtime only looks things up. Any other command might execute a reply."""
-    commands = (config.harness.command, config.proposer.command, config.scorer.kind == "tests")
-    return any(commands) or bool(config.harness.code)
+    kinds, models = config.proposer.kinds, config.models
+    if config.scorer.kind == "tests":
+        return True
+    if kinds == {"tune"} and not (models.agent or models.routes):
+        return False  # it changes only numbers, and the harness can call no model
+    return bool(config.harness.command or config.harness.code or kinds & {"command", "agent"})

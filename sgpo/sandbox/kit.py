@@ -32,7 +32,10 @@ _MODULES = (
     "errors.py",
     *(f"harness/{m}.py" for m in ("examples", "lookup", "markdown", "routing", "runtime")),
     *(f"harness/{m}.py" for m in ("tree", "yaml_text")),
-    *(f"sandbox/{m}.py" for m in ("guest", "guest_files", "guest_processes", "wire")),
+    *(
+        f"sandbox/{m}.py"
+        for m in ("guest", "guest_files", "guest_processes", "guest_tools", "wire")
+    ),
     "sandbox/interpreter.py",
 )
 

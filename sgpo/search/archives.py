@@ -8,6 +8,7 @@ from typing import Protocol
 from sgpo.store.records import ArchiveState, Entry
 
 CAPACITY = 10
+ISLAND_CAPACITY = 3
 
 
 class Archive(Protocol):
@@ -39,10 +40,37 @@ class RandomSample:
         return state.but(slots=slots, offers=state.offers + 1)
 
 
+class Islands:
+    """Separate populations. Each keeps the best few of those born on it, or brought to it."""
+
+    def offer(self, state: ArchiveState, entry: Entry, rng: Random) -> ArchiveState:
+        return _settled(state, entry).but(offers=state.offers + 1)
+
+
+def population(state: ArchiveState, island: int | None) -> list[Entry]:
+    """The best first."""
+    return [entry for _, entry in sorted(state.slots.items()) if entry.island == island]
+
+
+def migrated(state: ArchiveState, islands: int) -> ArchiveState:
+    """Each island's best also settles on the next, around a ring."""
+    for island, best in [(n, population(state, n)[0]) for n in range(islands)]:
+        state = _settled(state, best.but(island=(island + 1) % islands))
+    return state
+
+
+def _settled(state: ArchiveState, entry: Entry) -> ArchiveState:
+    members = {own.snapshot: own for own in (*population(state, entry.island), entry)}
+    ranked = sorted(members.values(), key=lambda own: -own.standing.score)[:ISLAND_CAPACITY]
+    name = f"island {(entry.island or 0) + 1}"
+    return state.but(slots=state.slots | {f"{name}, no. {n}": e for n, e in enumerate(ranked, 1)})
+
+
 ARCHIVES: dict[str, Archive] = {
     "category": BestOfNiche(lambda entry: {entry.category: entry.standing.score}),
     "domain": BestOfNiche(lambda entry: entry.standing.domains),
     "random": RandomSample(),
+    "islands": Islands(),
 }
 
 

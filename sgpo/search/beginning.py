@@ -75,7 +75,7 @@ def _inherited(project: Project, last: Run, baseline: str) -> dict[str, Any]:
 def _monthly_warnings(project: Project, run_id: str, last: Run | None) -> list[str]:
     """Raises NotNow if what is left would not even measure the baseline and test a result."""
     config, splits, warnings = project.config, project.splits, []
-    rollouts = len(splits.validation) + 2 * len(splits.test) * config.release.replays
+    rollouts = len(splits.validation) + 2 * len(splits.final) * config.release.replays
     each = (last and last.baseline_cost) or Cost()
     for cap, left in lowered_caps(config.budget, Ledger(project.database, run_id)).items():
         amount = f"${left:,.2f}" if cap == "usd" else count(int(left), "token")

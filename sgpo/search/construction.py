@@ -1,5 +1,8 @@
 """From a request to a checked candidate."""
 
+from sgpo.edits.change import Change, compare
+from sgpo.edits.cheats import check_cheats
+from sgpo.edits.cheats.reviewer import review
 from sgpo.edits.checks import check_inside, check_patch
 from sgpo.edits.compiler import compile_edit, left_to_proposer
 from sgpo.edits.invalid import Invalid
@@ -20,7 +23,7 @@ def generate(search: Search, candidate: Candidate) -> Candidate:
     """With the static checks, so that a repair runs beside the other candidates' proposals."""
     opened = search.round(candidate.round)
     draft = _statically_checked(search, opened, _constructed(search, candidate, repair=None))
-    if draft.fault and search.proposer.repairs and draft.reply:
+    if draft.fault and draft.reply and _is_repairable(search, candidate):
         again = candidate.but(repaired=draft.fault, proposal_tokens=draft.proposal_tokens)
         again = _constructed(search, again, Repair(draft.reply, draft.reason))
         draft = _statically_checked(search, opened, again)
@@ -32,12 +35,20 @@ def check(search: Search, candidate: Candidate) -> Candidate:
     if not candidate.fault:
         try:
             _check_siblings(search, candidate)
-            _check_execution(search, opened, candidate)
+            parent, child = map(search.project.harness, (opened.parent, str(candidate.snapshot)))
+            candidate = candidate.but(code=(change := compare(parent, child)).code_edit)
+            _review(search, opened, candidate, change)
+            _check_execution(search, opened, candidate, change)
         except Invalid as invalid:
             candidate = _faulty(candidate, invalid)
     if candidate.fault:
         return candidate.but(stage="done", outcome="invalid")
     return candidate.but(stage="checked")
+
+
+def _is_repairable(search: Search, candidate: Candidate) -> bool:
+    """Whether an error message could lead to a better second attempt."""
+    return search.config.proposer.kind_for(candidate.request.operation) == "model"
 
 
 def _constructed(search: Search, candidate: Candidate, repair: Repair | None) -> Candidate:
@@ -54,6 +65,7 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
         seed=seed_for(search.salt, candidate.round, candidate.slot, bool(repair)),
         objections=search.objections,
         repair=repair,
+        snapshot=opened.parent,
     )
     tree, reply, tokens = search.proposer.propose(brief) if brief.targets else Draft(parent.tree)
     candidate = candidate.but(reply=reply, proposal_tokens=candidate.proposal_tokens + tokens)
@@ -102,11 +114,22 @@ def _check_siblings(search: Search, candidate: Candidate) -> None:
         raise Invalid("already tried", f"a candidate in round {candidate.round} was the same")
 
 
-def _check_execution(search: Search, opened: Round, candidate: Candidate) -> None:
+def _review(search: Search, opened: Round, candidate: Candidate, change: Change) -> None:
+    """Before any of it runs. An optimiser that only moves numbers cannot cheat by intent."""
+    if candidate.proposer == "tune":
+        return
+    if search.config.checks.cheats:
+        check_cheats(change, search.splits.everything(), search.project.secret_names)
+    if reviewer := search.bench.roster.reviewer:
+        patch = search.snapshots.patch(opened.parent, str(candidate.snapshot))
+        seed = seed_for(search.salt, candidate.round, candidate.slot, "review")
+        review(reviewer, candidate.request, patch, cases_of(search, opened), seed)
+
+
+def _check_execution(search: Search, opened: Round, candidate: Candidate, change: Change) -> None:
     """Runs tasks that the parent finished, so that a crash is the patch's own."""
     assert candidate.snapshot
-    before, after = map(search.project.harness, (opened.parent, candidate.snapshot))
-    unseen = after.agents.keys() - before.agents.keys()
+    unseen = change.child.agents.keys() - change.parent.agents.keys()
     sample = sorted(sample_of(search, opened), key=lambda r: (bool(r.rollout.error), r.score.value))
     for trigger in sample[:TRIGGER_TASKS]:
         trial = Trial(candidate.snapshot, trigger.task, trigger.rollout.seed)

@@ -6,9 +6,7 @@ from typing import Any
 
 from sgpo.edits.checks import Rules
 from sgpo.edits.proposers import Proposer
-from sgpo.edits.proposers.command import CommandProposer
-from sgpo.edits.proposers.examples import ExamplesProposer
-from sgpo.edits.proposers.model import ModelProposer
+from sgpo.edits.proposers.choose import Proposers
 from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.replay.bench import Bench
@@ -20,6 +18,7 @@ from sgpo.search.wear import wear_of
 from sgpo.seeds import digest
 from sgpo.store.records import Candidate, Objection, Round, Run, Standing
 from sgpo.tasks.task import VALIDATION, Task
+from sgpo.vocabulary import operations_of
 
 log = get_logger(__name__)
 
@@ -33,7 +32,8 @@ class Search:
         self.levels = levels(self.config.search)
         self.races = self.config.search.admission == "race"
         self.passes = 1 if self.races else self.config.search.replays  # to measure one snapshot
-        self.proposer = self._proposer()
+        self.proposer: Proposer = Proposers(project, bench)
+        self.operations = operations_of(self.config.proposer)
         self.test_rollouts: int | None = None  # to leave room for, where no release follows
         # A run that continues another must not repeat its draws.
         self.salt = (self.config.search.seed, self.run().generation)
@@ -94,14 +94,7 @@ class Search:
             baseline_characters=self.run().characters[0],
             exact_targets=self.config.search.includes("constrained"),
             visible_tasks=self.splits.optimisation,
-            held_out_tasks=self.splits.validation + self.splits.test,
+            held_out_tasks=self.splits.held_out,
             objections=self.objections,
+            baseline_code_characters=self.project.harness(self.run().baseline).code_characters,
         )
-
-    def _proposer(self) -> Proposer:
-        if self.config.proposer.kind == "command":
-            return CommandProposer(self.project, self.bench)
-        if self.config.proposer.kind == "examples":
-            return ExamplesProposer(self.config.checks)
-        assert self.bench.roster.proposer
-        return ModelProposer(self.config, self.bench.roster.proposer)

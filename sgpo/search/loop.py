@@ -74,7 +74,11 @@ def play_round(search: Search, number: int, perform: Perform) -> None:
 
 def _width(search: Search, candidates: int) -> int:
     """The last few rollouts under a cap go in order, and not to whoever asks first."""
-    scarce = search.budget.lacking(Spent(rollouts=candidates * TRIGGER_TASKS))
+    proposer = search.config.proposer
+    most = candidates * (
+        TRIGGER_TASKS + proposer.rollouts * bool(proposer.kinds & {"agent", "tune"})
+    )
+    scarce = search.budget.lacking(Spent(rollouts=most)) or most > search.budget.optimisation_left
     return 1 if scarce else search.config.sandbox.concurrency
 
 

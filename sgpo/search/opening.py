@@ -6,12 +6,11 @@ from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
 from sgpo.edits.evidence import Case, case_of
 from sgpo.edits.request import draw_request, free_request
 from sgpo.replay.replayer import Replay, trials
-from sgpo.schedule import takes_archive_parent
 from sgpo.search.context import Search
-from sgpo.search.retention import current_archive
+from sgpo.search.parents import choose_parent
 from sgpo.search.sampler import chances
 from sgpo.seeds import rng_for, seed_for
-from sgpo.store.history import recent_rejections
+from sgpo.store.history import recent_candidates
 from sgpo.store.records import Candidate, Round
 from sgpo.tasks.task import OPTIMISATION
 
@@ -23,17 +22,14 @@ def request(search: Search, number: int) -> None:
     if search.database.get(Round, run=search.id, number=number):
         return
     settings, level = search.config.search, search.levels[number - 1]
-    slots = current_archive(search).slots
-    from_archive = bool(slots) and takes_archive_parent(search.levels, number)
-    parent = search.run().incumbent
-    if from_archive:
-        parent = slots[rng_for(search.salt, number, "parent").choice(sorted(slots))].snapshot
+    parent, source, island = choose_parent(search, number)
     opened = Round(
         run=search.id,
         number=number,
         level=level,
         parent=parent,
-        parent_source="archive" if from_archive else "incumbent",
+        parent_source=source,
+        island=island,
         sample=0,
         gradient="",
     )
@@ -47,11 +43,14 @@ def request(search: Search, number: int) -> None:
     for slot in range(1, settings.proposals + 1):
         rng = rng_for(search.salt, number, slot, "request")
         if settings.includes("planned"):
-            wanted = draw_request(harness, level, search.proposer.operations, rng, weigh)
+            wanted = draw_request(harness, level, search.operations, rng, weigh)
         else:
             wanted = free_request(harness, level)
-        candidates.append(Candidate(run=search.id, round=number, slot=slot, request=wanted))
-    search.database.save(opened.but(gradient=_gradient(search, opened, cases)), *candidates)
+        candidate = Candidate(run=search.id, round=number, slot=slot, request=wanted)
+        candidates.append(candidate.but(proposer=search.config.proposer.kind_for(wanted.operation)))
+    if any(_reads_gradients(search, candidate.proposer) for candidate in candidates):
+        opened = opened.but(gradient=_gradient(search, opened, cases))
+    search.database.save(opened, *candidates)
 
 
 def sample_of(search: Search, opened: Round) -> list[Replay]:
@@ -68,13 +67,18 @@ def cases_of(search: Search, opened: Round) -> list[Case]:
     return [case_of(replay, search.config.scorer.range[1]) for replay in replays]
 
 
+def _reads_gradients(search: Search, kind: str | None) -> bool:
+    return kind in ("model", "agent") or (kind == "command" and bool(search.config.models.proposer))
+
+
 def _gradient(search: Search, opened: Round, cases: list[Case]) -> str:
-    kind, meter = search.config.proposer.kind, search.bench.roster.proposer
-    if not meter or kind == "examples" or (kind == "command" and not search.config.models.proposer):
+    if not (meter := search.bench.roster.proposer):
         return ""
     rejected = [
         (candidate, search.snapshots.diff(f"{candidate.snapshot}^", str(candidate.snapshot)))
-        for candidate in recent_rejections(search.database, search.run(), REMEMBERED_PATCHES)
+        for candidate in recent_candidates(
+            search.database, search.run(), REMEMBERED_PATCHES, ("rejected", "invalid")
+        )
     ]
     seed = seed_for(search.salt, opened.number, "diagnosis")
     return diagnose(

@@ -6,6 +6,7 @@ from sgpo.config import Config
 from sgpo.search.allowance import rollouts_a_round
 from sgpo.search.racing.form import MOST_CELLS, REPEATS
 from sgpo.store.records import Cost
+from sgpo.vocabulary import applying_to, operations_of
 
 PROPOSAL_TOKENS = 6_000  # of evidence and reply, beside the harness itself
 
@@ -34,8 +35,20 @@ def price_of_baseline(config: Config, cost: Cost, validation_tasks: int) -> Pric
 
 
 def price_of_round(config: Config, cost: Cost, validation_tasks: int, characters: int) -> Price:
-    asking = (config.search.proposals + 1) * (config.proposer.kind == "model")
-    tokens = asking * (PROPOSAL_TOKENS + characters // 4)
+    """A coding agent is taken to use all that it may."""
+    proposer, proposals = config.proposer, config.search.proposals
+    possible = operations_of(proposer)
+    kinds = [
+        proposer.kind_for(c.operation)
+        for c in applying_to(config.harness)
+        if c.operation in possible
+    ]
+    share = {kind: kinds.count(kind) / (len(kinds) or 1) for kind in ("model", "agent", "tune")}
+    asking = proposals * share["model"] + bool(share["model"] or share["agent"])
+    tokens = (
+        asking * (PROPOSAL_TOKENS + characters // 4) + proposals * share["agent"] * proposer.tokens
+    )
     words = Price(tokens, tokens * cost.usd / cost.tokens if cost.tokens else 0)
     rollouts = rollouts_a_round(config.search, validation_tasks)
-    return price_of_rollouts(config, cost, rollouts).plus(words)
+    tries = proposals * (share["agent"] + share["tune"]) * proposer.rollouts
+    return price_of_rollouts(config, cost, rollouts + tries).plus(words)

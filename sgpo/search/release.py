@@ -9,38 +9,47 @@ from sgpo.search.context import Search
 from sgpo.search.looks import Prospect, marks
 from sgpo.search.significance import tasks_needed
 from sgpo.search.testing import release_tasks, tested
+from sgpo.search.verification import verified
 from sgpo.search.wear import wear_of, worn_warning
 from sgpo.seeds import digest
 from sgpo.store.history import runs_finished_since
-from sgpo.store.records import Look, Release, Run, Spent, TestResult, Verdict
+from sgpo.store.records import NO_TEST_SPLIT, Look, Release, Run, Spent, TestResult, Verification
 from sgpo.text import count
 
 log = get_logger(__name__)
 
 
 def release(search: Search) -> None:
+    (_verify if search.config.tasks.single else _test)(search)
+
+
+def _verify(search: Search) -> None:
+    run = search.run()
+    result = verified(search, run) if run.incumbent != run.baseline else None
+    note = Release(look="none", reason=NO_TEST_SPLIT)
+    search.database.save(_finished(search, result).but(verification=result, release=note))
+
+
+def _test(search: Search) -> None:
     run, look, note = search.run(), None, Release(look="none", reason="nothing was admitted")
     if run.incumbent != run.baseline:
         look, note = _look(search, run)
-    new = [look] if look and look.run == run.id else []
+    new, result = [look] if look and look.run == run.id else [], look.result if look else None
     wear = wear_of(search.project, *new)
     if warning := worn_warning(search.project, wear):
         search.warn(warning)
-    finished = search.run().but(
+    note = note.but(looks=len(wear.looks), next_level=wear.level, worn=wear.level is None)
+    search.database.save(_finished(search, result).but(test=result, release=note), *new)
+
+
+def _finished(search: Search, result: TestResult | Verification | None) -> Run:
+    run, convincing = search.run(), result and result.convinces(search.config.release.min_gain)
+    verdict = "confirmed" if convincing else "unconfirmed"
+    return run.but(
         status="finished",
         stopped_by=run.stopped_by or "rounds",
-        verdict=_verdict(search, run, look.result if look else None),
-        test=look.result if look else None,
-        release=note.but(looks=len(wear.looks), next_level=wear.level, worn=wear.level is None),
+        verdict="unchanged" if run.incumbent == run.baseline else verdict,
     )
-    search.database.save(finished, *new)
-
-
-def _verdict(search: Search, run: Run, result: TestResult | None) -> Verdict:
-    if run.incumbent == run.baseline:
-        return "unchanged"
-    convincing = result and result.convinces(search.config.release.min_gain)
-    return "confirmed" if convincing else "unconfirmed"
 
 
 def _look(search: Search, run: Run) -> tuple[Look | None, Release]:

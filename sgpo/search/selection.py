@@ -24,7 +24,7 @@ def select(search: Search, number: int) -> None:
     run = search.run()
     tried = [c for c in search.candidates(number) if c.fault or c.gain is not None]
     payoffs = learned(run.payoffs, tried, run.baseline_cost.tokens if run.baseline_cost else 0)
-    run = run.but(archive=retain(search, judged), payoffs=payoffs, rounds_done=number)
+    run = run.but(archive=retain(search, opened, judged), payoffs=payoffs, rounds_done=number)
     for candidate in judged:
         log.info(
             f"  {candidate.request}: {candidate.outcome}, {candidate.reason}",
@@ -45,8 +45,8 @@ def select(search: Search, number: int) -> None:
     if not run.stopped_by and (cause := _hopeless(search, number)):
         log.warning(cause)
         run = run.but(stopped_by="invalid", warnings=[*run.warnings, cause])
-    tokens = search.budget.spent().tokens
-    closed = opened.but(score=run.incumbent_score, tokens=tokens, archive=run.archive)
+    spent = search.budget.spent().model_dump(include={"tokens", "rollouts"})
+    closed = opened.but(score=run.incumbent_score, archive=run.archive, **spent)
     search.database.save(run, closed, *judged, *unrepaired)
 
 

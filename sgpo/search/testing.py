@@ -16,8 +16,9 @@ Pair = tuple[Replay, Replay]  # baseline, incumbent
 
 def release_tasks(search: Search) -> list[Task]:
     """The test split, and the must-pass tasks of the others, which can veto but never count."""
-    others = search.splits.optimisation + search.splits.validation
-    return search.splits.test + [task for task in others if task.must_pass]
+    splits = search.splits
+    others = splits.optimisation + splits.validation if splits.test else []
+    return splits.final + [task for task in others if task.must_pass]
 
 
 def tested(search: Search, level: float, hoped_gain: float) -> TestResult | None:

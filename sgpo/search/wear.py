@@ -16,7 +16,7 @@ def wear_of(project: Project, *unsaved: Look) -> Wear:
 
 
 def worn_warning(project: Project, wear: Wear) -> str | None:
-    if wear.level:
+    if wear.level or project.config.tasks.single:
         return None
     shares, needed = project.config.tasks.splits, wear.fresh_tasks_needed
     in_all = math.ceil(needed * sum(shares) / shares[2])

@@ -24,14 +24,15 @@ def check_project(project: Project, offline: bool) -> Checkup:
     groups, span = len({task.group for task in splits.test}), config.scorer.span
     wear = wear_of(project)
     fewest = fewest_groups(level := wear.level or LEVELS[-1])
-    typical = errors_needed(level) * math.sqrt(CHANGING_SHARE / groups)
+    typical = errors_needed(level) * math.sqrt(CHANGING_SHARE / (groups or 1))
     checkup = Checkup(
         agents=[Target(name=name, path=agent.path) for name, agent in harness.agents.items()],
+        code=list(harness.code),
         tasks={split: len(splits[split]) for split in SPLITS},
         test_groups=groups,
         # One task fixed in each of so many groups, and none broken, is the least that can pass.
         smallest_gain=span * fewest / len(splits.test) if wear.level and groups >= fewest else None,
-        likely_gain=span * min(1, max(typical, 1.4 * fewest / groups)),
+        likely_gain=span * min(1, max(typical, 1.4 * fewest / (groups or 1))),
         looks=len(wear.looks),
         next_level=wear.level,
         sandbox=config.sandbox.kind,

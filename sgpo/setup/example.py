@@ -10,9 +10,8 @@ from sgpo.store.capture import is_private
 
 def copy_example(name: str, folder: Path) -> str:
     """Copies all but its sgpo.toml, whose text is returned."""
-    examples = {
-        f.parent.name: f.parent for f in Path(str(files("sgpo_targets"))).glob("*/sgpo.toml")
-    }
+    configs = Path(str(files("sgpo_targets"))).glob("*/sgpo.toml")
+    examples = {file.parent.name.replace("_", "-"): file.parent for file in configs}
     if name not in examples:
         raise InputError(
             f"There is no example {name!r}. Use one of: {', '.join(sorted(examples))}."

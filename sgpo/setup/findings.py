@@ -20,6 +20,7 @@ class Estimate(Record):
 
 class Checkup(Record):
     agents: list[Target]
+    code: list[str]
     tasks: dict[str, int]
     test_groups: int
     smallest_gain: float | None  # that the test split can confirm, for pass/fail scores

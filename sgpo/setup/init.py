@@ -47,7 +47,7 @@ def initialise(
         guesses += [Guess(("harness",), "command", command, "")] * bool(command)
         document = tomlkit.parse(copy_example(example, folder))
         if model:  # none of the example's settings for its own model apply to another
-            document["models"]["agent"].clear()
+            document.get("models", {}).get("agent", {}).clear()
             guesses += _models([], model)
     elif folder.is_dir():
         guesses, document = (

@@ -23,6 +23,7 @@ from sgpo.setup.findings import Checkup, Estimate, ModelUse
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
 from sgpo.text import count, trim
+from sgpo.vocabulary import operations_of
 
 MOST_ROLLOUTS = 8
 
@@ -74,19 +75,23 @@ def _roll_out(project: Project, bench: Bench, account: str, replays: list[Replay
 
 def _try_proposer(project: Project, bench: Bench, harness: Harness, replays: list[Replay]) -> None:
     config = project.config
-    if config.proposer.command:
-        request = draw_request(harness, 1, ["add_rule"], Random(0))
+    kinds = config.proposer.kinds
+    own = [o for o in operations_of(config.proposer) if config.proposer.kind_for(o) == "command"]
+    if own:
+        request = draw_request(
+            harness, 1, ["add_rule"] if "add_rule" in own and harness.agents else own, Random(0)
+        )
         cases = [case_of(replay, config.scorer.range[1]) for replay in replays]
         brief = Brief(harness, 1, request, request.targets, "", cases, seed=0)
         outcome = CommandProposer(project, bench).propose(brief).outcome
         # With no failure to work from, a sound command might give up too.
         if isinstance(outcome, Invalid) and any(case.failed for case in cases):
             raise InputError(f"Correct proposer.command: {outcome}")
-    needed = config.proposer.kind == "model" or (config.proposer.command and config.models.proposer)
-    if needed and bench.roster.proposer:
+    needed = kinds & {"model", "agent"} or (own and config.models.proposer)
+    for meter in filter(None, [bench.roster.proposer if needed else None, bench.roster.reviewer]):
         with suppress(Rejected):  # some models want more room than this, and have accepted the key
             greeting = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
-            bench.roster.proposer.complete(greeting, Tab("check"))
+            meter.complete(greeting, Tab("check"))
 
 
 def _models(config: Config, requested: list[str]) -> list[ModelUse]:
@@ -144,7 +149,7 @@ def _doubts(
 
 def _estimate(project: Project, harness: Harness, cost: Cost, priced: bool) -> Estimate:
     config, splits = project.config, project.splits
-    release = price_of_rollouts(config, cost, 2 * len(splits.test) * config.release.replays)
+    release = price_of_rollouts(config, cost, 2 * len(splits.final) * config.release.replays)
     once = price_of_baseline(config, cost, len(splits.validation)).plus(release)
     a_round = price_of_round(config, cost, len(splits.validation), harness.characters)
     caps = (getattr(config.budget, cap) for cap in Price._fields)

@@ -1,5 +1,6 @@
 """Questions about earlier runs and candidates."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -64,18 +65,28 @@ def with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
     return [twin for twin in twins if twin.run in lineage]
 
 
-def recent_rejections(database: Database, run: Run, limit: int) -> list[Candidate]:
-    """Newest first. One run at a time, which the key can answer without a sort."""
+def recent_candidates(
+    database: Database,
+    run: Run,
+    limit: int,
+    outcomes: Sequence[str] = ("admitted", "rejected", "invalid"),
+) -> list[Candidate]:
+    """Those with a patch, newest first. One run at a time, which needs no sort."""
     found: list[Candidate] = []
     query = candidates.select().order_by(candidates.c.round.desc(), candidates.c.slot.desc())
-    query = query.where(
-        candidates.c.outcome.in_(("rejected", "invalid")), candidates.c.snapshot.is_not(None)
-    )
+    query = query.where(candidates.c.outcome.in_(outcomes), candidates.c.snapshot.is_not(None))
     for name in _lineage(database, run):
         own = query.where(database.where(candidates, run=name)).limit(limit - len(found))
         if len(found := found + database.select(Candidate, own)) == limit:
             break
     return found
+
+
+def holds_written_code(database: Database) -> bool:
+    """Whether any proposer but the optimiser has changed code that may yet be built on."""
+    written = candidates.c.code.is_not(None) & (candidates.c.proposer != "tune")
+    query = sa.select(candidates.c.run).where(database.anywhere(candidates), written)
+    return bool(database.rows(query.limit(1)))
 
 
 def _lineage(database: Database, run: Run) -> list[str]:

@@ -55,6 +55,10 @@ class Ledger:
         rows = self._database.rows(_READ, self._own())
         return Spent.model_validate(rows[0]._asdict() if rows else {})
 
+    def rollouts_for(self, purpose: str) -> int:
+        own = self._database.where(rollouts, account=self.account, purpose=purpose)
+        return int(self._database.rows(sa.select(sa.func.count()).where(own))[0][0])
+
     def others_this_month(self) -> Spent:
         """The project's other accounts. One that spent in two months counts in full in both."""
         database = self._database

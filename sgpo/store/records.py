@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 Status = Literal["running", "finished", "paused", "interrupted", "failed"]
 Verdict = Literal["confirmed", "unconfirmed", "unchanged"]
+NO_TEST_SPLIT = "no test split applies to a single problem"  # a Release's reason
 Event = dict[str, Any]
 # SQLite keeps no time zone, and Postgres answers in the session's.
 Moment = Annotated[
@@ -168,10 +169,17 @@ class TestResult(Record):
 class Verification(Record):
     """A single problem's scores, each from rollouts that nothing stored had a part in."""
 
-    baseline: float
-    incumbent: float
+    baseline: float  # its best pass
+    incumbent: float  # its worst
     rollouts: int  # of each
-    reproduced: bool  # every one of the incumbent's scored what the search had found
+    reproduced: bool  # every pass of the incumbent scored what the search had found
+
+    @property
+    def gain(self) -> float:
+        return self.incumbent - self.baseline
+
+    def convinces(self, min_gain: float) -> bool:
+        return self.reproduced and self.gain > min_gain
 
 
 class Look(Record):

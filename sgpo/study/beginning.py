@@ -146,7 +146,8 @@ def _phases(splits: Splits, definition: Definition) -> list[Phase]:
                 f"{f'only: {known}' if known else 'no families'}. "
                 "Name each task's in a `family` column."
             )
-        if lacking := [split for split in SPLITS if not splits.of_family(str(family))[split]]:
+        own = splits.of_family(str(family))
+        if lacking := [split for split in SPLITS if splits[split] and not own[split]]:
             raise InputError(f"The family {family!r} has no {lacking[0]} task. Add tasks to it.")
         phases.append(Phase(family=str(family), rounds=phase.rounds))
     return phases or [Phase(family=None, rounds=None)]

@@ -116,5 +116,5 @@ def _deviation(project: Project, study: Study) -> tuple[float, str | None]:
         if earlier.basis == study.basis and earlier.status == "finished":
             found = differences(earlier.outcomes, ["final"], earlier.span)
             return math.sqrt(fmean((d.deviation or 0) ** 2 for d in found)), earlier.id
-    step = 1 / len(project.splits.test) / project.config.release.replays
+    step = 1 / len(project.splits.final) / project.config.release.replays
     return max(math.sqrt(2) * ASSUMED_DEVIATION, step / 2) * study.span, None

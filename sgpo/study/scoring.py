@@ -62,7 +62,7 @@ def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> 
     @cache
     def tested(snapshot: str, phase: int = -1) -> list[Replay]:
         family = phases[phase].family
-        tasks = (project.splits if family is None else project.splits.of_family(family)).test
+        tasks = (project.splits if family is None else project.splits.of_family(family)).final
         replays = range(project.config.release.replays)
         return bench.replayer.replay(trials(snapshot, tasks, replays, entrant.seed, TEST), TEST)
 

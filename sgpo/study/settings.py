@@ -37,4 +37,4 @@ def test_rollouts(project: Project, study: Study, phase: int) -> int:
     snapshots = 1 + ("equal_tokens" in study.measures)
     if phase and phase == len(study.orders[0]) - 1:
         snapshots += 1 + project.config.search.rounds // 2  # for forgetting, and for adaptation
-    return snapshots * len(project.splits.test) * project.config.release.replays
+    return snapshots * len(project.splits.final) * project.config.release.replays

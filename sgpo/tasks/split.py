@@ -25,8 +25,17 @@ class Splits:
     def __getitem__(self, split: str) -> list[Task]:
         return (self.optimisation, self.validation, self.test)[SPLITS.index(split)]
 
+    @property
+    def held_out(self) -> list[Task]:
+        return self.validation + self.test if self.test else []
+
+    @property
+    def final(self) -> list[Task]:
+        """What a result is judged on: the test split, or else the single problem itself."""
+        return self.test or self.validation
+
     def everything(self) -> list[Task]:
-        return self.optimisation + self.validation + self.test
+        return self.optimisation + self.held_out
 
     def of_family(self, family: str) -> "Splits":
         kept = {split: [task for task in self[split] if task.family == family] for split in SPLITS}
@@ -40,12 +49,18 @@ class _Member:
     split: str
 
 
+def unsplit(tasks: Sequence[Task]) -> Splits:
+    """For a single problem: the search sees all of it, and there is no test split."""
+    return Splits(list(tasks), list(tasks), [], {})
+
+
 def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[str, str]) -> Splits:
     groups = _groups([_Member(task, _keys(task), task.split) for task in tasks])
     if len(groups) < MIN_GROUPS:
         raise InputError(
             f"The tasks form {count(len(groups), 'group')}, and three splits need at least "
-            f"{MIN_GROUPS}. Add tasks. Those that share a group or an input count once."
+            f"{MIN_GROUPS}. Add tasks. Those that share a group or an input count once. "
+            "For one deterministic problem, set tasks.single = true."
         )
     families = defaultdict(list)
     for members in groups.values():

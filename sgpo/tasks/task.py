@@ -32,6 +32,16 @@ class Task:
         return "" if self.target is None else as_text(self.target)
 
     @property
+    def document(self) -> dict[str, Any]:
+        """As the user's trusted commands get it."""
+        return {
+            "id": self.id,
+            "input": self.input,
+            "target": self.target,
+            "metadata": self.metadata,
+        }
+
+    @property
     def key(self) -> str:
         """Names everything that a harness or a built-in scorer can learn of the task."""
         return digest(self.input, self.target, self.metadata)

@@ -1,6 +1,6 @@
 """The proposer seam: whatever writes an edit's content."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -27,6 +27,7 @@ class Brief:
     seed: int
     objections: Sequence[Objection] = ()
     repair: Repair | None = None
+    snapshot: str | None = None  # the parent's
 
 
 class Draft(NamedTuple):
@@ -36,11 +37,4 @@ class Draft(NamedTuple):
 
 
 class Proposer(Protocol):
-    @property
-    def operations(self) -> Collection[str]: ...
-
-    @property
-    def repairs(self) -> bool:
-        """Whether an error message could lead it to a better second attempt."""
-
     def propose(self, brief: Brief) -> Draft: ...

@@ -20,8 +20,6 @@ LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
 @dataclass(frozen=True)
 class ExamplesProposer:
     limits: ChecksConfig
-    operations = ("add_examples",)
-    repairs = False
 
     def propose(self, brief: Brief) -> Draft:
         rng = Random(brief.seed)

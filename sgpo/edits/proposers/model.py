@@ -7,18 +7,16 @@ from sgpo.edits.evidence import ask_with_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Brief, Draft
 from sgpo.edits.replies import apply_blocks, usable_text
-from sgpo.edits.vocabulary import VOCABULARY, instruction_for
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.text import redact, trim
+from sgpo.vocabulary import instruction_for
 
 
 @dataclass(frozen=True)
 class ModelProposer:
     config: Config
     meter: Meter
-    operations = VOCABULARY
-    repairs = True
 
     def propose(self, brief: Brief) -> Draft:
         tab = Tab("proposal")
@@ -50,7 +48,8 @@ class ModelProposer:
             instruction=instruction_for(request),
             gradient=brief.gradient,
             objections=brief.objections,
-            limits=self.config.checks,
+            limits=self.config.checks.of_a_patch(request.scope == "code"),
+            code={path: text for path, text in brief.parent.code.items() if path in request.names},
             new_path=free_structure and brief.parent.path_for("NAME"),
             writes_files=free_structure or by_hand,
             repair=brief.repair and brief.repair._replace(reply=trim(brief.repair.reply, 2_000)),

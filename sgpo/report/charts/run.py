@@ -15,8 +15,8 @@ CROWDED_ROUNDS = 60
 Point = tuple[int, int]
 
 
-def score_chart(course: Course, by_tokens: bool) -> Chart:
-    places = course.tokens if by_tokens else list(range(len(course.tokens)))
+def score_chart(course: Course) -> Chart:
+    budget, places = course.spending
 
     def draw(canvas: Canvas) -> None:
         axes, strip = canvas.stacked(5, 1)
@@ -28,7 +28,7 @@ def score_chart(course: Course, by_tokens: bool) -> Chart:
         canvas.name_rows(strip, ["level 1", "level 2", "level 3"])
         strip.invert_yaxis()
         strip.set_xlim(0, max(places[-1], 1) * 1.02)
-        canvas.counts_along(strip, "tokens" if by_tokens else "round")
+        canvas.counts_along(strip, budget)
         canvas.legend()
 
     return Chart("Estimated score on validation", course.run.simulated, 3.9, draw)

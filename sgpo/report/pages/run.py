@@ -5,20 +5,22 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from sgpo.edits.vocabulary import VOCABULARY
 from sgpo.project import Project
 from sgpo.report.charts import Chart
+from sgpo.report.charts.code import best_chart, shape_chart
 from sgpo.report.charts.rows import Interval, bars_chart, changes_chart, intervals_chart
 from sgpo.report.charts.run import lineage_chart, score_chart
+from sgpo.report.code import flagged, kinds_table, patch_lines
 from sgpo.report.course import Course, course_of
 from sgpo.report.edits import Edit
 from sgpo.report.pages import Page
 from sgpo.report.summary import Summary, domain_pairs, summarise
 from sgpo.report.tables import Table
-from sgpo.report.tasks import TaskChange, output_of, task_changes
+from sgpo.report.tasks import Attempt, TaskChange, output_of, picture_of, task_changes
 from sgpo.report.words import cost, facts, headline, next_command, troubles
 from sgpo.store.records import Run
 from sgpo.text import trim
+from sgpo.vocabulary import applying_to
 
 MOST_TASKS = 12  # of those fixed, and of those broken, with their outputs
 PATCH_CHARACTERS = 3_000_000  # for all the edits together
@@ -27,6 +29,7 @@ PURPOSES = {
     "optimisation": "optimisation rollouts",
     "test": "release test",
     "proposal": "proposals",
+    "review": "cheat review",
     "rescoring": "rescoring the archive",
 }
 
@@ -35,7 +38,7 @@ def run_page(project: Project, run: Run) -> Page:
     summary, course = summarise(project, run), course_of(project.database, run)
     changes = task_changes(project, run) if summary.edits else []
     tables = [_rounds(course), _tasks(changes, project.config.scorer.span), _domains(run)]
-    tables += [_faults(summary), _coverage(summary), _tokens(summary)]
+    tables += [_faults(summary), _coverage(project, summary), _tokens(summary), kinds_table(course)]
     tables += [_parents(course), _candidates(summary)]
     values = {
         "summary": summary,
@@ -48,6 +51,9 @@ def run_page(project: Project, run: Run) -> Page:
         "charts": dict(_charts(project, summary, course)),
         "edits": _edits(project, summary),
         "changes": _side_by_side(project, changes),
+        "pictures": _pictures(project, changes),
+        "cheats": flagged(project, course),
+        "budget": course.spending[0].replace("round", "rounds"),
         "restarts": len(_tokens_by_round(course, "archive")),
     }
     return Page("run", run.id, run.simulated, tables, values)
@@ -60,33 +66,42 @@ def _charts(project: Project, summary: Summary, course: Course) -> Iterator[tupl
         gain = Interval("gain", test.gain, test.interval, run.verdict == "confirmed")
         yield "gain", intervals_chart("The gain's interval", simulated, "on held-out tasks", [gain])
     if course.rounds:
-        yield "score", score_chart(course, by_tokens=course.tokens[-1] > 0)
+        yield "score", score_chart(course)
     if any(candidate.standing for candidate in course.candidates):
         chain, kept = project.snapshots.chain, {edit.origin for edit in summary.edits}
         yield "lineage", lineage_chart(course, lambda s: len(chain(run.baseline, s)), kept)
     if pairs := {name: (before, after) for name, before, after, _ in _domains(run).rows}:
         yield "domains", changes_chart("Domains", simulated, f"score on {_split(run)}", pairs)
+    if any(candidate.code for candidate in course.candidates):
+        yield "best", best_chart(course)
+        yield "shape", shape_chart(course)
     if summary.faults:
         yield "faults", bars_chart("Faults", simulated, "candidates", _faults(summary))
     if summary.candidates:
-        yield "coverage", bars_chart("Operations", simulated, "candidates", _coverage(summary))
+        yield (
+            "coverage",
+            bars_chart("Operations", simulated, "candidates", _coverage(project, summary)),
+        )
     if summary.spent.tokens:
         yield "tokens", bars_chart("Tokens", simulated, "tokens", _tokens(summary).without("share"))
 
 
 def _split(run: Run) -> str:
-    return "the test split" if run.test else "validation"
+    return (
+        "the test split" if run.test else "the single problem" if run.verification else "validation"
+    )
 
 
 def _edits(project: Project, summary: Summary) -> list[tuple[Edit, list[str]]]:
     """Each with the lines of its patch."""
-    shown = []
-    parents = [summary.baseline, *(edit.snapshot for edit in summary.edits)]
-    for edit, parent in zip(summary.edits, parents, strict=False):
-        patch = project.snapshots.patch(parent, edit.snapshot).decode(errors="replace")
-        lines = trim(patch, PATCH_CHARACTERS // len(summary.edits)).rstrip("\n").split("\n")
-        shown.append((edit, lines))
-    return shown
+    each = PATCH_CHARACTERS // (len(summary.edits) or 1)
+    return [(edit, patch_lines(project, edit.snapshot, each)) for edit in summary.edits]
+
+
+def _pictures(project: Project, changes: list[TaskChange]) -> list[tuple[Attempt, bytes | None]]:
+    """Both sides of the task that gained most, if the scorer drew it."""
+    sides = [(side, picture_of(project, side)) for change in changes[-1:] for side in change.shown]
+    return sides if any(picture for _, picture in sides) else []
 
 
 def _side_by_side(project: Project, changes: list[TaskChange]) -> dict[str, Any]:
@@ -153,12 +168,12 @@ def _faults(summary: Summary) -> Table:
     return Table("faults", [("fault", ""), ("candidates", ","), ("for example", "")], rows)
 
 
-def _coverage(summary: Summary) -> Table:
+def _coverage(project: Project, summary: Summary) -> Table:
     tally = Counter((c.operation, c.outcome) for c in summary.candidates)
     outcomes = ("admitted", "rejected", "invalid")
     rows = [
-        (operation, category.scope, *(tally[operation, outcome] for outcome in outcomes))
-        for operation, category in VOCABULARY.items()
+        (own.operation, own.scope, *(tally[own.operation, outcome] for outcome in outcomes))
+        for own in applying_to(project.config.harness)
     ]
     return Table(
         "coverage", [("operation", ""), ("scope", ""), *((o, ",") for o in outcomes)], rows

@@ -11,6 +11,8 @@ TOO_COSTLY = "budget.{cap} has no room left for its release test"
 
 
 def least_gain(search: Search) -> float:
+    if search.config.tasks.single:  # there is no noise to stay clear of
+        return 1e-9 * search.config.scorer.span
     return LEAST_GAIN * search.config.scorer.span * (1 + 1e-9)
 
 
@@ -30,7 +32,7 @@ def judge(search: Search, candidates: list[Candidate]) -> list[Candidate]:
             rollouts = count(candidate.rollouts, "rollout")
             reason = f"{candidate.gain:+z.3f} on validation against the incumbent, in {rollouts}"
             if candidate not in enough:
-                reason += f"; needs {least_gain(search):+g}"
+                reason += f"; needs {least_gain(search):+g}" * (not search.config.tasks.single)
             elif candidate is not best:
                 reason += ", and another did better"
         outcome = "admitted" if candidate is best else "rejected"

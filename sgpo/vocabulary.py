@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from sgpo.config import HarnessConfig, ProposerConfig
 from sgpo.store.records import Request
 
 
@@ -34,8 +35,25 @@ VOCABULARY = {
          "Give it one job that no agent does well now."),
         ("structure", "remove_agent", 3, "Remove the agent {first} and every call to it."),
         ("structure", "reroute", 3, "Change the routing so that the work flows in a better order."),
+        ("code", "fix", 1, "Fix the defect in {first} that causes the commonest failure."),
+        ("code", "restructure", 1,
+         "Change how {first} goes about its work: its method, its steps or its data."),
+        ("code", "tune", 1, "Find better values for the numbers in {first}. Change only numbers."),
     ])
 }  # fmt: skip
+
+
+_SPECIALITIES = {"examples": ["add_examples"], "tune": ["tune"]}
+
+
+def operations_of(proposer: ProposerConfig) -> list[str]:
+    """Those that the kind in charge of each can write."""
+    return [o for o in VOCABULARY if o in _SPECIALITIES.get(proposer.kind_for(o), VOCABULARY)]
+
+
+def applying_to(harness: HarnessConfig) -> list[Category]:
+    code = bool(harness.code and harness.command)
+    return [c for c in VOCABULARY.values() if (code if c.scope == "code" else harness.agents)]
 
 
 def instruction_for(request: Request) -> str:

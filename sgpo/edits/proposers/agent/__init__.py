@@ -1,0 +1,124 @@
+"""A coding agent edits, tests and fixes a working copy of the parent, in a sandbox of its own."""
+
+import json
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from sgpo.edits.evidence import render_cases
+from sgpo.edits.invalid import Invalid
+from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.proposers.agent.history import history_file
+from sgpo.edits.proposers.agent.tries import Tries
+from sgpo.edits.proposers.tryouts import Tryouts
+from sgpo.edits.proposers.working_copy import helpers_of, request_document
+from sgpo.harness.tree import EXECUTABLE, File, Tree
+from sgpo.logs import get_logger
+from sgpo.models.gateway import Gateway
+from sgpo.models.meter import Tab
+from sgpo.project import Project
+from sgpo.replay.bench import Bench
+from sgpo.replay.runner import undisturbed
+from sgpo.sandbox.job import Channel, Job, Result, Stream
+from sgpo.store.capture import MAX_BYTES
+from sgpo.templates import render
+from sgpo.vocabulary import instruction_for
+
+log = get_logger(__name__)
+CASE_CHARACTERS = 6_000
+READ_ONLY = 0o100444
+
+
+class AgentProposer:
+    def __init__(self, project: Project, bench: Bench) -> None:
+        self._project, self._bench, self._settings = project, bench, project.config.proposer
+        self._helpers = helpers_of(project)
+        self._tools = [*bench.pool.traits.python, "-m", "sgpo.sandbox.guest_tools"]
+
+    def propose(self, brief: Brief) -> Draft:
+        return undisturbed(self._bench.budget, partial(self._once, brief))
+
+    def _once(self, brief: Brief) -> Draft:
+        bench, config, tab = self._bench, self._project.config, Tab("proposal")
+        calls, most = config.budget.rollout_calls, self._settings.tokens
+        gateway = Gateway(lambda _: bench.roster.proposer, tab, calls, hard_tokens=most)
+        tryouts, endings = Tryouts(self._project, bench, brief), list[str]()
+        with Tries(brief, tryouts, config) as tries:
+            job = self._job(brief, tries)
+            if not self._settings.agent_command:
+                steer = self._mini_swe_agent(gateway, job.stdin.decode(), brief.seed, endings)
+                shell = Channel(steer, {"SGPO_SHELL": "{address}"})
+                job = replace(job, channels={**job.channels, "shell": shell})
+            result = gateway.run(bench.pool, job, bench.budget)
+        failure = gateway.failure(result, job) or next(iter(endings), None)
+        return Draft(self._outcome(brief, result, failure), tokens=int(tab.cost.tokens))
+
+    def _job(self, brief: Brief, tries: Tries) -> Job:
+        config, settings, supplies = (
+            self._project.config,
+            self._settings,
+            self._bench.replayer.runner.supplies,
+        )
+        paths = list(dict.fromkeys(target.path for target in brief.targets))
+        task = render(
+            "sgpo.edits",
+            "agent",
+            brief=brief,
+            objections=brief.objections,
+            instruction=instruction_for(brief.request),
+            cases=render_cases(brief.cases, CASE_CHARACTERS),
+            limits=config.checks.of_a_patch(brief.request.scope == "code"),
+            command=config.harness.command,
+            settings=settings,
+        )
+        script = f"#!/bin/sh\nexec {shlex.join([*self._tools, 'try', *paths])}\n"
+        own = {
+            ".sgpo/request.json": File(json.dumps(request_document(brief)).encode()),
+            ".sgpo/try": File(script.encode(), EXECUTABLE),
+        }
+        if settings.history:
+            own[".sgpo/history.db"] = File(
+                history_file(self._project, self._bench.budget.account), READ_ONLY
+            )
+        return Job(
+            command=settings.agent_command or [*self._tools, "shell"],
+            stdin=task.encode(errors="replace"),
+            timeout_seconds=settings.timeout_seconds,
+            output_bytes=config.sandbox.output_bytes,
+            files={**brief.parent.tree, **supplies.links, **self._helpers, **own},
+            env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},
+            channels={"try": Channel(tries.serve, {"SGPO_TRY": "{address}"})},
+            collect_bytes=4 * MAX_BYTES,
+            alone=True,
+        )
+
+    def _mini_swe_agent(
+        self, gateway: Gateway, task: str, seed: int, endings: list[str]
+    ) -> Callable[[Stream], None]:
+        # Otherwise it prints a banner, and loads keys from the user's own settings for it.
+        os.environ["MSWEA_SILENT_STARTUP"] = "1"
+        os.environ["MSWEA_GLOBAL_CONFIG_DIR"] = str(self._project.config.state_folder)
+        from sgpo.edits.proposers.agent.mini import Steering  # noqa: PLC0415 - optional
+
+        seconds = self._project.config.sandbox.timeout_seconds * (1 + self._settings.tasks)
+        return Steering(gateway.endpoints, task, seed, seconds, endings).serve
+
+    def _outcome(self, brief: Brief, result: Result, failure: str | None) -> Tree | Invalid:
+        """What it had written by its cap stands, and meets the checks. Its scratch files do not."""
+        parent, wanted = brief.parent, {target.path for target in brief.targets}
+        if result.limit == "output" and not result.files:
+            return Invalid("proposer failed", f"the coding agent {failure}")
+        may_add = not brief.request.operation and brief.level == 3
+        edited = {
+            path: file
+            for path, file in result.files.items()
+            if path in parent.tree or path in wanted or (may_add and parent.may_add(path))
+        }
+        edited |= {path: parent.tree[path] for path in self._helpers if path in parent.tree}
+        if failure and edited == parent.tree:
+            return Invalid("proposer failed", f"the coding agent changed nothing, and {failure}")
+        if failure:
+            log.info(f"  {brief.request}: the coding agent {failure}; its work so far is kept")
+        return edited

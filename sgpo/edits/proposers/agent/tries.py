@@ -1,0 +1,72 @@
+"""The host's end of `.sgpo/try`: a coding agent's draft, scored on optimisation tasks."""
+
+import contextvars
+import io
+import json
+import threading
+from contextlib import AbstractContextManager
+
+from sgpo.config import Config
+from sgpo.edits.evidence import case_of, render_cases
+from sgpo.edits.proposers import Brief
+from sgpo.edits.proposers.tryouts import Tryouts
+from sgpo.errors import InputError
+from sgpo.harness.layout import load_harness
+from sgpo.harness.tree import with_text
+from sgpo.replay.replayer import mean_score
+from sgpo.sandbox.job import Stream
+from sgpo.store.capture import MAX_BYTES
+from sgpo.text import count
+
+REPLY_CHARACTERS = 6_000
+
+
+class Tries(AbstractContextManager["Tries"]):
+    def __init__(self, brief: Brief, tryouts: Tryouts, config: Config) -> None:
+        self._brief, self._tryouts, self._config = brief, tryouts, config
+        # Always the same tasks, so that two tries compare. Those that the parent failed come first.
+        known = [case.input for case in brief.cases if case.failed]
+        tasks = tryouts.next_tasks(tryouts.most_tasks)
+        tasks.sort(key=lambda task: known.index(task.input) if task.input in known else len(known))
+        self._tasks = tasks[: config.proposer.tasks]
+        self._turn, self._over = threading.Lock(), False
+        self._context, self._fatal = contextvars.copy_context(), list[Exception]()
+
+    def __exit__(self, *_: object) -> None:
+        """A cap or an outage that a try met is the run's, whatever the agent made of it."""
+        with self._turn:
+            self._over = True
+        if self._fatal:
+            raise self._fatal[0]
+
+    def serve(self, stream: Stream) -> None:
+        line = io.BufferedReader(stream).readline(MAX_BYTES)
+        with self._turn:
+            try:
+                reply = "" if self._over else self._context.run(self._tried, line)
+            except Exception as error:
+                self._fatal.append(error)
+                return stream.kill_job()
+        stream.write(json.dumps(reply).encode() + b"\n")
+        return None
+
+    def _tried(self, line: bytes) -> str:
+        parent, tasks = self._brief.parent, self._tasks[: self._tryouts.left]
+        if not tasks:
+            return "No rollouts are left for this edit. Finish with what you have."
+        tree = parent.tree
+        try:
+            texts = dict(json.loads(line))
+            for path in texts.keys() & {target.path for target in self._brief.targets}:
+                tree = with_text(tree, path, str(texts[path]))
+            load_harness(parent.config, tree)
+        except (InputError, ValueError, TypeError, RecursionError) as error:
+            return f"The harness does not load, so nothing was run. {error}"
+        (replays,) = self._tryouts.run([tree], tasks)
+        top = self._config.scorer.range[1]
+        cases = [case_of(r, top) for r in sorted(replays, key=lambda replay: replay.score.value)]
+        return (
+            f"Mean score {mean_score(replays):g} on {count(len(tasks), 'task')}; the top is "
+            f"{top:g}. {count(self._tryouts.left, 'rollout')} left.\n"
+            f"{render_cases(cases, REPLY_CHARACTERS)}"
+        )

@@ -1,0 +1,42 @@
+"""What a proposer that is a program is given: the request as JSON, and its own files."""
+
+from sgpo.edits.proposers import Brief
+from sgpo.errors import InputError
+from sgpo.harness.tree import File, Tree
+from sgpo.project import Project
+from sgpo.store.capture import is_private, read_file
+
+
+def request_document(brief: Brief) -> dict[str, object]:
+    return {
+        "scope": brief.request.scope,
+        "operation": brief.request.operation,
+        "level": brief.level,
+        "targets": [target.model_dump() for target in brief.targets],
+        "after": brief.request.after,
+        "gradient": brief.gradient,
+        "failures": [
+            {"input": c.input, "target": c.target, "output": c.output, "feedback": c.feedback}
+            for c in brief.cases
+            if c.failed
+        ],
+        "objections": [o.model_dump(include={"edit", "added", "reason"}) for o in brief.objections],
+        "seed": brief.seed,
+    }
+
+
+def helpers_of(project: Project) -> Tree:
+    """Each keeps its path from sgpo.toml, so the command reads the same in both places."""
+    config, tree = project.config, dict[str, File]()
+    for name in config.proposer.files:
+        source = config.resolve(name)
+        if not source.exists():
+            raise InputError(f"{source} does not exist. Correct proposer.files.")
+        if is_private(source.name) or not project.private.isdisjoint([source, *source.parents]):
+            raise InputError(f"A proposer may not see {name}. Take it out of proposer.files.")
+        place = source.relative_to(
+            config.folder if source.is_relative_to(config.folder) else source.parent
+        )
+        files = project.capture(source) if source.is_dir() else {"": read_file(source)}
+        tree |= {(place / path).as_posix(): file for path, file in files.items()}
+    return tree

@@ -1,0 +1,1 @@
+"""Source files: their tokens, their shape, and the numbers in them."""
