@@ -11,11 +11,13 @@ WEIGHTS = [
 ]
 
 spaces: dict[str, Any] = {}
+moments: dict[int, tuple[int, float, float]] = {}  # of each value: count, mean, squared deviations
 
 
 def reset(description: dict[str, Any]) -> None:
     """Before each episode. It describes the observations, and the actions."""
     spaces.update(description)
+    moments.clear()
 
 
 def act(observation: Any) -> Any:
@@ -28,13 +30,16 @@ def act(observation: Any) -> Any:
 
 
 def features(observation: Any) -> list[float]:
-    """Scaled to lie within ±1. Where there are more values than weights, they share."""
-    bounds = zip(spaces["observations"]["low"], spaces["observations"]["high"], strict=True)
-    scaled = [
-        math.tanh(value)
-        if low is None or high is None
-        else 2 * (value - low) / (high - low or 1) - 1
-        for value, (low, high) in zip(observation, bounds, strict=True)
-    ]
+    """Where there are more values than weights, they share."""
+    scaled = [standardised(place, value) for place, value in enumerate(observation)]
     width = len(WEIGHTS[0]) - 1
     return [sum(scaled[n::width]) / len(scaled[n::width]) for n in range(width)]
+
+
+def standardised(place: int, value: float) -> float:
+    """In standard deviations from its mean in this episode so far, so that no unit matters."""
+    count, before, squares = moments.get(place, (0, value, 0))
+    mean = before + (value - before) / (count + 1)
+    squares += (value - before) * (value - mean)
+    moments[place] = count + 1, mean, squares
+    return (value - mean) / (math.sqrt(squares / (count + 1)) or 1)
