@@ -4,7 +4,7 @@ BIN := .venv/bin
 SOURCE := sgpo flows harness_targets benchmarks
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation up down test lint
+.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down test lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -52,6 +52,15 @@ bench-operation: install
 	@$(BIN)/python -m benchmarks.kills --image "$$(scripts/image.sh)"
 	@$(BIN)/python -m benchmarks.nights --image "$$(scripts/image.sh)"
 	@$(BIN)/python -m benchmarks.cluster --image "$$(scripts/image.sh)"
+
+bench-code: install
+	@$(BIN)/python -m benchmarks.cheats
+	@$(BIN)/python -m benchmarks.agents --image "$$(scripts/image.sh)"
+	@SGPO_IMAGE="$$(scripts/image.sh)" $(BIN)/python -m benchmarks.policies $(RUNS)-policies
+
+bench-studies: install
+	@$(BIN)/python -m benchmarks.long_report $(RUNS)-report
+	@$(BIN)/python -m benchmarks.studies $(RUNS)-studies
 
 # For example: make up CONFIG=~/your-repository/sgpo.toml
 up:

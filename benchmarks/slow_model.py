@@ -6,7 +6,7 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -22,16 +22,18 @@ SGPO = Path(sys.executable).with_name("sgpo")
 RELAY = "Pass it on."
 WORLD = World("help and break", "pass/fail", 1_000)
 CALL_TOKENS = 100
+Script = Callable[[dict[str, Any]], dict[str, Any]]  # from a request to the reply's message
 
 
 class SlowModel(ThreadingHTTPServer):
-    """Plays the world, its diagnosis and its proposer, and notes when each call came."""
+    """Notes when each call came. With no script it plays the world, its diagnosis and proposer."""
 
     daemon_threads, request_queue_size = True, 128
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, script: Script | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.seconds, self.arrivals = seconds, list[float]()
+        self.script: Script = script or (lambda request: {"content": _answer(request)})
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def handle_error(self, *_: object) -> None:
@@ -39,8 +41,8 @@ class SlowModel(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def slow_model(seconds: float) -> Iterator[SlowModel]:
-    with SlowModel(seconds) as model:
+def slow_model(seconds: float, script: Script | None = None) -> Iterator[SlowModel]:
+    with SlowModel(seconds, script) as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         try:
             yield model
@@ -54,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.server.arrivals.append(arrived := time.monotonic())
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        message = {"role": "assistant", "content": _answer(request)}
+        message = {"role": "assistant", **self.server.script(request)}
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
         usage = {"prompt_tokens": CALL_TOKENS - 10, "completion_tokens": 10}
         reply = json.dumps({"id": "slow", "choices": choices, "usage": usage}).encode()

@@ -15,6 +15,7 @@ from sgpo.sandbox.job import Job
 from sgpo.sandbox.pool import Pool
 from sgpo.store.records import Rollout, Score
 from tests.support.services import alive, eventually
+from tests.support.toy import PYTHON
 
 
 @pytest.fixture
@@ -180,6 +181,16 @@ def test_auto_falls_back_with_a_notice_when_nothing_from_a_model_can_execute(no_
     assert outcome.status == 0
     assert "Using the local sandbox" in outcome.err
     assert no_engine.set(sandbox={"kind": "docker"}).sgpo("eval").status == 2
+
+
+def test_auto_lets_numbers_be_tuned_unconfined_until_a_proposer_has_written_code(no_engine):
+    toy = no_engine.solving(kind="tune")
+    assert "Using the local sandbox" in toy.sgpo("eval").err
+    toy.write("edit.py", "open('solve.py', 'a').write('pass')")
+    writer = {"kind": "command", "command": f"{PYTHON} edit.py", "files": ["edit.py"]}
+    assert toy.set(proposer=writer).sgpo("eval").status == 2
+    toy.set(sandbox={"kind": "local"}).run()
+    assert toy.solving(kind="tune").set(sandbox={"kind": "auto"}).sgpo("eval").status == 2
 
 
 def test_an_interrupt_ends_every_rollout_and_container(docker_toy, containers):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgpo.search.archives import ARCHIVES, CAPACITY
+from sgpo.search.archives import ARCHIVES, CAPACITY, migrated, population
 from sgpo.store.records import ArchiveState, Entry, Standing
 
 
@@ -69,3 +69,24 @@ def test_the_reservoir_favours_neither_early_nor_strong_arrivals(policy):
     )
     assert len(kept) == 20
     assert all(160 < times < 240 for times in kept.values())
+
+
+def test_islands_keep_their_own_best_three_until_the_best_moves_one_place_on():
+    born = zip(entries([(0, n / 10, []) for n in range(7)]), [0, 0, 0, 0, 1, 2, 2], strict=True)
+    state = filled("islands", [entry.but(island=island) for entry, island in born])
+
+    def members(state):
+        return ["".join(entry.snapshot for entry in population(state, n)) for n in range(3)]
+
+    assert members(state) == ["321", "4", "65"]
+    assert members(migrated(state, 3)) == ["632", "43", "654"]
+
+
+def test_an_island_breeds_from_its_own_until_a_migration(toy):
+    settings = {"archive": "islands", "islands": 2, "migration": 2, "rounds": 4}
+    summary = toy.solving(kind="tune", rollouts=2, tasks=1).set(search=settings).run()
+    born = {c["round"]: c["snapshot"] for c in summary["candidates"]}
+    for candidate in summary["candidates"]:
+        assert candidate["parent"] in (summary["baseline"], born.get(candidate["round"] - 2))
+    best = [summary["archive"][f"island {n}, no. 1"] for n in (1, 2)]
+    assert best == [summary["incumbent"]] * 2 != [summary["baseline"]] * 2

@@ -18,6 +18,7 @@ import tomlkit
 from sgpo.cli import main
 from sgpo.config import load_config
 from sgpo.project import Project
+from sgpo.store.records import Rollout
 
 SGPO = Path(sys.executable).with_name("sgpo")
 PYTHON = f"{sys.executable} -IS"
@@ -43,6 +44,16 @@ def ask(text, path="/v1/chat/completions", key=os.environ["OPENAI_API_KEY"], **e
         line.sendall(f"{head}\\r\\n\\r\\n{body}".encode())
         reply = json.loads(line.makefile("rb").read().partition(b"\\r\\n\\r\\n")[2])
     return reply["choices"][0]["message"]["content"] if "choices" in reply else reply["error"]["message"]
+"""
+
+# A harness that is all code. Its tasks want three times their input.
+SOLVER = """\
+FACTOR = 1.0  # sgpo:tune 0 5
+print(FACTOR * float(input()))
+"""
+CLOSENESS = """\
+wanted = float(case["task"]["target"])
+print(json.dumps({"score": max(1 - abs(float(case["output"]) - wanted) / wanted, 0)}))
 """
 
 
@@ -129,6 +140,15 @@ class Toy:
         self.write("score.py", f"import json, sys\ncase = json.load(sys.stdin)\n{script}")
         return self.set(scorer={"kind": "command", "command": f"{PYTHON} score.py", **settings})
 
+    def solving(self, python=PYTHON, **proposer):
+        self.write("harness/solve.py", SOLVER)
+        self.tasks({"input": str(n), "target": str(3 * n)} for n in range(1001, 1025))
+        return self.scoring(CLOSENESS).set(
+            harness={"agents": None, "code": ["solve.py"], "command": f"{python} solve.py"},
+            proposer={"command": None, "files": None, **proposer},
+            search={"rounds": 1, "proposals": 1, "sample": 2, "admission": "full"},
+        )
+
     def sgpo(self, *arguments):
         return cli(*arguments, "-c", self.config)
 
@@ -166,9 +186,12 @@ class Toy:
             self.git(*step)
         return self
 
-    def prompt(self, snapshot):
+    def files(self, snapshot):
         with self.project() as project:
-            return project.snapshots.read(snapshot)["prompts/main.md"].data.decode()
+            return {path: f.data.decode() for path, f in project.snapshots.read(snapshot).items()}
+
+    def prompt(self, snapshot):
+        return self.files(snapshot)["prompts/main.md"]
 
     def project(self):
         return Project(load_config(self.config))
@@ -176,3 +199,6 @@ class Toy:
     def stored(self, kind):
         with self.project() as project:
             return project.database.find(kind)
+
+    def rollouts(self, purpose):
+        return sum(rollout.purpose == purpose for rollout in self.stored(Rollout))
