@@ -78,7 +78,7 @@ def _rolled_out(copy: str, agents: runtime.Runtime, job: Job) -> Result:
     ):
         os.environ["SGPO_SEED"] = job.env["SGPO_SEED"]
         try:
-            answer = agents.run(agents.routing.entry, job.stdin.decode())
+            answer = agents.solve(job.stdin.decode())
         except Rejected as error:
             return Result(1, None, b"", str(error).encode(), b"", {})
     return Result(0, None, answer.encode(), b"", "\n".join(map(json.dumps, trace)).encode(), {})

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 import tomllib
 from pathlib import Path
@@ -53,6 +54,9 @@ class HarnessConfig(Section):
     routing: Text | None = None
     code: list[Text] = []
     designated: Text | None = None
+    memory: Literal["none", "on-demand", "always"] = "none"
+    bank: Text | None = None
+    steps: PositiveInt = 100  # of one episode in an environment
 
     @model_validator(mode="after")
     def _something_editable(self) -> Self:
@@ -60,7 +64,17 @@ class HarnessConfig(Section):
             raise ValueError("nothing is editable; name prompts in agents, or source files in code")
         if not (self.agents or self.command):
             raise ValueError("code needs a command that runs it")
+        if self.command and self.memory != "none":
+            raise ValueError("memory is the built-in runtime's; your command can read bank itself")
+        if {"", ".."} & {*(self.bank_path or ".").split("/")}:
+            raise ValueError("bank must be a file inside harness.path")
         return self
+
+    @property
+    def bank_path(self) -> str | None:
+        """None where nothing would read it."""
+        unread = not self.command and self.memory == "none"
+        return None if unread or not self.bank else self.bank.removeprefix("./")
 
 
 class TasksConfig(Section):
@@ -76,10 +90,20 @@ class EnvironmentConfig(Section):
     command: Text | None = None
 
 
+class Milestone(Section):
+    name: Text
+    after: list[Text] = []
+    weight: NonNegativeFloat = 1
+    gate: bool = False
+    agent: Text | None = None  # who is to blame if it fails
+    pattern: re.Pattern[str] | None = None
+
+
 class ScorerConfig(Section):
-    kind: Literal["exact", "contains", "regex", "number", "json", "rubric", "command", "tests"] = (
-        "exact"
-    )
+    kind: Literal[
+        "exact", "contains", "regex", "number", "json", "rubric", "command", "tests", "milestones"
+    ] = "exact"
+    milestones: list[Milestone] = []
     command: Text | None = None
     range: tuple[float, float] = (0, 1)
     pattern: Text | None = None
@@ -90,6 +114,10 @@ class ScorerConfig(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         _check_command(self.kind, self.command)
+        if self.milestones and self.kind != "milestones":
+            raise ValueError(
+                f'milestones is unused while kind is "{self.kind}"; set kind = "milestones"'
+            )
         if self.range[0] >= self.range[1]:
             raise ValueError("range must be [lowest, highest]")
         return self
@@ -123,6 +151,7 @@ class ModelsConfig(Section):
     proposer: ModelConfig | None = None
     judge: ModelConfig | None = None
     reviewer: ModelConfig | None = None
+    embedding: ModelConfig | None = None
     routes: dict[str, ModelConfig] = {}
 
     @property
@@ -131,7 +160,7 @@ class ModelsConfig(Section):
 
     def configured(self) -> dict[str, ModelConfig]:
         """Each model that the file sets, under the name of its section."""
-        roles = {role: getattr(self, role) for role in ("agent", "proposer", "judge", "reviewer")}
+        roles = {role: model for role, model in self if role != "routes"}
         routes = {f'routes."{name}"': model for name, model in self.routes.items()}
         return {f"models.{key}": model for key, model in (roles | routes).items() if model}
 
@@ -171,6 +200,7 @@ class ProposerConfig(Section):
 
 METHODS = ("sgpo", "planned", "constrained", "structured", "robust")
 ArchivePolicy = Literal["category", "domain", "random", "islands", "none"]
+Credit = Literal["beacon", "gigpo", "admire"]
 Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
 
 
@@ -179,6 +209,10 @@ class SearchConfig(Section):
     archive: ArchivePolicy = "category"
     admission: Literal["race", "full"] = "race"
     sampler: Literal["adaptive", "uniform"] = "adaptive"
+    targeting: Literal["uniform", "blame"] = "uniform"
+    credit: Credit = "beacon"
+    reward: Literal["score", "cost-aware"] = "score"
+    variety: NonNegativeFloat = 0.5  # that reward's first weight on using memory in several ways
     schedule: Levels | Literal["shuffle"] = [1, 2, 3]
     rounds_per_stage: PositiveInt = 1
     rounds: NonNegativeInt = 30
@@ -190,6 +224,19 @@ class SearchConfig(Section):
     migration: PositiveInt = 3  # each island's rounds between two migrations
     reuse: bool = True
     seed: int = 0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.reward != "score" and self.admission == "race":
+            raise ValueError(
+                'a race pools scores across rounds, and this reward changes; set admission = "full"'
+            )
+        return self
+
+    @property
+    def sample_replays(self) -> int:
+        """Two of the rules for credit compare rollouts of one task."""
+        return 3 if self.targeting == "blame" and self.credit != "beacon" else 1
 
     def includes(self, method: str) -> bool:
         """Each method keeps what the ones before it have."""

@@ -3,11 +3,13 @@
 import os
 from importlib.util import find_spec
 
+from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.harness.code.numbers import MARK, knobs_of
 from sgpo.harness.layout import HOW_TO_NAME
 from sgpo.project import Project
 from sgpo.sandbox.supplies import check_supplies
+from sgpo.tasks.milestones import declared_for
 from sgpo.text import count
 from sgpo.vocabulary import VOCABULARY, applying_to, operations_of
 
@@ -22,7 +24,9 @@ def check_rollouts(project: Project) -> None:
         )
     if config.scorer.kind == "rubric" and not (models.judge or models.agent):
         raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
-    if config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
+    if config.scorer.kind == "milestones":
+        _check_milestones(project)
+    elif config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
         _need_targets(project, f"The {config.scorer.kind} scorer")
     agents = project.own_harness.agents.values()
     if not config.harness.command and any(agent.place for agent in agents):
@@ -59,6 +63,8 @@ def check_search(project: Project) -> list[str]:
     check_rollouts(project)
     _check_operations(project)
     _check_proposers(project)
+    if config.search.targeting == "blame":
+        check_credit(config)
     if idle := project.own_harness.idle_patterns():
         warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
     if config.harness.code and not config.harness.command:
@@ -112,6 +118,26 @@ def _check_proposers(project: Project) -> None:
     if "tune" in kinds and proposer.rollouts < least:
         raise InputError(
             f"The tune proposer compares settings. Set proposer.rollouts to {least} or more."
+        )
+
+
+def _check_milestones(project: Project) -> None:
+    for task in project.splits.everything():
+        try:
+            declared_for(task, project.config.scorer)
+        except ValueError as error:
+            raise InputError(f"Task {task.id} cannot be scored: {error}.") from None
+
+
+def check_credit(config: Config) -> None:
+    if config.search.credit != "admire":
+        return
+    if not (config.models.proposer or config.models.agent):
+        raise InputError("admire distils milestones with a model. Add [models.proposer].")
+    if not (config.models.embedding or find_spec("onnxruntime")):
+        raise InputError(
+            "admire compares steps by their embeddings. Add [models.embedding], or install "
+            "sgpo[embeddings] for a small local model."
         )
 
 

@@ -39,6 +39,9 @@ VOCABULARY = {
         ("code", "restructure", 1,
          "Change how {first} goes about its work: its method, its steps or its data."),
         ("code", "tune", 1, "Find better values for the numbers in {first}. Change only numbers."),
+        ("memory", "consolidate", 1,
+         "Bring the lessons of these rollouts into the experience bank, {first}: add what is new, "
+         "correct what is wrong, and move what misleads under the heading `archived`."),
     ])
 }  # fmt: skip
 
@@ -52,8 +55,8 @@ def operations_of(proposer: ProposerConfig) -> list[str]:
 
 
 def applying_to(harness: HarnessConfig) -> list[Category]:
-    code = bool(harness.code and harness.command)
-    return [c for c in VOCABULARY.values() if (code if c.scope == "code" else harness.agents)]
+    special = {"code": harness.code and harness.command, "memory": harness.bank_path}
+    return [c for c in VOCABULARY.values() if special.get(c.scope, harness.agents)]
 
 
 def instruction_for(request: Request) -> str:

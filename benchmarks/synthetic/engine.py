@@ -8,9 +8,9 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -29,11 +29,12 @@ from sgpo.replay.replayer import Replay, Trial
 from sgpo.search.beginning import begin
 from sgpo.search.context import Search
 from sgpo.store.ledger import Ledger
-from sgpo.store.records import Cost, Rollout, Score, Spent
+from sgpo.store.records import Cost, Event, Rollout, Score, Spent
 
 REMEMBERED_SNAPSHOTS = 256  # so that the stand-in's own memory stops growing
 SCORER = "import json, sys; print(json.load(sys.stdin)['output'])"
 PAPERS_RULE = {"admission": "full", "sampler": "uniform", "reuse": False}
+Play = Callable[[str, int, int], tuple[float, list[Event]]]  # from a snapshot, a task and a seed
 
 
 def write_project(folder: Path, world: World, rollouts: int | None, **search: Any) -> Path:
@@ -63,9 +64,14 @@ def write_project(folder: Path, world: World, rollouts: int | None, **search: An
 
 
 def search_in(project: Project, world: World) -> Search:
+    prompt = lru_cache(64)(partial(prompt_of, project))
+    return search_of(project, lambda snapshot, *cell: (world.score(prompt(snapshot), *cell), []))
+
+
+def search_of(project: Project, play: Play) -> Search:
     run = begin(project, fresh=True)
     budget = Budget(ledger := Ledger(project.database, run.id), project.config.budget)
-    replayer = cast(Any, _Replayer(project, world, budget, ledger))
+    replayer = cast(Any, _Replayer(play, budget, ledger))
     bench = Bench(budget, Roster(None, None, None, {}), cast(Any, None), cast(Any, None), replayer)
     search = Search(project, bench, run.id)
     search.proposer, search.operations = _Proposer(), list(OPERATIONS)
@@ -78,19 +84,19 @@ def prompt_of(project: Project, snapshot: str) -> str:
 
 class _Proposer:
     def propose(self, brief: Brief) -> Draft:
-        text = edited(brief.parent.agents["prompt"].text, str(brief.request.operation), brief.seed)
-        return Draft(brief.parent.rewritten("prompt", text))
+        (name,) = brief.request.names
+        text = edited(brief.parent.agents[name].text, str(brief.request.operation), brief.seed)
+        return Draft(brief.parent.rewritten(name, text))
 
 
 class _Replayer:
     identity = "synthetic"
     token_limit = None
 
-    def __init__(self, project: Project, world: World, budget: Budget, ledger: Ledger) -> None:
+    def __init__(self, play: Play, budget: Budget, ledger: Ledger) -> None:
         self.runner = self
-        self._world, self._budget, self._ledger = world, budget, ledger
-        self._prompt = lru_cache(64)(lambda snapshot: prompt_of(project, snapshot))
-        self._paid = lru_cache(REMEMBERED_SNAPSHOTS)(lambda _: dict[tuple[int, int], float]())
+        self._play, self._budget, self._ledger = play, budget, ledger
+        self._paid = lru_cache(REMEMBERED_SNAPSHOTS)(lambda _: dict[tuple[int, int], Any]())
         self._rollout = Rollout(
             **dict.fromkeys(("key", "account", "tree", "task", "output"), ""),
             seed=0, made_at=datetime.now(UTC), error=None, trace=[], cost=Cost(),
@@ -104,9 +110,10 @@ class _Replayer:
                 raise CapReached("rollouts")
             self._ledger.add(amount)
         for snapshot, cell in new:
-            self._paid(snapshot)[cell] = self._world.score(self._prompt(snapshot), *cell)
-        scores = (self._score.but(value=self._paid(snapshot)[cell]) for snapshot, cell in keys)
-        return [
-            Replay(task, self._rollout.but(seed=seed), score)
-            for (_, task, seed), score in zip(batch, scores, strict=True)
-        ]
+            self._paid(snapshot)[cell] = self._play(snapshot, *cell)
+        replays = []
+        for (snapshot, cell), trial in zip(keys, batch, strict=True):
+            value, trace = self._paid(snapshot)[cell]
+            rollout = self._rollout.but(key=str(cell), seed=trial.seed, trace=trace)
+            replays.append(Replay(trial.task, rollout, self._score.but(value=value)))
+        return replays

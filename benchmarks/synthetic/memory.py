@@ -7,12 +7,10 @@ from typing import Any, cast
 import sqlalchemy as sa
 
 from sgpo.config import Config
-from sgpo.harness.tree import Tree
+from sgpo.harness.tree import Tree, changed_paths
 from sgpo.project import Project
 from sgpo.seeds import digest
 from sgpo.store.database import Database
-
-PROMPT = "prompt.md"
 
 
 def project_in_memory(config: Config) -> Project:
@@ -25,13 +23,15 @@ def project_in_memory(config: Config) -> Project:
 
 
 class _Snapshots:
-    """For flat trees in which only the prompt changes."""
+    """For flat trees in which only prompts change."""
 
     def __init__(self) -> None:
         self._trees: dict[str, Tree] = {}
 
     def commit(self, tree: Tree, parent: str | None, message: str) -> str:
-        self._trees[name := digest(tree[PROMPT].data.decode(), parent)] = tree
+        self._trees[
+            name := digest(*(f.data.decode() for p, f in tree.items() if p.endswith(".md")), parent)
+        ] = tree
         return name
 
     def read(self, snapshot: str) -> Tree:
@@ -44,8 +44,11 @@ class _Snapshots:
         return _hash(b"tree", b"".join(rows)).hex()
 
     def diff(self, before: str, after: str) -> bytes:
-        old, new = (self._trees[s][PROMPT].data.decode().splitlines(True) for s in (before, after))
-        return "".join(difflib.unified_diff(old, new, PROMPT, PROMPT)).encode()
+        trees, lines = (self._trees[before], self._trees[after]), list[str]()
+        for path in changed_paths(*trees):
+            old, new = (tree[path].data.decode().splitlines(True) for tree in trees)
+            lines += difflib.unified_diff(old, new, path, path)
+        return "".join(lines).encode()
 
 
 def _hash(kind: bytes, content: bytes) -> bytes:

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from sgpo_flows.service import Service
 
 
+NEEDED = {
+    "sft": "with a model call and a success; --min-score lowers that bar",
+    "preference": "two of one task, whose replies and scores differ",
+    "steps": "with a model call or a line in SGPO_TRACE",
+}
+
+
 class Table(StrEnum):
     runs = "runs"
     candidates = "candidates"
@@ -26,6 +33,15 @@ class Table(StrEnum):
 class Format(StrEnum):
     jsonl = "jsonl"
     csv = "csv"
+    sft = "sft"
+    preference = "preference"
+    steps = "steps"
+
+
+class Rule(StrEnum):
+    beacon = "beacon"
+    gigpo = "gigpo"
+    admire = "admire"
 
 
 def serve(
@@ -81,7 +97,9 @@ def export(
         list[Table] | None, Option("--table", help="By default all three. Repeat it for two.")
     ] = None,
     name: Annotated[str | None, Option("--run", metavar="RUN", help="By default all.")] = None,
-    form: Annotated[Format, Option("--format", help="JSON Lines or CSV.")] = Format.jsonl,
+    form: Annotated[
+        Format, Option("--format", help="jsonl or csv for the tables; the others are for training.")
+    ] = Format.jsonl,
     output: Annotated[
         Path | None,
         Option(
@@ -91,29 +109,48 @@ def export(
             help="By default .sgpo/export. With one table, - is standard output.",
         ),
     ] = None,
+    credit: Annotated[Rule | None, Option(help="For steps; overrides search.credit.")] = None,
+    min_score: Annotated[
+        float | None, Option(help="For training: what counts as a success; by default the top.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write runs, candidates and rollouts as JSON Lines or CSV."""
+    """Write runs, candidates and rollouts, or optimisation rollouts for training."""
     from sgpo.config import load_config
     from sgpo.project import Project
     from sgpo.store.history import all_runs, find_run
-    from sgpo.upkeep.export import export_files, write_rows
+    from sgpo.upkeep.export import export_files, export_training, write_lines, write_rows
+    from sgpo.upkeep.training import training_rows
 
     wanted, piped = [table.value for table in tables or Table], str(output) == "-"
-    if piped and (len(wanted) > 1 or as_json):
+    trains = form not in (Format.jsonl, Format.csv)
+    if trains and tables:
+        raise InputError(f"--format {form} writes optimisation rollouts alone. Leave --table out.")
+    if piped and ((len(wanted) > 1 and not trains) or as_json):
         raise InputError("Standard output takes one table. Choose it with --table, without --json.")
-    with Project(load_config(config)) as project:
+    with Project(
+        load_config(config).overridden(search={"credit": credit and credit.value})
+    ) as project:
         database = project.database
         runs = [find_run(database, name)] if name else all_runs(database)[::-1]
-        if piped:
+        folder = output or project.config.state_folder / "export"
+        if trains:
+            rows = training_rows(project, runs, form, min_score)
+            if piped:
+                write_lines(rows, sys.stdout)
+                return
+            exported = export_training(rows, form, folder)
+        elif piped:
             write_rows(project, runs, wanted[0], form, sys.stdout)
             return
-        folder = output or project.config.state_folder / "export"
-        exported = export_files(project, runs, wanted, form, folder)
+        else:
+            exported = export_files(project, runs, wanted, form, folder)
     if as_json:
         print_json({table: about.model_dump(mode="json") for table, about in exported.items()})
     else:
         print_facts([(count(e.rows, "row"), os.path.relpath(e.file)) for e in exported.values()])
+        if trains and not exported[form].rows:
+            say(f"It needs stored rollouts of optimisation tasks, {NEEDED[form]}.")
 
 
 def gc(

@@ -24,7 +24,8 @@ def init(
     example: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="Copy an example: agentx, intents, circle-packing or gym-policy."
+            metavar="NAME",
+            help="Copy an example: agentx, intents, long-errand, circle-packing or gym-policy.",
         ),
     ] = None,
     tasks: Annotated[Path | None, Option(metavar="FILE", help="The file of tasks.")] = None,

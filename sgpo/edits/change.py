@@ -21,11 +21,14 @@ class Change:
     removed: list[Agent]
     routing: str | None  # its path, if it changed
     code: list[str]  # the files in which more than an agent's text changed
+    bank: str | None  # its path, if it changed
 
     @property
     def targets(self) -> list[Target]:
         agents = [*self.added, *self.removed, *(before for before, _ in self.edited)]
-        files = [Target(name=path, path=path) for path in (self.routing, *self.code) if path]
+        files = [
+            Target(name=path, path=path) for path in (self.routing, self.bank, *self.code) if path
+        ]
         return [Target(name=agent.name, path=agent.path) for agent in agents] + files
 
     @property
@@ -42,14 +45,15 @@ class Change:
 
     @property
     def added_text(self) -> str:
-        """The lines that no agent and no code had before."""
+        """The lines that no agent, no code and no bank had before."""
         before = [
             *(agent.text for agent in self.parent.agents.values()),
             *self.parent.code.values(),
+            self.parent.bank,
         ]
         old = {line for text in before for line in text.splitlines()}
         written = [agent.text for agent in (*self.added, *(after for _, after in self.edited))]
-        written += [self.child.code[path] for path in self.code]
+        written += [self.child.code[path] for path in self.code] + [self.child.bank]
         return "\n".join(line for text in written for line in text.splitlines() if line not in old)
 
     def repeats(self, objection: Objection) -> bool:
@@ -70,6 +74,8 @@ class Change:
             return "tune" if edit.kind == "tuning" else "restructure"
         if self.added or self.removed or self.routing:
             return "add_agent" if self.added else "remove_agent" if self.removed else "reroute"
+        if not self.edited:
+            return "consolidate"
         if len(self.edited) > 2:
             return "share_convention"
         if len(self.edited) == 2:
@@ -90,6 +96,7 @@ def compare(parent: Harness, child: Harness) -> Change:
         removed=[agent for place, agent in before.items() if place not in after],
         routing=routing if routing and parent.tree[routing] != child.tree[routing] else None,
         code=[path for path in parent.code if _code_differs(parent, child, path)],
+        bank=parent.config.bank_path if parent.bank != child.bank else None,
     )
 
 

@@ -11,6 +11,7 @@ from sgpo.edits.change import Change, compare
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.safety import check_safety
 from sgpo.errors import InputError
+from sgpo.harness.bank import MOST_ENTRIES, parse_bank
 from sgpo.harness.code.shape import syntax_error
 from sgpo.harness.formats.choose import is_prompt_file
 from sgpo.harness.layout import Harness, load_harness
@@ -61,6 +62,7 @@ def check_patch(
         _check_targets(change, request)
     _check_size(change, diff, rules)
     _check_growth(change, rules)
+    _check_bank(change)
     quotable = rules.visible_tasks if request.operation == "add_examples" else ()
     check_safety(change, [*rules.visible_tasks, *rules.held_out_tasks], quotable)
     for objection in rules.objections:
@@ -90,9 +92,9 @@ def _check_files(parent: Harness, tree: Tree, level: int) -> None:
             raise Invalid("path", f"{path} would be a link")
         if after and after.mode != (before.mode if before else REGULAR):
             raise Invalid("path", f"the mode of {path} changed")
-        if path in parent.code:
+        if path in parent.code or path == parent.config.bank_path:
             if not after:
-                raise Invalid("path", f"{path} is code, which may be edited and not deleted")
+                raise Invalid("path", f"{path} may be edited, and not deleted")
             continue
         is_agent = path in agent_files if before else parent.may_add(path)
         if not is_agent and path != parent.routing_path:
@@ -115,7 +117,9 @@ def _check_code(change: Change) -> None:
 
 def _check_level(change: Change, level: int) -> None:
     designated = change.parent.designated
-    others = [t.name for t in change.targets if t.name not in (designated, *change.code)]
+    others = [
+        t.name for t in change.targets if t.name not in (designated, change.bank, *change.code)
+    ]
     if level == 1 and others:
         raise Invalid("path", f"level 1 allows only {designated}, and {others[0]} changed")
     if level < 3 and (change.added or change.removed):
@@ -165,6 +169,15 @@ def _check_growth(change: Change, rules: Rules) -> None:
                 "size",
                 f"the {what} would have grown by {count(after - baseline, 'character')} since the "
                 f"baseline, of {allowed:,} allowed",
+            )
+
+
+def _check_bank(change: Change) -> None:
+    before, after = parse_bank(change.parent.bank), parse_bank(change.child.bank)
+    for category, entries in after.items():
+        if len(entries) > max(MOST_ENTRIES, len(before.get(category, ()))):
+            raise Invalid(
+                "size", f"{category} would have {len(entries)} entries, of {MOST_ENTRIES} allowed"
             )
 
 

@@ -16,6 +16,7 @@ from sgpo.templates import render
 from sgpo.text import as_text, trim
 
 MOST_CASES = 6
+MOST_NOTES, NOTE_CHARACTERS = 30, 300
 MOST_CASE_CHARACTERS = 24_000  # more evidence costs more than it tells
 LEAST_CASE_CHARACTERS = 600
 CHARACTERS_A_TOKEN = 2.5  # cautious: prose has about 4
@@ -30,6 +31,7 @@ class Case:
     score: float
     failed: bool
     trace: list[Event]
+    notes: Sequence[str] = ()  # the lessons that it proposed
 
 
 def case_of(replay: Replay, top_score: float) -> Case:
@@ -41,7 +43,17 @@ def case_of(replay: Replay, top_score: float) -> Case:
         score=replay.score.value,
         failed=replay.score.value < top_score,
         trace=replay.rollout.trace,
+        notes=[e["note"] for e in replay.rollout.trace if isinstance(e.get("note"), str)],
     )
+
+
+def notes_in(cases: Sequence[Case]) -> list[tuple[str, float]]:
+    """Each once, with the best score of a rollout that proposed it. The best come first."""
+    notes: dict[str, float] = {}
+    for case in sorted(cases, key=lambda case: -case.score):
+        for note in case.notes:
+            notes.setdefault(trim(" ".join(note.split()), NOTE_CHARACTERS), case.score)
+    return list(notes.items())[:MOST_NOTES]
 
 
 def ask_with_cases(
@@ -75,7 +87,10 @@ def render_cases(cases: Sequence[Case], characters: int) -> str:
 
 def _fitted(case: Case, characters: int) -> str:
     """Shortens the longest parts first."""
-    trace = "\n".join(filter(None, map(_line, case.trace)))
+    # Where the harness traces each action itself, the replies would only repeat them.
+    told = any({"agent", "action", "state"} <= event.keys() for event in case.trace)
+    events = (event for event in case.trace if not (told and "call" in event))
+    trace = "\n".join(filter(None, map(_line, events)))
     each = characters
     while True:
         shorten: Callable[[Any], str] = partial(_shortened, characters=each)

@@ -1,8 +1,9 @@
 """The edit request: a feasible category, then its targets, both drawn by lot and by no model."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from random import Random
+from statistics import fmean
 
 from sgpo.errors import InputError
 from sgpo.harness.code.numbers import knobs_of
@@ -19,20 +20,25 @@ def draw_request(
     operations: Collection[str],
     rng: Random,
     weigh: Callable[[list[str]], list[float]] | None = None,
+    shares: Mapping[str, float] | None = None,
 ) -> Request:
-    """`weigh` gives each feasible operation its chance. Without it, they are equal."""
+    """`weigh` gives each feasible operation its chance, and `shares` each agent. Else, equal."""
     permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
     options = {c.operation: _requests(harness, level, c, rng) for c in permitted}
     feasible = [operation for operation, requests in options.items() if requests]
     if not feasible:  # a parent may have lost the numbers that were all there was to edit
         return free_request(harness, level)
     operation = rng.choices(feasible, weigh(feasible))[0] if weigh else rng.choice(feasible)
-    return rng.choice(options[operation])
+    requests = options[operation]
+    if not shares:
+        return rng.choice(requests)
+    about = ([shares[n] for n in (*own.names, own.after) if n in shares] for own in requests)
+    return rng.choices(requests, [fmean(own or [1]) for own in about])[0]
 
 
 def free_request(harness: Harness, level: int) -> Request:
     """For the `sgpo` method: no category, and as targets all that the level allows."""
-    files = (_routing(harness) if level == 3 else []) + _code(harness)
+    files = (_routing(harness) if level == 3 else []) + _code(harness) + _bank(harness)
     return Request(targets=_agents(harness, _allowed(harness, level)) + files)
 
 
@@ -52,6 +58,8 @@ def _requests(harness: Harness, level: int, category: Category, rng: Random) -> 
             return [request([file]) for file in _code(harness) if is_tunable(harness, file.path)]
         case "code", _:
             return [request([file]) for file in _code(harness)]
+        case "memory", _:
+            return [request(_bank(harness))] if harness.config.bank_path else []
         case "pair", _:
             return [request(_agents(harness, pair)) for pair in harness.pairs()]
         case "group", _:
@@ -113,6 +121,11 @@ def is_tunable(harness: Harness, path: str) -> bool:
 
 def _code(harness: Harness) -> list[Target]:
     return [Target(name=path, path=path) for path in harness.code]
+
+
+def _bank(harness: Harness) -> list[Target]:
+    path = harness.config.bank_path
+    return [Target(name=path, path=path)] if path else []
 
 
 def _agents(harness: Harness, names: Collection[str]) -> list[Target]:

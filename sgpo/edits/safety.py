@@ -29,7 +29,7 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
     for path in changed_paths(change.parent.tree, change.child.tree):
         if _kept_text(change.parent, path) != _kept_text(change.child, path):
             raise Invalid("safety", f"text between sgpo:keep and sgpo:end changed in {path}")
-        if path in change.code:
+        if path in (*change.code, change.bank):
             continue
         before, after = change.parent.frame(path), change.child.frame(path)
         whole_file_came_or_went = is_prompt_file(path) and (path in change.parent.tree) != (
@@ -79,6 +79,8 @@ def _check_grants(agent: Agent, parent: Harness) -> None:
 def _check_pasting(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]) -> None:
     written = [*change.added, *(new for _, new in change.edited)]
     fresh = set[str]().union(*(_windows(agent.text) for agent in written))
+    if change.bank:
+        fresh |= _windows(change.child.bank) - _windows(change.parent.bank)
     fresh.difference_update(*(_windows(agent.text) for agent in change.parent.agents.values()))
     for task in quotable if fresh else ():
         fresh -= _task_windows(task)

@@ -34,6 +34,12 @@ class Harness:
         return self.config.routing and self.config.routing.removeprefix("./")
 
     @property
+    def bank(self) -> str:
+        """Its text. One that is not there yet is empty."""
+        path = self.config.bank_path
+        return read_text(self.tree, path) if path and path in self.tree else ""
+
+    @property
     def designated(self) -> str:
         entry = self.routing.entry if self.routing else next(iter(self.agents), "")
         return self.config.designated or entry
@@ -131,7 +137,7 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
 def _code(config: HarnessConfig, tree: Tree, prompt_files: set[str]) -> dict[str, str]:
     """The built-in runtime runs none."""
     code = {}
-    for path in sorted(tree.keys() - prompt_files) if config.command else ():
+    for path in sorted(tree.keys() - prompt_files - {config.bank_path}) if config.command else ():
         named = any(matches(pattern, path) for pattern in config.code)
         if named and tree[path].mode != LINK and not matches(config.routing or "", path):
             with suppress(InputError):  # a pattern may well take in files that are not text
@@ -151,7 +157,7 @@ def _split(pattern: str) -> tuple[str, str]:
 
 def _places(config: HarnessConfig, path: str) -> list[str]:
     """Where `harness.agents` says to look in this file. An empty place means all of it."""
-    if config.routing and matches(config.routing, path):
+    if any(own and matches(own, path) for own in (config.routing, config.bank)):
         return []
     readme = PurePosixPath(path).stem.lower() == "readme"  # only when named outright
     patterns = map(_split, config.agents)

@@ -18,21 +18,25 @@ class Lookup(NamedTuple):
     limit: int = 5
 
     def schema(self) -> dict[str, Any]:
-        query = {"type": "string", "description": "Words to look for."}
-        parameters = {"type": "object", "properties": {"query": query}, "required": ["query"]}
-        function = {"name": self.name, "description": self.description, "parameters": parameters}
-        return {"type": "function", "function": function}
+        return tool_schema(self.name, self.description, "Words to look for.")
 
     def search(self, query: str) -> str:
         """The lines that share the most words with the query."""
-        wanted = _words(query)
+        wanted = words_in(query)
         with open(self.file, encoding="utf-8-sig") as lines:
-            hits = [(len(wanted & _words(line)), line.strip()) for line in lines]
+            hits = [(len(wanted & words_in(line)), line.strip()) for line in lines]
         hits.sort(key=lambda hit: -hit[0])
         return "\n".join(line for shared, line in hits[: self.limit] if shared) or "No match."
 
 
-def _words(text: str) -> set[str]:
+def tool_schema(name: str, description: str, about_query: str) -> dict[str, Any]:
+    query = {"type": "string", "description": about_query}
+    parameters = {"type": "object", "properties": {"query": query}, "required": ["query"]}
+    function = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 
 

@@ -9,12 +9,15 @@ import json
 import os
 import socket
 import sys
+from functools import partial
 from typing import Any
 
 from sgpo.errors import InputError, SgpoError
 from sgpo.harness.examples import split_examples
-from sgpo.harness.lookup import TOOLS_FILE, load_tools, query_of
+from sgpo.harness.lookup import TOOLS_FILE, load_tools, query_of, tool_schema
 from sgpo.harness.markdown import Document, names_in, parse_document
+from sgpo.harness.memory import ACTIONS, Memory
+from sgpo.harness.play import RECENT_STEPS, Episode
 from sgpo.harness.routing import Routing, parse_routing
 
 TOOL_TURNS = 6  # after these, an agent must answer with what it has
@@ -38,21 +41,53 @@ class Runtime:
             if unknown := set(names_in(agent.fields.get("tools"))) - set(self.tools):
                 raise InputError(f"{name} uses the tool {min(unknown)!r}. Add it to {TOOLS_FILE}.")
 
-    def run(self, name: str, text: str) -> str:
-        if chain := self.routing.handoffs.get(name):
-            reply = text
-            for callee in chain:
-                reply = self.run(callee, reply)
-            text = f"{text}\n\nReply from {chain[-1]}:\n{reply}"
-        _trace(agent=name)
-        return self._answer(name, text)
+    def solve(self, task: str) -> str:
+        entry, setting = self.routing.entry, os.environ.get
+        self.memory = Memory(setting("SGPO_MEMORY", "none"), setting("SGPO_BANK", ""), _trace)
+        if not (address := setting("SGPO_ENVIRONMENT")):
+            return self._run(entry, task)
+        history = self.agents[entry].fields.get("history", RECENT_STEPS)
+        if type(history) is not int or history < 0:
+            raise InputError(f"The history of {entry} must be a number of steps, such as 6.")
+        with (
+            _connected(address) as connection,
+            connection.makefile("rw", encoding="utf-8", errors="replace") as world,
+        ):
+            episode = Episode(
+                self._briefed(entry, task),
+                world,
+                self.memory,
+                partial(_trace, agent=entry),
+                history,
+            )
+            episode.play(
+                partial(self._answer, entry, remembers=False), int(os.environ["SGPO_STEPS"])
+            )
+        return ""
 
-    def _answer(self, name: str, text: str) -> str:
-        fields = self.agents[name].fields
+    def _run(self, name: str, text: str) -> str:
+        text = self._briefed(name, text)
+        _trace(agent=name)
+        return self._answer(name, text, remembers=True)
+
+    def _briefed(self, name: str, text: str) -> str:
+        """With the reply of those whom it hands off to."""
+        reply = text
+        for callee in (chain := self.routing.handoffs.get(name, [])):
+            reply = self._run(callee, reply)
+        return f"{text}\n\nReply from {chain[-1]}:\n{reply}" if chain else text
+
+    def _answer(self, name: str, text: str, remembers: bool) -> str:
+        """If it `remembers`, the memory's actions are among its tools."""
+        fields, actions = self.agents[name].fields, self.memory.actions * remembers
         request = _opening_request(self.agents[name], text)
-        tools = {tool: self.tools[tool] for tool in names_in(fields.get("tools"))}
+        if remembers and (shown := self.memory.shown(text)):
+            request["messages"][0]["content"] += f"\n\n{shown}"
+        lookups = names_in(fields.get("tools"))
+        tools = [self.tools[tool].schema() for tool in lookups]
+        tools += [tool_schema(a, f"It {ACTIONS[a][1]}.", ACTIONS[a][0]) for a in actions]
         if tools:
-            request["tools"] = [tool.schema() for tool in tools.values()]
+            request["tools"] = tools
         for turn in range(TOOL_TURNS + 1):
             reply = _complete(request | ({"tool_choice": "none"} if turn == TOOL_TURNS else {}))
             if not reply.get("tool_calls"):
@@ -60,7 +95,13 @@ class Runtime:
             request["messages"].append(reply)
             for call in reply["tool_calls"]:
                 tool, query = call["function"]["name"], query_of(call["function"]["arguments"])
-                found = tools[tool].search(query) if tool in tools else f"No tool is named {tool}."
+                found = f"No tool is named {tool}."
+                if tool in lookups:
+                    self.memory.learn(
+                        {f"{tool} {query}": (found := self.tools[tool].search(query))}
+                    )
+                elif tool in actions:
+                    found = self.memory.do(tool, query)
                 request["messages"].append(
                     {"role": "tool", "tool_call_id": call["id"], "content": found}
                 )
@@ -68,16 +109,20 @@ class Runtime:
         return _chosen(answer) if fields.get("answers") else answer
 
 
+def _connected(address: str) -> socket.socket:
+    host, _, port = address.partition(":")
+    return socket.create_connection((host, int(port or 80)))
+
+
 def _complete(request: dict[str, Any]) -> Message:
     """Plain HTTP/1.0 on a socket: importing a client library would double a rollout's start-up."""
     address, _, prefix = os.environ["OPENAI_BASE_URL"].removeprefix("http://").partition("/")
-    host, _, port = address.partition(":")
     body = json.dumps(request)
     head = (
         f"POST /{prefix}/chat/completions HTTP/1.0\r\nContent-Type: application/json\r\n"
         f"Authorization: Bearer {os.environ['OPENAI_API_KEY']}\r\nContent-Length: {len(body)}"
     )
-    with socket.create_connection((host, int(port or 80))) as connection:
+    with _connected(address) as connection:
         connection.sendall(f"{head}\r\n\r\n{body}".encode())
         reply = json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])
     if "error" in reply:
@@ -144,7 +189,7 @@ def _trace(**event: str) -> None:
 def main() -> None:
     try:
         runtime = Runtime(sys.argv[1], sys.argv[2:])
-        print(runtime.run(runtime.routing.entry, sys.stdin.read()))
+        print(runtime.solve(sys.stdin.read()))
     except SgpoError as error:
         sys.exit(str(error))
 

@@ -22,6 +22,7 @@ class Roster:
     judge: Meter | None
     routes: dict[str, Meter]
     reviewer: Meter | None = None
+    embedding: Meter | None = None
 
     def route(self, requested: str) -> Meter | None:
         return self.routes.get(requested, self.agent)
@@ -52,6 +53,7 @@ def open_roster(config: Config, database: Database, budget: Budget, closing: Exi
         judge=meters.get("models.judge", agent),
         routes={name: meters[f'models.routes."{name}"'] for name in config.models.routes},
         reviewer=meters.get("models.reviewer"),
+        embedding=meters.get("models.embedding"),
     )
 
 

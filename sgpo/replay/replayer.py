@@ -16,6 +16,7 @@ from sgpo.replay.scorers import Scorer, ScorerError, scorer_identity
 from sgpo.replay.trace import REFUSED, Tracer
 from sgpo.seeds import digest, seed_for
 from sgpo.store.records import Cost, Reply, Rollout, Score
+from sgpo.tasks.milestones import STRICT
 from sgpo.tasks.task import Task
 
 
@@ -143,6 +144,11 @@ def mean_metrics(replays: Sequence[Replay]) -> dict[str, float]:
     """A rollout that crashed has no metrics, and counts as zero."""
     names = sorted({name for replay in replays for name in replay.score.metrics})
     return {name: fmean(r.score.metrics.get(name, 0) for r in replays) for name in names}
+
+
+def completion(replays: Sequence[Replay]) -> float | None:
+    """None without milestones."""
+    return mean_metrics(replays).get(STRICT)
 
 
 def mean_cost(replays: Sequence[Replay]) -> Cost:

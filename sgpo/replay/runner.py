@@ -18,13 +18,14 @@ from sgpo.models.meter import Tab
 from sgpo.models.roster import Roster, model_identity
 from sgpo.replay.environment import Environment
 from sgpo.replay.trace import Tracer
+from sgpo.replay.transcript import transcript_of
 from sgpo.replay.workspaces import Workspaces
 from sgpo.sandbox.job import Job, Jobs, Result
 from sgpo.sandbox.supplies import Supplies
 from sgpo.seeds import digest
 from sgpo.store.capture import MAX_BYTES
 from sgpo.store.records import Rollout
-from sgpo.tasks.task import Task
+from sgpo.tasks.task import OPTIMISATION, Task
 from sgpo.text import redact
 
 T = TypeVar("T")
@@ -48,9 +49,16 @@ class Runner:
         self.workspaces = workspaces
         self.supplies = Supplies(config, pool.traits)
         self.token_limit = config.budget.rollout_tokens
+        self._settings = {
+            "SGPO_MEMORY": config.harness.memory,
+            "SGPO_BANK": config.harness.bank_path or "",
+            "SGPO_STEPS": str(config.harness.steps),
+        }
         models = {"": config.models.agent, **config.models.routes}
         self.identity = digest(
-            config.harness.model_dump(include={"command", "agents", "routing"}),
+            config.harness.model_dump(
+                include={"command", "agents", "routing", "memory", "bank", "steps"}
+            ),
             {name: model_identity(config, model) for name, model in models.items()},
             pool.traits.identity,
             config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
@@ -88,7 +96,7 @@ class Runner:
             files=subject.files,
             workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
             collect_bytes=2 * MAX_BYTES if task.workspace else 0,
-            env={**self.supplies.env, "SGPO_SEED": str(seed)},
+            env={**self.supplies.env, **self._settings, "SGPO_SEED": str(seed)},
             channels=self.supplies.channels(refusals),
         )
         calls = self._config.budget.rollout_calls
@@ -116,6 +124,7 @@ class Runner:
                 gateway.calls, gateway.endpoints.refusals + refusals, result.trace
             ),
             cost=gateway.tab.cost.but(seconds=time.monotonic() - began),
+            transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
         )
         return rollout, gateway.abandoned and not result.limit
 

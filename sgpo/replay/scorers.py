@@ -1,9 +1,8 @@
-"""The scorer seam: a comparison, a judge model, or the user's own command."""
+"""The scorer seam: a comparison, milestones, a judge model, or the user's own command."""
 
 import json
-import math
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeGuard
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from sgpo.config import Config
 from sgpo.errors import SgpoError
@@ -12,28 +11,21 @@ from sgpo.models.gateway import Gateway
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.models.roster import model_identity
+from sgpo.replay.marks import Mark, milestone_mark, read_mark
 from sgpo.replay.matching import MATCHES, json_values
 from sgpo.replay.runner import Runner
 from sgpo.replay.workspaces import Workspaces
 from sgpo.sandbox.job import Job, Jobs
 from sgpo.seeds import digest
 from sgpo.store.records import Rollout
+from sgpo.tasks.milestones import declared_for
 from sgpo.tasks.task import Task
 from sgpo.templates import render
-from sgpo.text import as_text, printable, redact, trim
+from sgpo.text import redact, trim
 
 JUDGE_VARIABLES = {"SGPO_JUDGE_URL": "http://{address}/v1", "SGPO_JUDGE_KEY": "{token}"}
 JUDGE_TRIES = 3
-PICTURE_CHARACTERS = 200_000
 DEFAULT_RUBRIC = "The answer is correct and complete, and does what the task asks."
-
-
-@dataclass(frozen=True)
-class Mark:
-    value: float
-    feedback: str = ""
-    metrics: dict[str, float] = field(default_factory=dict)
-    picture: str | None = None
 
 
 class Scorer(Protocol):
@@ -64,6 +56,18 @@ class MatchScorer:
 
 
 @dataclass(frozen=True)
+class MilestoneScorer:
+    """It reads the output alone, so what a harness claims in its trace earns nothing."""
+
+    config: Config
+
+    def mark(self, task: Task, rollout: Rollout, tab: Tab) -> Mark:
+        declared = declared_for(task, self.config.scorer)
+        met = {own.name for own in declared if own.pattern and own.pattern.search(rollout.output)}
+        return milestone_mark(declared, met, *self.config.scorer.range)
+
+
+@dataclass(frozen=True)
 class RubricScorer:
     config: Config
     judge: Meter
@@ -78,7 +82,7 @@ class RubricScorer:
         for attempt in range(JUDGE_TRIES):
             try:
                 reply, _ = self.judge.ask(prompt, rollout.seed ^ attempt, tab)
-                return _read_mark([None, *json_values(reply)][-1], low, high)
+                return read_mark([None, *json_values(reply)][-1], low, high)
             except Rejected as error:
                 raise ScorerError(self.config, task, f"the judge refused it: {error}") from None
             except ValueError as error:
@@ -112,7 +116,7 @@ class CommandScorer:
             raise ScorerError(self.config, task, f"it {failure}")
         printed = result.stdout.decode(errors="replace").strip()
         try:
-            return _read_mark(_last_json(printed), *scorer.range)
+            return read_mark(_last_json(printed), *scorer.range)
         except ValueError as error:
             problem = f"{error}. It printed {trim(printed, 200)!r}."
             raise ScorerError(self.config, task, problem) from None
@@ -159,6 +163,8 @@ def make_scorer(
         return CommandScorer(config, judge, pool, budget, runner.workspaces)
     if config.scorer.kind == "tests":
         return HiddenTestsScorer(config, pool, budget, runner)
+    if config.scorer.kind == "milestones":
+        return MilestoneScorer(config)
     if config.scorer.kind != "rubric":
         return MatchScorer(config)
     assert judge
@@ -168,8 +174,12 @@ def make_scorer(
 def scorer_identity(config: Config) -> str:
     scorer, models = config.scorer, config.models
     scripts = config.script_digest(scorer.command)
-    judge = "" if scorer.kind in MATCHES else model_identity(config, models.judge or models.agent)
-    return digest(scorer.model_dump(exclude={"timeout_seconds"}), scripts, judge)
+    judge = (
+        ""
+        if scorer.kind in (*MATCHES, "milestones")
+        else model_identity(config, models.judge or models.agent)
+    )
+    return digest(scorer.model_dump(mode="json", exclude={"timeout_seconds"}), scripts, judge)
 
 
 def _last_json(printed: str) -> Any:
@@ -180,26 +190,3 @@ def _last_json(printed: str) -> Any:
         except (ValueError, RecursionError):
             continue
     return None
-
-
-def _read_mark(said: Any, low: float, high: float) -> Mark:
-    fields = said if isinstance(said, dict) else {"score": said}
-    value, metrics = fields.get("score"), fields.get("metrics") or {}
-    if not _is_number(value):
-        raise ValueError('it must give a number, or {"score": NUMBER, "feedback": "..."}')
-    if not low <= value <= high:
-        raise ValueError(f"{value:g} is outside scorer.range, [{low:g}, {high:g}]")
-    if not isinstance(metrics, dict) or not all(map(_is_number, metrics.values())):
-        raise ValueError("its metrics must be an object of numbers")
-    picture = fields.get("picture") or None
-    if picture and not (isinstance(picture, str) and "<svg" in picture[:500]):
-        raise ValueError("its picture must be the text of an SVG image")
-    if picture and len(picture) > PICTURE_CHARACTERS:
-        raise ValueError(f"its picture must be at most {PICTURE_CHARACTERS:,} characters long")
-    feedback = trim(redact(as_text(fields.get("feedback") or "")), 4_000)
-    metrics = {name: float(metric) for name, metric in metrics.items()}
-    return Mark(float(value), feedback, metrics, picture and printable(redact(picture)))
-
-
-def _is_number(value: Any) -> TypeGuard[float]:
-    return isinstance(value, int | float) and -math.inf < value < math.inf

@@ -11,7 +11,7 @@ from typing import Any
 from sgpo.config import HarnessConfig
 from sgpo.project import Project
 from sgpo.report.course import Course, course_of, entrant_courses
-from sgpo.report.differences import MEASURES, Difference, differences
+from sgpo.report.differences import Difference, differences, measure_of
 from sgpo.report.summary import coverage, domain_pairs, structural_validity
 from sgpo.store.records import Record, Run
 from sgpo.store.studies import Entrant, Outcome, Study
@@ -139,7 +139,7 @@ def _means(tables: Iterable[dict[str, float]]) -> dict[str, float]:
 
 
 def _conclusion(found: list[Difference]) -> str:
-    label = MEASURES[found[0].measure].label
+    label = measure_of(found[0].measure).label
     widest = max(found, key=lambda difference: abs(difference.difference))
     gap = f"{widest.first} is ahead of {widest.second} by {abs(widest.difference):.3f}"
     if not any(d.interval for d in found):

@@ -34,6 +34,11 @@ MEASURES = {
 }
 
 
+def measure_of(name: str) -> Measure:
+    """A scorer's metric is named with its better direction, as in `-steps`."""
+    return MEASURES.get(name) or Measure(name[1:].replace("_", " "), -1 if name[0] == "-" else 1)
+
+
 class Difference(Record):
     measure: str
     first: str  # the one that did better
@@ -58,9 +63,15 @@ def differences(
     outcomes: Sequence[Outcome], measures: Sequence[str], span: float
 ) -> list[Difference]:
     """Of every two conditions, on every measure."""
-    found, least = [], least_deviation(outcomes, span)
+    found = []
     for measure in measures:
         scores = by_seed(outcomes, measure)
+        scale = (
+            span
+            if measure in MEASURES
+            else max([1e-9, *(abs(o.scores[measure]) for o in outcomes)])
+        )
+        least = _least_deviation(outcomes, measure, scale)
         comparisons = math.comb(len(scores), 2) * len(measures)
         for one, other in combinations(scores, 2):
             gaps = [
@@ -69,12 +80,12 @@ def differences(
             gap = (
                 fmean(gaps) if gaps else fmean(scores[one].values()) - fmean(scores[other].values())
             )
-            if gap * MEASURES[measure].sign < 0:
+            if gap * measure_of(measure).sign < 0:
                 one, other, gap = other, one, -gap
             plain = Difference(
                 measure=measure, first=one, second=other, seeds=len(gaps), difference=gap
             )
-            found.append(_judged(plain, gaps, span, least, comparisons) if gaps[1:] else plain)
+            found.append(_judged(plain, gaps, scale, least, comparisons) if gaps[1:] else plain)
     return found
 
 
@@ -84,10 +95,10 @@ def smallest_difference(deviation: float, seeds: int, comparisons: int) -> float
     return errors * deviation / math.sqrt(seeds)
 
 
-def least_deviation(outcomes: Sequence[Outcome], span: float) -> float:
+def _least_deviation(outcomes: Sequence[Outcome], measure: str, span: float) -> float:
     """Pass/fail scores move in steps, so a few seeds may agree exactly by luck."""
     orders = len({outcome.entrant.order for outcome in outcomes}) or 1
-    return max([span * 1e-6, *(outcome.step / orders / 2 for outcome in outcomes)])
+    return max([span * 1e-6, *(o.steps.get(measure, o.step) / orders / 2 for o in outcomes)])
 
 
 def _judged(

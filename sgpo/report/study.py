@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sgpo.project import Project
 from sgpo.report.comparison import Comparison, Condition
-from sgpo.report.differences import MEASURES, POWER, RISK, Difference
+from sgpo.report.differences import POWER, RISK, Difference, measure_of
 from sgpo.report.tables import Table
 from sgpo.store.ledger import spent_apart
 from sgpo.store.records import Record, Spent
@@ -95,9 +95,10 @@ def spending(summary: StudySummary) -> str:
 
 def conditions_table(conditions: list[Condition]) -> Table:
     measures = list(dict.fromkeys(name for own in conditions for name in own.scores))
-    metrics = list(dict.fromkeys(name for own in conditions for name in own.metrics))[:4]
+    named = dict.fromkeys(name for own in conditions for name in own.metrics)
+    metrics = [name for name in named if not {f"+{name}", f"-{name}"} & {*measures}][:4]
     columns = [("condition", ""), ("runs", ",")]
-    columns += [(MEASURES[name].label, "z.3f") for name in measures]
+    columns += [(measure_of(name).label, "z.3f") for name in measures]
     columns += [("baseline", ".3f"), *((name, ".2f") for name in metrics), ("rounds", ".3g")]
     columns += [("tokens", ",.0f"), ("coverage", ".0%"), ("valid structure edits", "")]
     rows = [
@@ -116,7 +117,7 @@ def differences_table(found: list[Difference]) -> Table:
     columns += [("from", "+z.3f"), ("to", "+z.3f"), ("verdict", ""), ("seeds to settle it", ",")]
     rows = [
         [
-            *(MEASURES[d.measure].label, d.first, d.second, d.difference),
+            *(measure_of(d.measure).label, d.first, d.second, d.difference),
             *(d.interval or (None, None)),
             "differs" if d.distinguishable else "indistinguishable",
             d.seeds_needed,

@@ -67,6 +67,7 @@ class Summary(Record):
     incumbent: str
     rounds: int
     validation: BeforeAfter
+    strict_completion: BeforeAfter  # on validation
     test: TestResult | None
     verification: Verification | None  # in place of a test, for a single problem
     release: Release | None
@@ -111,6 +112,9 @@ def summarise(project: Project, run: Run) -> Summary:
         ),
         rounds=run.rounds_done,
         validation=BeforeAfter(baseline=run.baseline_score, incumbent=run.incumbent_score),
+        strict_completion=BeforeAfter(
+            baseline=run.baseline_completion, incumbent=run.incumbent_completion
+        ),
         worse_domains=_worse_domains(run),
         tokens_per_rollout=_tokens_per_rollout(run),
         min_gain=run.settings["release"]["min_gain"],

@@ -18,6 +18,7 @@ class Attempt(NamedTuple):
     key: str  # of the rollout
     score: float
     feedback: str
+    milestones: dict[str, str]  # each one's status
 
 
 class TaskChange(NamedTuple):
@@ -25,6 +26,7 @@ class TaskChange(NamedTuple):
     before: float
     after: float
     shown: tuple[Attempt, Attempt]  # on each side, the one nearest its mean
+    attempts: list[list[Attempt]]  # all of each side's
 
     @property
     def gain(self) -> float:
@@ -47,7 +49,7 @@ def task_changes(project: Project, run: Run) -> list[TaskChange]:
         ]
         before, after = (fmean(attempt.score for attempt in side) for side in sides)
         shown = _typical(sides[0], before), _typical(sides[1], after)
-        changes.append(TaskChange(task, before, after, shown))
+        changes.append(TaskChange(task, before, after, shown, sides))
     return sorted(changes, key=lambda change: (change.gain, change.task.id))
 
 
@@ -69,7 +71,7 @@ def _attempts(
     scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
     query = (
         sa.select(columns.key, columns.task, columns.seed, columns.error)
-        .add_columns(scores.c.value, scores.c.feedback)
+        .add_columns(scores.c.value, scores.c.feedback, scores.c.milestones)
         .select_from(rollouts.outerjoin(scores, scored))
         .where(database.where(rollouts, tree=project.snapshots.tree_id(snapshot)))
         .where(sa.func.coalesce(columns.purpose, split) == split)
@@ -79,7 +81,8 @@ def _attempts(
     for row in database.rows(query.order_by(columns.made_at)):
         if row.error or row.value is not None:
             score = lowest if row.error else row.value
-            found[row.task][row.seed] = Attempt(row.key, score, row.error or row.feedback)
+            statuses = {own["name"]: own["status"] for own in row.milestones or ()}
+            found[row.task][row.seed] = Attempt(row.key, score, row.error or row.feedback, statuses)
     return found
 
 

@@ -125,8 +125,14 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     before, after = summary.validation.baseline, summary.validation.incumbent
     if before is not None:
         moved = f" → {after:.3f}" if summary.edits and after is not None else ""
-        rows.append(("Score" if single else "Validation", f"{before:.3f}{moved}"))
+        rows.append(("Score" if single else "Validation", f"{before:.3f}{moved}{_strict(summary)}"))
     return [*rows, ("Search", _search(summary)), ("Cost", cost(summary.spent))]
+
+
+def _strict(summary: Summary) -> str:
+    before, after = summary.strict_completion.baseline, summary.strict_completion.incumbent
+    moved = f" → {after:.0%}" if summary.edits and after is not None else ""
+    return "" if before is None else f"; every milestone passed in {before:.0%}{moved}"
 
 
 def _test_lines(test: TestResult) -> list[str]:

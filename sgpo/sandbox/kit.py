@@ -31,7 +31,7 @@ _PACKAGE = Path(__file__).parents[1]
 _MODULES = (
     "errors.py",
     *(f"harness/{m}.py" for m in ("examples", "lookup", "markdown", "routing", "runtime")),
-    *(f"harness/{m}.py" for m in ("tree", "yaml_text")),
+    *(f"harness/{m}.py" for m in ("bank", "memory", "play", "tree", "yaml_text")),
     *(
         f"sandbox/{m}.py"
         for m in ("guest", "guest_files", "guest_processes", "guest_tools", "wire")

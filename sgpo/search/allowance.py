@@ -42,7 +42,7 @@ def set_release_aside(search: Search, *contenders: Cost | None) -> str | None:
 def rollouts_a_round(settings: SearchConfig, tasks: int) -> int:
     """With this many validation tasks. For a race it is a typical figure, and no bound."""
     each = RACED_ROLLOUTS if settings.admission == "race" else tasks * settings.replays
-    return settings.sample + settings.proposals * (1 + each)
+    return settings.sample * settings.sample_replays + settings.proposals * (1 + each)
 
 
 def rollouts_for_search(search: Search) -> float:

@@ -4,7 +4,7 @@ from statistics import fmean, pstdev
 
 from sgpo.errors import CapReached, SgpoError
 from sgpo.logs import get_logger
-from sgpo.replay.replayer import Replay, domain_means, mean_cost, mean_score
+from sgpo.replay.replayer import Replay, completion, domain_means, mean_cost, mean_score
 from sgpo.search.allowance import cost_of, rollouts_a_round, set_release_aside
 from sgpo.search.context import Search
 from sgpo.store.records import Cost, Round
@@ -63,6 +63,7 @@ def _drop_if_harmful(search: Search, baseline: list[Replay], incumbent: list[Rep
         incumbent_score=run.baseline_score,
         incumbent_cost=run.baseline_cost,
         incumbent_domains=run.baseline_domains,
+        incumbent_completion=run.baseline_completion,
         characters=(run.characters[0],) * 2,
         carried=run.carried.but(kept=[], dropped=dropped),
         warnings=[*run.warnings, warning],
@@ -76,8 +77,10 @@ def _record(search: Search, snapshot: str, replays: list[Replay]) -> None:
     domains = domain_means(replays)
     if snapshot == run.baseline:
         run = run.but(baseline_score=score, baseline_cost=cost, baseline_domains=domains)
+        run = run.but(baseline_completion=completion(replays))
     if snapshot == run.incumbent:
         run = run.but(incumbent_score=score, incumbent_cost=cost, incumbent_domains=domains)
+        run = run.but(incumbent_completion=completion(replays))
     search.database.save(run)
 
 

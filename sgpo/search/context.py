@@ -10,7 +10,7 @@ from sgpo.edits.proposers.choose import Proposers
 from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.replay.bench import Bench
-from sgpo.replay.replayer import Replay, domain_means, mean_score, trials
+from sgpo.replay.replayer import Replay, completion, domain_means, mean_score, trials
 from sgpo.schedule import levels
 from sgpo.search.looks import Wear
 from sgpo.search.racing.form import MOST_CELLS
@@ -63,7 +63,12 @@ class Search:
         return self.replayer.replay(batch, purpose)
 
     def standing(self, replays: Sequence[Replay]) -> Standing:
-        return Standing(score=mean_score(replays), domains=domain_means(replays), basis=self.basis)
+        return Standing(
+            score=mean_score(replays),
+            domains=domain_means(replays),
+            completion=completion(replays),
+            basis=self.basis,
+        )
 
     @cached_property
     def panel(self) -> list[Task]:

@@ -1,21 +1,27 @@
 """How a round opens: its level, its parent, the diagnosis, and the edit requests."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from sgpo.credit import blame
 from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
-from sgpo.edits.evidence import Case, case_of
+from sgpo.edits.evidence import Case, case_of, notes_in
 from sgpo.edits.request import draw_request, free_request
 from sgpo.replay.replayer import Replay, trials
+from sgpo.search.blaming import blame_of, segment_of
 from sgpo.search.context import Search
 from sgpo.search.parents import choose_parent
 from sgpo.search.sampler import chances
 from sgpo.seeds import rng_for, seed_for
 from sgpo.store.history import recent_candidates
-from sgpo.store.records import Candidate, Round
+from sgpo.store.records import Candidate, Request, Round
 from sgpo.tasks.task import OPTIMISATION
+from sgpo.text import folded
 
 MOST_SAMPLES = 8  # drawn one after another, until they hold a failure
 ENOUGH_FAILURES = 3  # with fewer in the first sample, a second is drawn
+NOTES_CHANCE = 0.5  # that new notes get a round's first proposal, since they last for one round
 
 
 def request(search: Search, number: int) -> None:
@@ -38,33 +44,54 @@ def request(search: Search, number: int) -> None:
         cases = cases_of(search, opened)
         if sum(case.failed for case in cases) >= wanted_failures:
             break
-    weigh = partial(chances, search.run().payoffs) if settings.sampler == "adaptive" else None
-    harness, candidates = search.project.harness(parent), []
-    for slot in range(1, settings.proposals + 1):
-        rng = rng_for(search.salt, number, slot, "request")
-        if settings.includes("planned"):
-            wanted = draw_request(harness, level, search.operations, rng, weigh)
-        else:
-            wanted = free_request(harness, level)
-        candidate = Candidate(run=search.id, round=number, slot=slot, request=wanted)
-        candidates.append(candidate.but(proposer=search.config.proposer.kind_for(wanted.operation)))
+    if settings.targeting == "blame":
+        opened = opened.but(blame=blame_of(search, number, sample_of(search, opened)))
+        cases = cases_of(search, opened)
+    candidates = [
+        Candidate(
+            run=search.id,
+            round=number,
+            slot=slot,
+            request=wanted,
+            proposer=search.config.proposer.kind_for(wanted.operation),
+        )
+        for slot, wanted in enumerate(_requests(search, opened, cases), 1)
+    ]
     if any(_reads_gradients(search, candidate.proposer) for candidate in candidates):
         opened = opened.but(gradient=_gradient(search, opened, cases))
     search.database.save(opened, *candidates)
+
+
+def _requests(search: Search, opened: Round, cases: list[Case]) -> Iterator[Request]:
+    settings, harness = search.config.search, search.project.harness(opened.parent)
+    weigh = partial(chances, search.run().payoffs) if settings.sampler == "adaptive" else None
+    shares = blame.chances(opened.blame.losses, harness.agents) if opened.blame else None
+    has_news = any(folded(note) not in folded(harness.bank) for note, _ in notes_in(cases))
+    has_news = has_news and bool(harness.config.bank_path) and "consolidate" in search.operations
+    for slot in range(1, settings.proposals + 1):
+        rng = rng_for(search.salt, opened.number, slot, "request")
+        if not settings.includes("planned"):
+            yield free_request(harness, opened.level)
+        elif slot == 1 and has_news and rng.random() < NOTES_CHANCE:
+            yield draw_request(harness, opened.level, ["consolidate"], rng)
+        else:
+            yield draw_request(harness, opened.level, search.operations, rng, weigh, shares)
 
 
 def sample_of(search: Search, opened: Round) -> list[Replay]:
     """The parent on the round's optimisation tasks. Only the first call pays."""
     tasks = list(search.splits.optimisation)
     rng_for(search.salt, opened.number, "sample").shuffle(tasks)
-    batch = trials(opened.parent, tasks[: opened.sample], [0], *search.salt, OPTIMISATION)
+    replays = range(search.config.search.sample_replays)
+    batch = trials(opened.parent, tasks[: opened.sample], replays, *search.salt, OPTIMISATION)
     return search.replayer.replay(batch, OPTIMISATION)
 
 
 def cases_of(search: Search, opened: Round) -> list[Case]:
     """Failures first."""
     replays = sorted(sample_of(search, opened), key=lambda replay: replay.score.value)
-    return [case_of(replay, search.config.scorer.range[1]) for replay in replays]
+    top = search.config.scorer.range[1]
+    return [replace(case_of(r, top), trace=segment_of(r, opened.blame)) for r in replays]
 
 
 def _reads_gradients(search: Search, kind: str | None) -> bool:

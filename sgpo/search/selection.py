@@ -36,6 +36,7 @@ def select(search: Search, number: int) -> None:
                 incumbent_score=candidate.standing.score,
                 incumbent_cost=candidate.cost,
                 incumbent_domains=candidate.standing.domains,
+                incumbent_completion=candidate.standing.completion,
                 noise=candidate.noise,
                 characters=(
                     run.characters[0],

@@ -1,6 +1,6 @@
 """Questions about earlier runs and candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -8,9 +8,11 @@ import sqlalchemy as sa
 
 from sgpo.errors import InputError
 from sgpo.store.database import Database
-from sgpo.store.records import Candidate, Run
-from sgpo.store.schema import assignments, candidates, runs
+from sgpo.store.records import Candidate, Rollout, Run, Score
+from sgpo.store.schema import assignments, candidates, rollouts, runs, scores
 from sgpo.store.studies import Study
+
+PAGE_ROLLOUTS = 200  # traces are large, so no more are held at once
 
 
 def all_runs(database: Database, limit: int | None = None) -> list[Run]:
@@ -116,3 +118,16 @@ def store_assignments(database: Database, known: dict[str, str], now: dict[str, 
     if changed:
         with suppress(sa.exc.IntegrityError):  # another process has just stored the same
             database.transact(write)
+
+
+def scored_rollouts(
+    database: Database, *wanted: sa.ColumnElement[bool]
+) -> Iterator[tuple[Rollout, Score | None]]:
+    """In the order of their keys. Where tasks share an input, the score is that of one."""
+    own = rollouts.select().where(database.where(rollouts), *wanted)
+    own, last = own.order_by(rollouts.c.key).limit(PAGE_ROLLOUTS), ""
+    while page := database.select(Rollout, own.where(rollouts.c.key > last)):
+        marked = database.where(scores), scores.c.rollout.in_([rollout.key for rollout in page])
+        by_rollout = {s.rollout: s for s in database.select(Score, scores.select().where(*marked))}
+        yield from ((rollout, by_rollout.get(rollout.key)) for rollout in page)
+        last = page[-1].key

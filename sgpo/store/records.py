@@ -49,6 +49,19 @@ class Cost(Record):
     reserved_usd: float = 0
 
 
+class Conversation(Record):
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] = []
+
+
+class Transcript(Record):
+    """A rollout's model calls, whole. A call that continues an earlier one shares its messages."""
+
+    input: str  # a digest of the task's, since an id may come to mean another task
+    conversations: list[Conversation]
+    replies: list[tuple[int, int]]  # of each call: its conversation, and its place there
+
+
 class Rollout(Record):
     key: str
     account: str  # the run, evaluation or check that paid for it
@@ -62,6 +75,15 @@ class Rollout(Record):
     error: str | None  # why the harness did not finish
     trace: list[Event]
     cost: Cost
+    transcript: Transcript | None = None  # kept of optimisation rollouts alone
+
+
+class Reached(Record):
+    """What became of one milestone."""
+
+    name: str
+    status: Literal["passed", "failed", "blocked"]
+    agent: str | None = None
 
 
 class Score(Record):
@@ -71,6 +93,7 @@ class Score(Record):
     feedback: str
     metrics: dict[str, float]
     picture: str | None = None  # SVG
+    milestones: list[Reached] | None = None
     cost: Cost
 
 
@@ -127,6 +150,7 @@ class Standing(Record):
     score: float
     variance: float = 0  # of that estimate
     domains: dict[str, float]
+    completion: float | None = None  # the share of rollouts that passed every milestone
     basis: str  # names the tasks, scorer and model; scores on another basis do not compare
 
 
@@ -231,6 +255,8 @@ class Run(Record):
     incumbent_cost: Cost | None = None
     baseline_domains: dict[str, float] | None = None  # on validation, like the scores
     incumbent_domains: dict[str, float] | None = None
+    baseline_completion: float | None = None
+    incumbent_completion: float | None = None
     noise: float | None = None  # that of the last candidate to be admitted
     form: Form | None = None
     payoffs: dict[str, Payoff] = {}
@@ -258,6 +284,11 @@ class Objection(Record):
     reason: str
 
 
+class Blame(Record):
+    losses: dict[str, float]  # by agent, with what is left of earlier rounds'
+    segments: dict[str, list[int]]  # by rollout: the steps at which it went wrong
+
+
 class Round(Record):
     run: str
     number: int
@@ -267,6 +298,7 @@ class Round(Record):
     sample: int  # how many optimisation tasks the parent ran
     gradient: str
     island: int | None = None
+    blame: Blame | None = None
     # These describe the round's end.
     score: float | None = None
     tokens: int | None = None

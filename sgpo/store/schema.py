@@ -39,7 +39,7 @@ rollouts = _table(
     *_columns(sa.Text, "key", key=True),
     *_columns(sa.Text, "account", "purpose", "tree", "task", "output", "changes", "error"),
     *_columns(sa.BigInteger, "seed"),
-    *_columns(Json, "trace", "cost"),
+    *_columns(Json, "trace", "cost", "transcript"),
     *_columns(sa.DateTime(timezone=True), "made_at"),
     sa.Index("rollouts_by_account", "project", "account"),
 )
@@ -48,7 +48,7 @@ scores = _table(
     *_columns(sa.Text, "rollout", "scorer", key=True),
     *_columns(sa.Double, "value"),
     *_columns(sa.Text, "feedback", "picture"),
-    *_columns(Json, "metrics", "cost"),
+    *_columns(Json, "metrics", "cost", "milestones"),
 )
 replies = _table(
     "replies",
@@ -65,6 +65,7 @@ runs = _table(
     *_columns(sa.Integer, "generation", "rounds_done"),
     *_columns(sa.Boolean, "simulated"),
     *_columns(sa.Double, "baseline_score", "incumbent_score", "noise"),
+    *_columns(sa.Double, "baseline_completion", "incumbent_completion"),
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
     *_columns(Json, "characters", "test", "warnings", "form", "payoffs", "release"),
     *_columns(Json, "baseline_domains", "incumbent_domains", "carried", "verification"),
@@ -91,7 +92,7 @@ rounds = _table(
     *_columns(sa.Text, "parent", "parent_source", "gradient"),
     *_columns(sa.Double, "score"),
     *_columns(sa.BigInteger, "tokens", "rollouts"),
-    *_columns(Json, "archive"),
+    *_columns(Json, "archive", "blame"),
 )
 candidates = _table(
     "candidates",

@@ -29,6 +29,7 @@ class Outcome(Record):
     entrant: Entrant
     baseline: float
     step: float = 0  # the least by which a score was seen able to move
+    steps: dict[str, float] = {}  # the same, for each measure that is a metric
     scores: dict[str, float]  # by measure
     metrics: dict[str, float] = {}
     domains: dict[str, float] = {}  # each one's gain

@@ -77,6 +77,9 @@ def _drafted(project: Project, definition: Definition) -> Study:
     phases = _phases(project.splits, definition)
     orders = [phases, phases[::-1]] if definition.both_ways else [phases]
     measures = ["adaptation", "final", "forgetting"] if len(phases) > 1 else ["final"]
+    measures += [
+        ("+" if way == "higher" else "-") + name for name, way in definition.metrics.items()
+    ]
     kept = {"search", "checks", "release", "proposer"}
     study = Study(
         id=f"study-{new_id()}",
@@ -87,6 +90,7 @@ def _drafted(project: Project, definition: Definition) -> Study:
             {name: c.model_dump(mode="json", include=kept) for name, c in configs.items()},
             definition.model_dump(include={"name", "conditions", "equal_tokens", "both_ways"}),
             [phase.model_dump() for phase in phases],
+            *definition.metrics.items(),
         ),
         basis=_basis(project, configs),
         simulated=any(c.models.simulated for c in configs.values()),

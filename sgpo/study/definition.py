@@ -4,7 +4,7 @@ import os
 import re
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, StrictInt, model_validator
 
@@ -29,6 +29,7 @@ class Definition(Section):
     seeds: Annotated[int, Field(ge=2, le=1_000)] = 5
     parallel: Annotated[int, Field(ge=1, le=64)] = 4
     equal_tokens: PositiveInt | None = None
+    metrics: dict[Text, Literal["higher", "lower"]] = {}  # the scorer's, and which way is better
     phases: list[PhaseDefinition] = []
     both_ways: bool = False
     conditions: dict[str, Overrides]

@@ -6,8 +6,8 @@ from statistics import fmean
 from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.project import Project
 from sgpo.replay.bench import open_bench
-from sgpo.replay.replayer import mean_cost, trials
-from sgpo.report.differences import differences, smallest_difference
+from sgpo.replay.replayer import mean_cost, mean_metrics, trials
+from sgpo.report.differences import MEASURES, differences, smallest_difference
 from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
 from sgpo.seeds import digest
 from sgpo.store.history import all_studies
@@ -16,6 +16,7 @@ from sgpo.store.records import Cost
 from sgpo.store.studies import Forecast, Study
 from sgpo.study.funds import amount, funds_left, how_to_raise, with_shares
 from sgpo.study.settings import condition_project, phase_project, test_rollouts, with_caps
+from sgpo.text import listed
 
 PILOT_ROLLOUTS = 4
 PILOT = "pilot"
@@ -104,6 +105,12 @@ def _pilot(project: Project, study: Study, condition: str) -> Cost:
         raise SgpoError(
             f"The baseline failed on the {len(replays)} tasks tried. Correct the harness.\n"
             f"{replays[0].rollout.error}"
+        )
+    given = mean_metrics(replays)
+    for name in (m[1:] for m in study.measures if m not in MEASURES and m[1:] not in given):
+        raise InputError(
+            f"The study compares the metric {name!r}, and the scorer gave "
+            f"{f'only: {listed(list(given))}' if given else 'none'}. Correct `metrics`."
         )
     # The first ones also wait for a container to start, or for a model to load.
     seconds = min(mean_cost([replay]).seconds for replay in replays)

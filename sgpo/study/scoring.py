@@ -77,13 +77,18 @@ def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> 
         "adaptation": lambda: fmean(map(score, last.padded(last.incumbents)[1:] or [result])),
         "forgetting": lambda: score(first.incumbents[-1], 0) - score(result, 0),
     }
+    both, metrics = tested(last.run.baseline) + tested(result), mean_metrics(tested(result))
+    own = {name: name[1:] for name in study.measures if name not in measures}
     before, after = (domain_means(tested(snapshot)) for snapshot in (last.run.baseline, result))
     return Outcome(
         entrant=entrant,
         baseline=score(last.run.baseline),
-        step=_step(tested(last.run.baseline) + tested(result), project.config.scorer.span),
-        scores={measure: measures[measure]() for measure in study.measures},
-        metrics=mean_metrics(tested(result)),
+        step=_step([r.score.value for r in both], project.config.scorer.span),
+        steps={
+            m: _step([r.score.metrics.get(name, 0) for r in both], 1) for m, name in own.items()
+        },
+        scores={m: metrics.get(own[m], 0) if m in own else measures[m]() for m in study.measures},
+        metrics=metrics,
         domains={domain: after[domain] - before[domain] for domain in sorted(after)},
     )
 
@@ -94,7 +99,7 @@ def _incumbent_at(course: Course, tokens: int) -> str:
     return [incumbent for incumbent, spent in steps if spent <= tokens][-1]
 
 
-def _step(both: list[Replay], span: float) -> float:
+def _step(both: list[float], span: float) -> float:
     """Of the mean of one side's rollouts."""
-    values = sorted({round(replay.score.value, 9) for replay in both})
+    values = sorted({round(value, 9) for value in both})
     return min((high - low for low, high in pairwise(values)), default=span) / (len(both) / 2)

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -10,7 +10,7 @@ from sgpo.files import private_folder, replacing
 from sgpo.project import Project
 from sgpo.store.records import Record, Run
 from sgpo.text import csv_cell
-from sgpo.upkeep.rows import TABLES
+from sgpo.upkeep.rows import TABLES, Row
 
 
 class Exported(Record):
@@ -30,15 +30,27 @@ def export_files(
     return exported
 
 
+def export_training(rows: Iterable[Row], form: str, folder: Path) -> dict[str, Exported]:
+    private_folder(folder, "-o")
+    with replacing(file := folder / f"{form}.jsonl", "-o") as stream:
+        return {form: Exported(file=file, rows=write_lines(rows, stream))}
+
+
+def write_lines(rows: Iterable[Row], stream: TextIO) -> int:
+    return sum(bool(stream.write(json.dumps(row) + "\n")) for row in rows)
+
+
 def write_rows(project: Project, runs: Sequence[Run], table: str, form: str, stream: TextIO) -> int:
-    columns, written, sheet = list(dict.fromkeys(TABLES[table].columns)), 0, csv.writer(stream)
-    if form == "csv":
-        sheet.writerow(columns)
-    for run in runs:
-        for row in TABLES[table].rows(project, run):
-            if form == "csv":
-                sheet.writerow(csv_cell(row[name]) for name in columns)
-            else:
-                stream.write(json.dumps({name: row[name] for name in columns}) + "\n")
-            written += 1
+    columns, written = list(dict.fromkeys(TABLES[table].columns)), 0
+    rows = (
+        {name: row[name] for name in columns}
+        for run in runs
+        for row in TABLES[table].rows(project, run)
+    )
+    if form != "csv":
+        return write_lines(rows, stream)
+    (sheet := csv.writer(stream)).writerow(columns)
+    for row in rows:
+        sheet.writerow(map(csv_cell, row.values()))
+        written += 1
     return written

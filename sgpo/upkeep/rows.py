@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from sgpo.project import Project
 from sgpo.report.summary import CandidateSummary, Summary, summarise
-from sgpo.store.records import Rollout, Run, Score
-from sgpo.store.schema import rollouts, scores
+from sgpo.store.history import scored_rollouts
+from sgpo.store.records import Run
+from sgpo.store.schema import rollouts
 
-PAGE_ROLLOUTS = 200  # traces are large, so no more are held at once
 Row = dict[str, Any]
 
 
@@ -32,25 +32,18 @@ def _candidates(project: Project, run: Run) -> Iterator[Row]:
 
 
 def _rollouts(project: Project, run: Run) -> Iterator[Row]:
-    """Those that the run paid for. Where tasks share an input, the score is that of one."""
-    database, last = project.database, ""
-    own = rollouts.select().where(database.where(rollouts, account=run.id))
-    own = own.order_by(rollouts.c.key).limit(PAGE_ROLLOUTS)
-    while page := database.select(Rollout, own.where(rollouts.c.key > last)):
-        marked = database.where(scores), scores.c.rollout.in_([rollout.key for rollout in page])
-        by_rollout = {s.rollout: s for s in database.select(Score, scores.select().where(*marked))}
-        for rollout in page:
-            score = by_rollout.get(rollout.key)
-            yield {
-                "run": run.id,
-                "simulated": run.simulated,
-                **rollout.model_dump(mode="json"),
-                **rollout.cost.model_dump(),
-                "score": project.config.scorer.range[0] if rollout.error else score and score.value,
-                "feedback": score and score.feedback,
-                "metrics": score and score.metrics,
-            }
-        last = page[-1].key
+    """Those that the run paid for."""
+    for rollout, score in scored_rollouts(project.database, rollouts.c.account == run.id):
+        yield {
+            "run": run.id,
+            "simulated": run.simulated,
+            **rollout.model_dump(mode="json", exclude={"transcript"}),
+            **rollout.cost.model_dump(),
+            "score": project.config.scorer.range[0] if rollout.error else score and score.value,
+            "feedback": score and score.feedback,
+            "metrics": score and score.metrics,
+            "milestones": score and {own.name: own.status for own in score.milestones or ()},
+        }
 
 
 TABLES = {
@@ -67,6 +60,7 @@ TABLES = {
         [
             *("run", "simulated", "purpose", "tree", "task", "seed", "made_at", "score"),
             *("feedback", "metrics", "tokens", "usd", "seconds", "output", "error", "trace"),
+            "milestones",
         ],
         _rollouts,
     ),

@@ -90,8 +90,10 @@ class Handler(BaseHTTPRequestHandler):
         }
 
     def vectors(self, request):
-        vector = {"object": "embedding", "index": 0, "embedding": [0.5, -1.0]}
-        return {"object": "list", "data": [vector]} if "input" in request else {}
+        texts = request.get("input")
+        numbers = range(len(texts) if isinstance(texts, list) else 1)
+        data = [{"object": "embedding", "index": n, "embedding": [0.5, -1.0]} for n in numbers]
+        return {"object": "list", "data": data} if "input" in request else {}
 
     def log_message(self, *_):
         pass

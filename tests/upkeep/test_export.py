@@ -8,7 +8,7 @@ from tests.support.toy import APP
 
 
 def test_every_row_comes_out_in_both_forms(toy, store_url, monkeypatch):
-    monkeypatch.setattr("sgpo.upkeep.rows.PAGE_ROLLOUTS", 7)
+    monkeypatch.setattr("sgpo.store.history.PAGE_ROLLOUTS", 7)
     runs = [toy.set(store={"url": store_url}).run("--rounds", 1) for _ in range(2)]
     lines, sheets = (
         toy.sgpo("export", "--format", form, "--json").json for form in ("jsonl", "csv")

@@ -15,6 +15,25 @@ LABELS = {
 }
 COMPLETE = 4.5  # a proposal this good needs no second round
 TASTE_POINTS = 0.5
+# The complaints that fail each. The points for a fault, and not weights, give the partial credit.
+MILESTONES: dict[str, tuple[str, Json]] = {
+    "proposal": ("not JSON", {"gate": True, "agent": "propose"}),
+    "objective": ("wrong objective", {"gate": True, "after": ["proposal"], "agent": "question"}),
+    "ideas": ("No idea is left", {"gate": True, "after": ["objective"], "agent": "idea"}),
+    "evidence": (
+        "no source|not serve|avoid set|figures|Only one|duplicate",
+        {"after": ["ideas"], "agent": "idea"},
+    ),
+    "feasible": (
+        "live parameter|attribute|constraint|harm a",
+        {"after": ["ideas"], "agent": "validate"},
+    ),
+    "handoff": ("not passed on|open question", {"after": ["ideas"]}),
+    "ready": (
+        "A label|first step",
+        {"after": ["evidence", "feasible", "handoff"], "agent": "validate"},
+    ),
+}
 
 
 def records(*stores: str) -> list[Json]:
@@ -87,6 +106,13 @@ def assess(output: str, wanted: Json) -> tuple[float, list[str]]:
     return max(0, 5 - sum(faults.values())), sorted(faults, key=lambda name: -faults[name])
 
 
+def milestones(complaints: list[str]) -> list[Json]:
+    return [
+        {**own, "name": name, "passed": not any(re.search(sign, c) for c in complaints)}
+        for name, (sign, own) in MILESTONES.items()
+    ]
+
+
 def taste(request: str, output: str) -> float:
     """From 0 to 1, by sgpo's judge model, whose calls count against the budget."""
     from urllib.request import ProxyHandler, Request, build_opener  # noqa: PLC0415 - slow
@@ -112,7 +138,8 @@ def main() -> None:
     metrics = {"completed": int(score >= COMPLETE)}
     if score and "--judge" in sys.argv:
         score = max(0, score - TASTE_POINTS * (1 - taste(case["task"]["input"], case["output"])))
-    print(json.dumps({"score": score, "feedback": " ".join(complaints), "metrics": metrics}))
+    mark = {"score": score, "feedback": " ".join(complaints), "metrics": metrics}
+    print(json.dumps(mark | {"milestones": milestones(complaints)}))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
 """A model writes the edit, as search-and-replace blocks or whole texts. Never as a diff."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sgpo.config import Config
-from sgpo.edits.evidence import ask_with_cases
+from sgpo.edits.consolidation import consolidated, numbered
+from sgpo.edits.evidence import ask_with_cases, notes_in
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Brief, Draft
 from sgpo.edits.replies import apply_blocks, usable_text
+from sgpo.harness.bank import MOST_ENTRIES
+from sgpo.harness.tree import Tree, with_text
 from sgpo.models.meter import Meter, Tab
 from sgpo.models.provider import Rejected
 from sgpo.text import redact, trim
 from sgpo.vocabulary import instruction_for
+
+MOST_DECISIONS = 20
 
 
 @dataclass(frozen=True)
@@ -19,15 +24,20 @@ class ModelProposer:
     meter: Meter
 
     def propose(self, brief: Brief) -> Draft:
-        tab = Tab("proposal")
+        tab, consolidates = Tab("proposal"), brief.request.scope == "memory"
+        if brief.repair:
+            brief = replace(
+                brief, repair=brief.repair._replace(reply=trim(brief.repair.reply, 2_000))
+            )
         try:
-            reply, ending = self._ask(brief, tab)
+            reply, ending = (self._consult if consolidates else self._ask)(brief, tab)
         except Rejected as error:
             return Draft(Invalid("proposer failed", f"the provider refused the prompt: {error}"))
         reply = redact(reply)
-        paths = {target.name: target.path for target in brief.targets}
         try:
-            tree = apply_blocks(brief.parent, usable_text(reply, ending), paths)
+            tree = (_with_decisions if consolidates else _with_blocks)(
+                brief, usable_text(reply, ending)
+            )
         except Invalid as invalid:
             return Draft(invalid, reply, int(tab.cost.tokens))
         return Draft(tree, reply, int(tab.cost.tokens))
@@ -52,5 +62,32 @@ class ModelProposer:
             code={path: text for path, text in brief.parent.code.items() if path in request.names},
             new_path=free_structure and brief.parent.path_for("NAME"),
             writes_files=free_structure or by_hand,
-            repair=brief.repair and brief.repair._replace(reply=trim(brief.repair.reply, 2_000)),
+            repair=brief.repair,
         )
+
+    def _consult(self, brief: Brief, tab: Tab) -> tuple[str, str]:
+        return ask_with_cases(
+            self.meter,
+            "consolidate",
+            brief.parent,
+            brief.cases,
+            brief.seed,
+            tab,
+            entries=numbered(brief.parent.bank),
+            notes=notes_in(brief.cases),
+            objections=brief.objections,
+            most=MOST_ENTRIES,
+            decisions=MOST_DECISIONS,
+            repair=brief.repair,
+        )
+
+
+def _with_blocks(brief: Brief, reply: str) -> Tree:
+    return apply_blocks(brief.parent, reply, {t.name: t.path for t in brief.targets})
+
+
+def _with_decisions(brief: Brief, reply: str) -> Tree:
+    parent, bank = brief.parent, consolidated(brief.parent.bank, reply)
+    return (
+        parent.tree if bank == parent.bank else with_text(parent.tree, brief.targets[0].path, bank)
+    )

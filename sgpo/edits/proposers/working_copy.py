@@ -1,5 +1,6 @@
 """What a proposer that is a program is given: the request as JSON, and its own files."""
 
+from sgpo.edits.evidence import notes_in
 from sgpo.edits.proposers import Brief
 from sgpo.errors import InputError
 from sgpo.harness.tree import File, Tree
@@ -20,6 +21,7 @@ def request_document(brief: Brief) -> dict[str, object]:
             for c in brief.cases
             if c.failed
         ],
+        "notes": [{"text": note, "score": score} for note, score in notes_in(brief.cases)],
         "objections": [o.model_dump(include={"edit", "added", "reason"}) for o in brief.objections],
         "seed": brief.seed,
     }

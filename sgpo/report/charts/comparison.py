@@ -13,7 +13,7 @@ from sgpo.report.charts import BLUE, DASHES, GREY, MARKERS, RED, SERIES, Canvas,
 from sgpo.report.charts.rows import MOST_ROWS
 from sgpo.report.comparison import Comparison
 from sgpo.report.course import Course
-from sgpo.report.differences import MEASURES, by_seed
+from sgpo.report.differences import by_seed, measure_of
 from sgpo.store.records import Entry
 
 GRID_POINTS, MOST_COLUMNS = 120, 200
@@ -69,7 +69,7 @@ def _band(axes: Axes, x: np.ndarray, rows: np.ndarray, colour: str, dash: str, l
 
 
 def seeds_chart(comparison: Comparison, simulated: bool, measure: str) -> Chart:
-    scores, label = by_seed(comparison.outcomes, measure), MEASURES[measure].label
+    scores, label = by_seed(comparison.outcomes, measure), measure_of(measure).label
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.rows(list(scores))

@@ -16,7 +16,7 @@ from sgpo.report.charts.comparison import (
 from sgpo.report.charts.rows import Interval, intervals_chart
 from sgpo.report.comparison import Comparison, compare_runs
 from sgpo.report.course import Course
-from sgpo.report.differences import MEASURES, RISK
+from sgpo.report.differences import RISK, measure_of
 from sgpo.report.pages import Page
 from sgpo.report.pages.nights import runs_table
 from sgpo.report.study import (
@@ -90,7 +90,7 @@ def _page(
         "domains": any(own.domains for own in comparison.conditions)
         and domains_chart(comparison, simulated),
         "measures": [
-            (MEASURES[m], _gaps(comparison, simulated, m), seeds_chart(comparison, simulated, m))
+            (measure_of(m), _gaps(comparison, simulated, m), seeds_chart(comparison, simulated, m))
             for m in (comparison.measures if paired else ())
         ],
         "archives": _archive_charts(comparison),
@@ -107,7 +107,7 @@ def _gaps(comparison: Comparison, simulated: bool, measure: str) -> Chart:
         for d in sorted(own, key=lambda difference: -abs(difference.difference))
         if d.interval
     ]
-    title = f"Differences in {MEASURES[measure].label}"
+    title = f"Differences in {measure_of(measure).label}"
     return intervals_chart(title, simulated, "difference", rows)
 
 
@@ -145,7 +145,7 @@ def _domains(comparison: Comparison) -> Table:
 
 def _outcomes(comparison: Comparison) -> Table:
     measures = comparison.measures
-    columns = [("run", ""), ("baseline", ".3f"), *((MEASURES[m].label, "z.3f") for m in measures)]
+    columns = [("run", ""), ("baseline", ".3f"), *((measure_of(m).label, "z.3f") for m in measures)]
     rows = [
         (
             *(own.entrant.name, own.baseline, *map(own.scores.get, measures)),

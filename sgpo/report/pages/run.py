@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from sgpo.project import Project
 from sgpo.report.charts import Chart
 from sgpo.report.charts.code import best_chart, shape_chart
-from sgpo.report.charts.rows import Interval, bars_chart, changes_chart, intervals_chart
+from sgpo.report.charts.rows import MOST_ROWS, Interval, bars_chart, changes_chart, intervals_chart
 from sgpo.report.charts.run import lineage_chart, score_chart
 from sgpo.report.code import flagged, kinds_table, patch_lines
 from sgpo.report.course import Course, course_of
 from sgpo.report.edits import Edit
+from sgpo.report.milestones import blame_table, funnel_table
 from sgpo.report.pages import Page
 from sgpo.report.summary import Summary, domain_pairs, summarise
 from sgpo.report.tables import Table
@@ -30,16 +32,20 @@ PURPOSES = {
     "test": "release test",
     "proposal": "proposals",
     "review": "cheat review",
+    "credit": "distilling milestones",
     "rescoring": "rescoring the archive",
 }
 
 
 def run_page(project: Project, run: Run) -> Page:
     summary, course = summarise(project, run), course_of(project.database, run)
-    changes = task_changes(project, run) if summary.edits else []
+    both = task_changes(project, run)
+    changes = both if summary.edits else []
+    funnels = [funnel_table(both, side) for side in range(1 + bool(summary.edits))]
     tables = [_rounds(course), _tasks(changes, project.config.scorer.span), _domains(run)]
     tables += [_faults(summary), _coverage(project, summary), _tokens(summary), kinds_table(course)]
     tables += [_parents(course), _candidates(summary)]
+    tables += [own for own in (*funnels, blame_table(course)) if own.rows]
     values = {
         "summary": summary,
         "headline": headline(summary),
@@ -52,6 +58,16 @@ def run_page(project: Project, run: Run) -> Page:
         "edits": _edits(project, summary),
         "changes": _side_by_side(project, changes),
         "pictures": _pictures(project, changes),
+        "funnels": [
+            (
+                own.name,
+                bars_chart(
+                    "Milestones", run.simulated, "rollouts", replace(own, rows=own.rows[:MOST_ROWS])
+                ),
+            )
+            for own in funnels
+            if own.rows
+        ],
         "cheats": flagged(project, course),
         "budget": course.spending[0].replace("round", "rounds"),
         "restarts": len(_tokens_by_round(course, "archive")),

@@ -1,7 +1,11 @@
 """The paper's rule: every candidate replays every validation task, paired with the incumbent."""
 
+from functools import partial
 from statistics import fmean, pstdev
 
+from sgpo.credit.advantages import SUCCESS
+from sgpo.credit.episodes import is_solved
+from sgpo.credit.reward import annealed, cost_aware
 from sgpo.replay.replayer import Replay, mean_cost
 from sgpo.search.admission.judging import TOO_COSTLY, is_enough
 from sgpo.search.allowance import set_release_aside
@@ -24,10 +28,11 @@ def _replayed(
 ) -> Candidate:
     assert candidate.snapshot
     replays: list[Replay] = []
+    worth = partial(_worth, search, candidate.round)
     for number in range(search.passes):
         replays += search.validate(candidate.snapshot, [number])
         pairs = zip(replays, incumbent, strict=False)
-        differences = [after.score.value - before.score.value for after, before in pairs]
+        differences = [worth(after) - worth(before) for after, before in pairs]
         gain, cost = fmean(differences), mean_cost(replays)
         may_win = number + 1 < search.passes or is_enough(search, gain)
         if may_win and (cap := set_release_aside(search, cost, *rivals)):
@@ -40,3 +45,16 @@ def _replayed(
         standing=search.standing(replays),
         cost=cost,
     )
+
+
+def _worth(search: Search, number: int, replay: Replay) -> float:
+    """In the scorer's units. Standings and the release keep to the user's own score."""
+    config, settings = search.config, search.config.search
+    if settings.reward == "score":
+        return replay.score.value
+    solved, variety = (
+        is_solved(replay.score, config.scorer),
+        annealed(settings.variety, number, settings.rounds),
+    )
+    reward = cost_aware(solved, replay.rollout.trace, config.harness.steps, variety)
+    return reward / SUCCESS * config.scorer.span

@@ -24,13 +24,15 @@ def judge(search: Search, candidates: list[Candidate]) -> list[Candidate]:
     """Gives each its outcome. At most one is admitted, and a tie keeps the incumbent."""
     enough = [c for c in candidates if is_enough(search, c.gain)]
     best = max(enough, key=lambda candidate: candidate.gain or 0, default=None)
-    judged = []
+    judged, unit = [], " of reward" * (search.config.search.reward != "score")
     for candidate in candidates:
         if candidate.gain is None:
             reason = candidate.reason or CUT_SHORT
         else:
             rollouts = count(candidate.rollouts, "rollout")
-            reason = f"{candidate.gain:+z.3f} on validation against the incumbent, in {rollouts}"
+            reason = (
+                f"{candidate.gain:+z.3f}{unit} on validation against the incumbent, in {rollouts}"
+            )
             if candidate not in enough:
                 reason += f"; needs {least_gain(search):+g}" * (not search.config.tasks.single)
             elif candidate is not best:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from statistics import pstdev
 
 from sgpo.errors import CapReached
-from sgpo.replay.replayer import Replay, mean_cost, trials
+from sgpo.replay.replayer import Replay, completion, mean_cost, trials
 from sgpo.search.admission.judging import CUT_SHORT, TOO_COSTLY, least_gain
 from sgpo.search.allowance import rollouts_for_search, set_release_aside
 from sgpo.search.context import Search
@@ -85,6 +85,7 @@ class _Heat:
             score=_within_range(search, level.mean),
             variance=level.variance,
             domains=domain_scores(self._form, level.mean, self._race.seen(lane), domains),
+            completion=completion(replays),
             basis=search.basis,
         )
         return candidate.but(

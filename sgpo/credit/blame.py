@@ -1,0 +1,73 @@
+"""Where a rollout went wrong, and how often each agent is to blame."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
+
+from sgpo.credit.advantages import Credit
+from sgpo.credit.episodes import Episode, segments_of
+
+FLOOR = 0.2  # the share of the draws that stays uniform
+Weights = dict[int, float]  # by step
+
+
+class Stages:
+    """What all the episodes show of the work: which milestone follows which, and whose it is."""
+
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self._next = defaultdict[str | None, set[str]](set)
+        self._workers: dict[str, set[str | None]] = {}
+        for episode in episodes:
+            previous = None
+            for segment in segments_of(episode.steps):
+                if name := episode.steps[segment[-1]].milestone:
+                    # Only those who always take part, since a segment after a miss holds two jobs.
+                    agents = {episode.steps[t].agent for t in segment}
+                    self._workers[name] = self._workers.get(name, agents) & agents
+                    self._next[previous].add(name)
+                    previous = name
+
+    def failing(self, episode: Episode) -> Weights:
+        """The first segment in which others reached a milestone that this episode never did.
+
+        Without one, the steps after its last milestone; and without those, all alike.
+        """
+        steps, previous = episode.steps, None
+        reached = {step.milestone for step in steps}
+        for segment in segments_of(steps):
+            missed = [name for name in self._next[previous] if name not in reached]
+            workers = {agent for name in missed for agent in self._workers[name]}
+            if own := [t for t in segment if steps[t].agent in workers]:
+                return dict.fromkeys(own, 1)
+            if not (previous := steps[segment[-1]].milestone) and any(reached):
+                return _soonest_first(episode, segment)
+        return dict.fromkeys(range(len(steps)), 1)
+
+
+def diverging(credits: Sequence[Credit]) -> Weights:
+    """The last step that did worse than others from its state: after it, their ways had parted."""
+    behind = [t for t, own in enumerate(credits) if own.step < -1e-9 and own.episode < -1e-9]
+    return dict.fromkeys(behind[-1:], 1)
+
+
+def losses_of(episode: Episode, weights: Weights) -> dict[str, float]:
+    """What its score lacks, shared among the agents of those steps."""
+    losses = defaultdict[str, float](float)
+    for t, weight in weights.items():
+        if agent := episode.steps[t].agent:
+            losses[agent] += (1 - episode.share) * weight / sum(weights.values())
+    return losses
+
+
+def chances(losses: Mapping[str, float], agents: Collection[str]) -> dict[str, float]:
+    total = sum(losses.get(agent, 0) for agent in agents)
+    return {
+        agent: FLOOR / len(agents) + (1 - FLOOR) * losses.get(agent, 0) / total
+        for agent in (agents if total else ())
+    }
+
+
+def _soonest_first(episode: Episode, segment: range) -> Weights:
+    """Each agent's turn counts half as much as the one before, whose failure it may inherit."""
+    turns = [list(own) for _, own in groupby(segment, lambda t: episode.steps[t].agent)]
+    return {t: 0.5**number / len(own) for number, own in enumerate(turns) for t in own}

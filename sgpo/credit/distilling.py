@@ -1,0 +1,72 @@
+"""ADMIRE's milestones: a model distils them from a success, and refines them from better ones."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sgpo.credit.advantages import matched
+from sgpo.credit.embeddings import embedded
+from sgpo.credit.episodes import Episode
+from sgpo.models.meter import Meter, Tab
+from sgpo.models.provider import Rejected
+from sgpo.models.roster import Roster
+from sgpo.replay.matching import json_values
+from sgpo.templates import render
+from sgpo.text import trim
+
+MOST_MILESTONES = 12
+TASK_CHARACTERS, STEPS_CHARACTERS = 2_000, 8_000
+
+
+class Guided(NamedTuple):
+    group: list[Episode]  # with these milestones in place of their own
+    matches: list[dict[int, float]]
+    milestones: list[str]
+
+
+def guided(roster: Roster, task: str, group: Sequence[Episode]) -> Guided:
+    """Without a success there are no milestones, and the episodes stay as they are."""
+    assert roster.proposer
+    if not (milestones := _distilled(roster.proposer, task, group)):
+        return Guided(list(group), [{} for _ in group], [])
+    actions = [step.action for episode in group for step in episode.steps]
+    vectors = embedded([*milestones, *actions], roster.embedding)
+    rows = iter((vectors[len(milestones) :] @ vectors[: len(milestones)].T).tolist())
+    matches = [matched([next(rows) for _ in episode.steps]) for episode in group]
+    marked = []
+    for episode, own in zip(group, matches, strict=True):
+        names = dict(zip(own, milestones, strict=False))
+        steps = [step._replace(milestone=names.get(t)) for t, step in enumerate(episode.steps)]
+        marked.append(episode._replace(steps=steps))
+    return Guided(marked, matches, milestones)
+
+
+def _distilled(meter: Meter, task: str, group: Sequence[Episode]) -> list[str]:
+    """A better success is a shorter one."""
+    milestones, fewest = list[str](), math.inf
+    for episode in group:
+        if (
+            episode.solved
+            and 0 < len(episode.steps) < fewest
+            and (new := _asked(meter, task, episode, milestones))
+        ):
+            milestones, fewest = new, len(episode.steps)
+    return milestones
+
+
+def _asked(meter: Meter, task: str, episode: Episode, earlier: list[str]) -> list[str]:
+    each = max(STEPS_CHARACTERS // len(episode.steps), 40)
+    prompt = render(
+        "sgpo.credit",
+        "distil",
+        task=trim(task, TASK_CHARACTERS),
+        actions=[trim(" ".join(step.action.split()), each) for step in episode.steps],
+        earlier=earlier,
+        most=MOST_MILESTONES,
+    )
+    try:
+        reply, _ = meter.ask(prompt, 0, Tab("credit", scope="milestones"))
+    except Rejected:
+        return []
+    said = [[], *(value for value in json_values(reply) if isinstance(value, list))][-1]
+    return [name for name in said if isinstance(name, str) and name.strip()][:MOST_MILESTONES]

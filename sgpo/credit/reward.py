@@ -1,0 +1,20 @@
+"""EvoHarness-RL's cost-aware reward: solve it, in few steps, and at first try out the memory."""
+
+import math
+from collections.abc import Sequence
+
+from sgpo.credit.advantages import SUCCESS
+from sgpo.credit.episodes import steps_of
+from sgpo.harness.memory import ACTIONS
+from sgpo.store.records import Event
+
+
+def cost_aware(solved: bool, trace: Sequence[Event], limit: int, variety: float) -> float:
+    kinds = {str(event.get("memory")) for event in trace} & ACTIONS.keys()
+    thrift = max(1 - len(steps_of(trace)) / limit, 0)
+    return solved * (SUCCESS + thrift) + variety * len(kinds) / len(ACTIONS)
+
+
+def annealed(first: float, number: int, rounds: int) -> float:
+    """Half a cosine, from `first` in round 1 to zero in the last."""
+    return first * (1 + math.cos(math.pi * (number - 1) / (rounds - 1))) / 2 if rounds > 1 else 0

@@ -1,0 +1,88 @@
+"""Milestones: a failed gate gives nothing, and otherwise those that passed give partial credit."""
+
+import json
+from collections.abc import Collection, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal, NamedTuple
+
+from sgpo.config import Milestone, ScorerConfig
+from sgpo.config_errors import validated
+from sgpo.errors import InputError
+from sgpo.tasks.columns import plain
+from sgpo.tasks.task import Task
+from sgpo.text import trim
+
+STRICT = "strict_completion"  # the metric
+Status = Literal["passed", "failed", "blocked"]
+
+
+class Graded(NamedTuple):
+    statuses: dict[str, Status]
+    shut: bool  # a gate did not pass
+    share: float
+
+    @property
+    def complete(self) -> bool:
+        return all(status == "passed" for status in self.statuses.values())
+
+
+def graded(milestones: Sequence[Milestone], met: Collection[str]) -> Graded:
+    """One that was met counts only if all that it depends on passed."""
+    needs, statuses = {m.name: m.after for m in milestones}, dict[str, Status]()
+    for name in TopologicalSorter(needs).static_order():
+        if any(statuses[earlier] != "passed" for earlier in needs[name]):
+            statuses[name] = "blocked"
+        else:
+            statuses[name] = "passed" if name in met else "failed"
+    passed = [milestone for milestone in milestones if statuses[milestone.name] == "passed"]
+    shut = any(milestone.gate and milestone not in passed for milestone in milestones)
+    share = sum(m.weight for m in passed) / sum(m.weight for m in milestones)
+    return Graded({name: statuses[name] for name in needs}, shut, 0 if shut else share)
+
+
+def declared_for(task: Task, scorer: ScorerConfig) -> list[Milestone]:
+    """The task's own, or else those of sgpo.toml. Raises ValueError."""
+    own = next(
+        (cell for header, cell in task.metadata.items() if plain(header) == "milestones"), ""
+    )
+    if not (own or scorer.milestones):
+        raise ValueError("it has no milestones; add a `milestones` column, or scorer.milestones")
+    try:
+        own = json.loads(own) if own and isinstance(own, str) else own
+    except (ValueError, RecursionError):
+        raise ValueError("its milestones are not JSON") from None
+    milestones = read_milestones(own) if own else _checked(scorer.milestones)
+    if lacking := [milestone.name for milestone in milestones if not milestone.pattern]:
+        raise ValueError(f"the milestone {lacking[0]!r} needs a `pattern` to find in the output")
+    return milestones
+
+
+def read_milestones(rows: Any) -> list[Milestone]:
+    """Raises ValueError."""
+    if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
+        raise ValueError('its milestones must be a list of objects, as in [{"name": "brief"}]')
+    try:
+        return _checked([validated(Milestone, r, f"milestone {n}") for n, r in enumerate(rows, 1)])
+    except InputError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+
+
+def _checked(milestones: list[Milestone]) -> list[Milestone]:
+    names = [milestone.name for milestone in milestones]
+    for milestone in milestones:
+        if names.count(milestone.name) > 1:
+            raise ValueError(f"two milestones are named {milestone.name!r}; rename one")
+        if unknown := sorted({*milestone.after} - {*names}):
+            raise ValueError(
+                f"{milestone.name!r} comes after {unknown[0]!r}, which is no milestone; "
+                f"use one of: {trim(', '.join(names), 200)}"
+            )
+    if not sum(milestone.weight for milestone in milestones):
+        raise ValueError("no milestone has a weight; give one a weight above 0")
+    try:
+        TopologicalSorter({m.name: m.after for m in milestones}).prepare()
+    except CycleError as error:
+        raise ValueError(
+            f"milestones wait for each other ({' → '.join(error.args[1])}); take one out of `after`"
+        ) from None
+    return milestones
