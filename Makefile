@@ -37,6 +37,7 @@ bench: export OPENBLAS_NUM_THREADS = 1
 bench: install
 	@$(BIN)/python -m benchmarks.gain $(RUNS)-bench
 	@$(BIN)/python -m benchmarks.errors
+	@$(BIN)/python -m benchmarks.blame
 	@$(BIN)/python -m benchmarks.agentx_tokens
 	@$(BIN)/python -m benchmarks.long_run
 	@$(BIN)/python -m benchmarks.wall_time --image "$$(scripts/image.sh)"

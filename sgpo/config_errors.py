@@ -57,7 +57,9 @@ def _section_at(root: type[BaseModel], place: list[str]) -> tuple[type[BaseModel
 def _suggestion(key: str, section: type[BaseModel], root: type[BaseModel]) -> str:
     if close := difflib.get_close_matches(key, section.model_fields, n=1):
         return f"Did you mean {close[0]}?"
-    for name in root.model_fields:
-        if key in _section_at(root, [name])[0].model_fields:
-            return f"Did you mean {name}.{key}?"
+    sections = [
+        name for name in root.model_fields if key in _section_at(root, [name])[0].model_fields
+    ]
+    if sections:
+        return f"Did you mean {' or '.join(f'{name}.{key}' for name in sections)}?"
     return f"The keys there are: {', '.join(section.model_fields)}."

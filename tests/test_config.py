@@ -25,7 +25,7 @@ def test_three_keys_are_enough(load):
     [
         ("[search]\nronds = 3", r"search.ronds is not a known key. Did you mean rounds\?"),
         ("[serch]\nrounds = 3", r"Did you mean search\?"),
-        ("[search]\ntokens = 3", r"Did you mean budget.tokens\?"),
+        ("[search]\ntokens = 3", r"Did you mean proposer.tokens or budget.tokens\?"),
         ('[models.routes."a"]\nname = "x"\nbase_ur = "y"', r"Did you mean base_url\?"),
         ("[models.agent]\nmax_tokens = 3", "models.agent.name is missing"),
         ("[search]\nschedule = [4]", "levels 1, 2 and 3"),

@@ -98,7 +98,7 @@ class _Replayer:
         self._play, self._budget, self._ledger = play, budget, ledger
         self._paid = lru_cache(REMEMBERED_SNAPSHOTS)(lambda _: dict[tuple[int, int], Any]())
         self._rollout = Rollout(
-            **dict.fromkeys(("key", "account", "tree", "task", "output"), ""),
+            key="", account="", tree="", task="", output="",
             seed=0, made_at=datetime.now(UTC), error=None, trace=[], cost=Cost(),
         )  # fmt: skip
         self._score = Score(rollout="", scorer="", value=0, feedback="", metrics={}, cost=Cost())

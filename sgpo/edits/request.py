@@ -32,7 +32,7 @@ def draw_request(
     requests = options[operation]
     if not shares:
         return rng.choice(requests)
-    about = ([shares[n] for n in (*own.names, own.after) if n in shares] for own in requests)
+    about = ([shares[n] for n in (*own.names, own.after or "") if n in shares] for own in requests)
     return rng.choices(requests, [fmean(own or [1]) for own in about])[0]
 
 

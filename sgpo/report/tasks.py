@@ -40,7 +40,8 @@ def task_changes(project: Project, run: Run) -> list[TaskChange]:
     """On the test split if it was looked at, and otherwise on validation. The most lost first."""
     split, changes = TEST if run.test or run.verification else VALIDATION, []
     old, new = (_attempts(project, run, s, split) for s in (run.baseline, run.incumbent))
-    for task in (task for task in project.splits[split] if task.id in old and task.id in new):
+    tasks = project.splits.final if split == TEST else project.splits.validation
+    for task in (task for task in tasks if task.id in old and task.id in new):
         # A test's seeds belong to its pair, and other pairs have run this baseline too.
         paired = old[task.id].keys() & new[task.id].keys() if run.test else None
         sides = [

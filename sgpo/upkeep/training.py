@@ -56,13 +56,13 @@ def _groups(project: Project, runs: Sequence[Run], min_score: float | None) -> I
     database, simulated = project.database, {run.id: run.simulated for run in runs}
     tasks, keys = {digest(t.input): t for t in project.splits.optimisation}, defaultdict(list)
     index = sa.select(
-        rollouts.c.key, rollouts.c.account, rollouts.c.transcript["input"].as_string()
+        rollouts.c.key,
+        rollouts.c.account,
+        rollouts.c.transcript["input"].as_string().label("input"),
     )
-    for key, account, own in database.rows(
-        index.where(database.where(rollouts, purpose=OPTIMISATION))
-    ):
-        if account in simulated and own in tasks:
-            keys[own].append(key)
+    for row in database.rows(index.where(database.where(rollouts, purpose=OPTIMISATION))):
+        if row.account in simulated and row.input in tasks:
+            keys[row.input].append(row.key)
     for own in sorted(keys):
         attempts, stored = [], scored_rollouts(database, rollouts.c.key.in_(keys[own]))
         for rollout, score in sorted(stored, key=lambda pair: pair[0].made_at):

@@ -75,7 +75,7 @@ def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "score.py").write_text("mine")
     assert cli("init", tmp_path, "--example", "agentx").status == 2
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
-    assert "agentx, intents" in cli("init", tmp_path, "--example", "nothing").err
+    assert "agentx, circle-packing" in cli("init", tmp_path, "--example", "nothing").err
 
 
 def test_text_from_a_model_cannot_drive_the_terminal(toy):

@@ -36,7 +36,7 @@ def test_the_blank_controller_plays_a_whole_episode_from_docker(example, image, 
     episodes.write_text("".join(json.dumps(rows[n]) + "\n" for n in (*range(18), 128, 144)))
     config.write_text(f'{config.read_text()}kind = "docker"\nimage = "{image}"\n')
     outcome = cli("eval", "-c", config, "--json")
-    assert (outcome.json["score"], outcome.json["errors"]) == (blank, 0), outcome.err
+    assert (outcome.json["score"], outcome.json["crashed"]) == (blank, 0), outcome.err
 
 
 def test_an_unknown_environment_changes_nothing(example):
