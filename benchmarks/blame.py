@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from random import Random
+from statistics import fmean
 
 import numpy as np
 import tomlkit
@@ -19,7 +20,7 @@ from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.worlds import FIRST_LINE, SPLITS
 from sgpo.config import load_config
 from sgpo.search.loop import directly, evolve
-from sgpo.store.records import Candidate, Event
+from sgpo.store.records import Candidate, Event, Round
 
 AGENTS = [f"agent{number}" for number in range(1, 7)]
 STRONG, WEAK = 0.95, 0.5  # the chance of doing one's part
@@ -65,8 +66,8 @@ class Chain:
         return done / len(AGENTS), trace
 
 
-def measure(misleads: bool, targeting: str, budget: int, seed: int) -> tuple[float, float]:
-    """The true gain, and the share of the edits that went to the weak agent."""
+def measure(misleads: bool, targeting: str, budget: int, seed: int) -> tuple[float, ...]:
+    """The true gain, and the weak agent's share of all edits, and of those while it was weakest."""
     chain = Chain(seed, misleads)
     with tempfile.TemporaryDirectory() as folder:
         config = load_config(_write_project(Path(folder), targeting, budget, seed))
@@ -81,10 +82,15 @@ def measure(misleads: bool, targeting: str, budget: int, seed: int) -> tuple[flo
             before, after = (
                 chain.level(prompts(s)) for s in (search.run().baseline, search.run().incumbent)
             )
+            weakest = {
+                r.number: np.argmin(chain.chances(prompts(r.parent)))
+                for r in project.database.find(Round)
+            }
             edits = [
-                c.request.names == [AGENTS[chain.weak]] for c in project.database.find(Candidate)
+                (c.request.names == [AGENTS[chain.weak]], weakest[c.round] == chain.weak)
+                for c in project.database.find(Candidate)
             ]
-    return after - before, float(np.mean(edits))
+    return after - before, fmean(hit for hit, _ in edits), fmean(hit for hit, weak in edits if weak)
 
 
 def _write_project(folder: Path, targeting: str, budget: int, seed: int) -> Path:
@@ -101,6 +107,7 @@ def _write_project(folder: Path, targeting: str, budget: int, seed: int) -> Path
         "proposer": {"kind": "command", "command": "stood-in-for"},
         "search": {"rounds": 1_000, "seed": seed, "schedule": [2], "targeting": targeting},
         "budget": {"rollouts": budget},
+        "sandbox": {"concurrency": 1},  # the store in memory belongs to one thread
     }
     (folder / "sgpo.toml").write_text(tomlkit.dumps(settings))
     return folder / "sgpo.toml"
@@ -115,13 +122,20 @@ def main() -> None:
     # Uniform targeting reads no trace, so one world serves for both.
     arms = [(False, "uniform"), (False, "blame"), (True, "blame")]
     jobs = [(*arm, budget, seed) for arm in arms for budget in BUDGETS for seed in seeds]
-    results = np.array(on_every_core(measure, jobs)).reshape(len(arms), len(BUDGETS), len(seeds), 2)
+    results = np.array(on_every_core(measure, jobs)).reshape(len(arms), len(BUDGETS), len(seeds), 3)
     names = ("uniform", "blame", "blame, misled")
     print_table(
-        ("targeting", "edits to the weak agent", *(f"true gain at {n:,}" for n in BUDGETS)),
+        (
+            "targeting",
+            "rollouts",
+            "true gain",
+            "edits to the weak agent",
+            "while it is the weakest",
+        ),
         [
-            (name, mean(own[..., 1].mean(axis=0), ".0%"), *map(mean, own[..., 0]))
-            for name, own in zip(names, results, strict=True)
+            (name, f"{budget:,}", mean(own[:, 0]), mean(own[:, 1], ".0%"), mean(own[:, 2], ".0%"))
+            for name, arm in zip(names, results, strict=True)
+            for budget, own in zip(BUDGETS, arm, strict=True)
         ],
     )
     uniform, blamed = results[0, ..., 0], results[1, ..., 0]
