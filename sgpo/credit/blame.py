@@ -16,16 +16,18 @@ class Stages:
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
         self._next = defaultdict[str | None, set[str]](set)
+        self._before = defaultdict[str, set[str]](set)
         self._workers: dict[str, set[str | None]] = {}
         for episode in episodes:
-            previous = None
+            previous, passed = None, set[str]()
             for segment in segments_of(episode.steps):
                 if name := episode.steps[segment[-1]].milestone:
                     # Only those who always take part, since a segment after a miss holds two jobs.
                     agents = {episode.steps[t].agent for t in segment}
                     self._workers[name] = self._workers.get(name, agents) & agents
                     self._next[previous].add(name)
-                    previous = name
+                    self._before[name] |= passed
+                    previous, passed = name, passed | {name}
 
     def failing(self, episode: Episode) -> Weights:
         """The first segment in which others reached a milestone that this episode never did.
@@ -35,11 +37,13 @@ class Stages:
         steps, previous = episode.steps, None
         reached = {step.milestone for step in steps}
         for segment in segments_of(steps):
-            missed = [name for name in self._next[previous] if name not in reached]
-            workers = {agent for name in missed for agent in self._workers[name]}
+            missed = self._next[previous] - reached
+            if name := steps[segment[-1]].milestone:  # it skipped one, or its task has others
+                missed &= self._before[name]
+            workers = {agent for own in missed for agent in self._workers[own]}
             if own := [t for t in segment if steps[t].agent in workers]:
                 return dict.fromkeys(own, 1)
-            if not (previous := steps[segment[-1]].milestone) and any(reached):
+            if not (previous := name) and any(reached):
                 return _soonest_first(episode, segment)
         return dict.fromkeys(range(len(steps)), 1)
 

@@ -24,7 +24,7 @@ class Episode(NamedTuple):
 
 
 def episode_of(rollout: Rollout, score: Score, scorer: ScorerConfig) -> Episode:
-    share = (score.value - scorer.range[0]) / scorer.span
+    share = min(max((score.value - scorer.range[0]) / scorer.span, 0), 1)  # the range may be new
     return Episode(steps_of(rollout.trace), share, is_solved(score, scorer))
 
 
@@ -33,18 +33,25 @@ def is_solved(score: Score, scorer: ScorerConfig) -> bool:
 
 
 def steps_of(trace: Sequence[Event]) -> list[Step]:
-    calls = [event for event in trace if {"call", "input", "reply"} <= event.keys()]
-    own = [event for event in trace if not {"call", "model"} <= event.keys()]
-    if calls and not any(event.keys() & {"action", "state", "milestone"} for event in own):
-        return [
-            Step(
-                call.get("agent"),
-                call["input"],
-                call["reply"] or as_text(call.get("tools", "")),
-                events=(call,),
-            )
-            for call in calls
-        ]
+    """The calls are the steps, unless the harness's own lines know more."""
+    calls = [
+        Step(e.get("agent"), e["input"], e["reply"] or as_text(e.get("tools", "")), events=(e,))
+        for e in trace
+        if {"call", "input", "reply"} <= e.keys()
+    ]
+    own = _own_steps([event for event in trace if not {"call", "model"} <= event.keys()])
+    callers = {None, *(call.agent for call in calls)}
+    if not calls or any(step.action or step.state or step.agent not in callers for step in own):
+        return own
+    for agent in callers - {None}:  # the two kinds of line share no clock, so their ends are met
+        places = [t for t, call in enumerate(calls) if call.agent == agent]
+        turns = [step for step in own if step.agent == agent]
+        for t, turn in zip(places[::-1], turns[::-1], strict=False):
+            calls[t] = calls[t]._replace(milestone=turn.milestone)
+    return calls
+
+
+def _own_steps(own: Sequence[Event]) -> list[Step]:
     steps: list[Step] = []
     for event in own:
         if _opens_a_step(event, steps):

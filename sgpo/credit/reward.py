@@ -11,7 +11,9 @@ from sgpo.store.records import Event
 
 def cost_aware(solved: bool, trace: Sequence[Event], limit: int, variety: float) -> float:
     kinds = {str(event.get("memory")) for event in trace} & ACTIONS.keys()
-    thrift = max(1 - len(steps_of(trace)) / limit, 0)
+    # A harness can leave steps out of its trace, but not its calls.
+    steps = max(len(steps_of(trace)), sum("call" in event for event in trace))
+    thrift = max(1 - steps / limit, 0)
     return solved * (SUCCESS + thrift) + variety * len(kinds) / len(ACTIONS)
 
 

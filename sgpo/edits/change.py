@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from sgpo.harness.bank import entries_of
 from sgpo.harness.code.shape import depth, skeleton
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
@@ -49,11 +50,14 @@ class Change:
         before = [
             *(agent.text for agent in self.parent.agents.values()),
             *self.parent.code.values(),
-            self.parent.bank,
         ]
         old = {line for text in before for line in text.splitlines()}
         written = [agent.text for agent in (*self.added, *(after for _, after in self.edited))]
-        written += [self.child.code[path] for path in self.code] + [self.child.bank]
+        written += [self.child.code[path] for path in self.code]
+        known = entries_of(self.parent.bank)
+        written += [
+            f"{own[0]}: {own[1]}" for own in entries_of(self.child.bank) if own not in known
+        ]
         return "\n".join(line for text in written for line in text.splitlines() if line not in old)
 
     def repeats(self, objection: Objection) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgpo.edits.invalid import Invalid
-from sgpo.harness.bank import ARCHIVE, ENTRY, MOST_ENTRIES, lines_of
+from sgpo.harness.bank import ARCHIVE, ENTRY, MOST_ENTRIES, entries_of, lines_of
 from sgpo.harness.tree import newline_of
 from sgpo.replay.matching import json_values
 from sgpo.text import folded, trim
@@ -16,8 +16,7 @@ Line = tuple[str, str]  # its category, and its text
 
 def numbered(bank: str) -> list[Line]:
     """The entries that can be recalled. A decision names one by its place here, from 1."""
-    lines = lines_of(bank.replace("\r\n", "\n").removesuffix("\n") + "\n")
-    return [line for line in lines if line[0] != ARCHIVE and ENTRY.match(line[1])]
+    return [line for line in _lines(bank) if line[0] != ARCHIVE and ENTRY.match(line[1])]
 
 
 def consolidated(bank: str, reply: str) -> str:
@@ -25,8 +24,7 @@ def consolidated(bank: str, reply: str) -> str:
     decisions = [d for v in json_values(reply) for d in (v if isinstance(v, list) else [v])]
     if not (decisions := [d for d in decisions if isinstance(d, dict)]):
         raise Invalid("malformed reply", FORM)
-    lines = lines_of(bank.replace("\r\n", "\n").removesuffix("\n") + "\n" * bool(bank))
-    before, entries = list(lines), numbered(bank)
+    lines, entries = _lines(bank), numbered(bank)
     for decision in decisions:
         match decision.get("do"):
             case "add":
@@ -46,8 +44,26 @@ def consolidated(bank: str, reply: str) -> str:
                 raise Invalid(
                     "malformed reply", f"{other!r} is not add, update, archive or skip; {FORM}"
                 )
+    return _written(bank, lines)
+
+
+def rebased(base: str, ours: str, theirs: str) -> str:
+    """Ours, with the entries that theirs gained and lost. A merge of text would lose categories."""
+    before, after = entries_of(base), entries_of(theirs)
+    lost = {(name, folded(entry)) for name, entry in before if (name, entry) not in after}
+    lines = [line for line in _lines(ours) if (line[0], folded(line[1][1:])) not in lost]
+    for name, entry in (own for own in after if own not in before):
+        _add(lines, name, f"- {entry}\n")
+    return _written(ours, lines)
+
+
+def _lines(bank: str) -> list[Line]:
+    return lines_of(bank.replace("\r\n", "\n").removesuffix("\n") + "\n" * bool(bank))
+
+
+def _written(bank: str, lines: list[Line]) -> str:
     text = "".join(line for _, line in lines).replace("\n", newline_of(bank))
-    return bank if lines == before else "\ufeff" * bank.startswith("\ufeff") + text
+    return bank if lines == _lines(bank) else "\ufeff" * bank.startswith("\ufeff") + text
 
 
 def _add(lines: list[Line], category: str, entry: str) -> None:

@@ -87,9 +87,9 @@ def render_cases(cases: Sequence[Case], characters: int) -> str:
 
 def _fitted(case: Case, characters: int) -> str:
     """Shortens the longest parts first."""
-    # Where the harness traces each action itself, the replies would only repeat them.
-    told = any({"agent", "action", "state"} <= event.keys() for event in case.trace)
-    events = (event for event in case.trace if not (told and "call" in event))
+    # Where an agent's actions are traced, its replies would only repeat them.
+    told = [event["agent"] for event in case.trace if {"agent", "action", "state"} <= event.keys()]
+    events = (event for event in case.trace if not ("call" in event and event.get("agent") in told))
     trace = "\n".join(filter(None, map(_line, events)))
     each = characters
     while True:

@@ -10,7 +10,7 @@ MOST_ENTRIES = 80  # in a category
 ARCHIVE = "archived"  # the category that is never recalled
 RECALLED = 3
 HEADING = re.compile(r"#+[ \t]+(\S.*)")
-ENTRY = re.compile(r"[-*][ \t]+(\S.*)")
+ENTRY = re.compile(r"[-*][ \t]+(\S.*)", re.S)
 
 
 def parse_bank(text: str) -> dict[str, list[str]]:
@@ -18,22 +18,26 @@ def parse_bank(text: str) -> dict[str, list[str]]:
     bank: dict[str, list[str]] = {}
     for category, line in lines_of(text):
         if entry := ENTRY.match(line):
-            bank.setdefault(category, []).append(entry[1].strip())
+            bank.setdefault(category, []).append(" ".join(entry[1].split()))
     return bank
 
 
 def lines_of(text: str) -> list[tuple[str, str]]:
-    """Each line, with the category that it is in."""
+    """Each line, with the category that it is in. A wrapped entry counts as one."""
     category, lines = "general", []
-    for line in re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix("\ufeff")):
+    for line in re.findall(r"[-*] .*(?:\n[ \t]+\S.*)*\n?|.*\n|.+", text.removeprefix("\ufeff")):
         if heading := HEADING.match(line):
             category = heading[1].strip().casefold()
         lines.append((category, line))
     return lines
 
 
+def entries_of(text: str) -> list[tuple[str, str]]:
+    return [(name, entry) for name, own in parse_bank(text).items() for entry in own]
+
+
 def experiences(text: str) -> list[str]:
-    return [entry for name, own in parse_bank(text).items() if name != ARCHIVE for entry in own]
+    return [entry for name, entry in entries_of(text) if name != ARCHIVE]
 
 
 def recalled(entries: list[str], query: str) -> list[str]:

@@ -27,7 +27,8 @@ class Episode:
             *before, action = _lines(decide(self._prompt(limit)))
             self._trace(state=self._now, action=action)
             for line in before if self._memory.mode == "always" else ():  # there it is free
-                self._remembered(line)
+                if re.match(r"[a-z]+ |\w+:", line):  # and "Note that..." is only prose
+                    self._remembered(line)
             # The environment counts a step that went on memory, too.
             sent = None if (recollection := self._remembered(action)) else action
             self._world.write(json.dumps({"action": sent}) + "\n")
@@ -79,7 +80,7 @@ class Episode:
 
 def _lines(reply: str) -> list[str]:
     """Without the marks that models put around an action."""
-    lines = (line.strip(" \t\r`>") for line in reply.split("\n"))
+    lines = (line.replace("**", "").strip(" \t\r`>") for line in reply.split("\n"))
     return [re.sub(r"(?i)^action:\s*", "", line) for line in lines if line] or [""]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
-from sgpo.config import Milestone
-from sgpo.store.records import Reached
+from sgpo.config import Config, Milestone
+from sgpo.store.records import Cost, Reached, Rollout, Score
 from sgpo.tasks.milestones import STRICT, graded, read_milestones
 from sgpo.text import as_text, printable, redact, trim
 
@@ -20,6 +20,14 @@ class Mark:
     metrics: dict[str, float] = field(default_factory=dict)
     picture: str | None = None
     milestones: list[Reached] | None = None
+
+
+def crash_score(rollout: Rollout, config: Config) -> Score:
+    """No scorer sees a rollout that did not finish, and this is not stored."""
+    lowest, why = config.scorer.range[0], rollout.error or ""
+    return Score(
+        rollout=rollout.key, scorer="", value=lowest, feedback=why, metrics={}, cost=Cost()
+    )
 
 
 def milestone_mark(
@@ -66,17 +74,17 @@ def read_mark(said: Any, low: float, high: float) -> Mark:
 
 def _milestones_in(fields: dict[str, Any]) -> list[dict[str, Any]]:
     """Beside a score, what has another shape or other keys is the scorer's own affair."""
-    rows = fields.get("milestones") or []
-    fits = isinstance(rows, list) and all(
-        isinstance(row, dict) and "name" in row and row.get("passed") in (True, False)
-        for row in rows
-    )
-    if "score" in fields:
-        known = ("passed", *Milestone.model_fields)
-        return [{key: row[key] for key in known if key in row} for row in (rows if fits else ())]
-    if fits:
-        return list(rows)
-    raise ValueError('its milestones must be a list, as in [{"name": "brief", "passed": true}]')
+    rows, scored = fields.get("milestones") or [], "score" in fields
+    fits = [
+        isinstance(row, dict) and "name" in row and row.get("passed", "") in (True, False, None)
+        for row in (rows if isinstance(rows, list) else [None])
+    ]
+    if scored and not any(fits):
+        return []
+    if not all(fits):
+        raise ValueError('its milestones must be a list, as in [{"name": "brief", "passed": true}]')
+    known = {"passed", *Milestone.model_fields} - {"weight"}  # the score replaces the weights
+    return [{key: row[key] for key in row if key in known or not scored} for row in rows]
 
 
 def _picture(picture: Any) -> str | None:

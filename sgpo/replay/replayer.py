@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sgpo.models.budget import Budget
 from sgpo.parallel import side_by_side
 from sgpo.project import Project
+from sgpo.replay.marks import crash_score
 from sgpo.replay.runner import Runner, Subject, undisturbed
 from sgpo.replay.scorers import Scorer, ScorerError, scorer_identity
 from sgpo.replay.trace import REFUSED, Tracer
@@ -98,8 +99,7 @@ class Replayer:
         database, key = self._project.database, digest(self._score_key(task), rollout.account)
         scored = partial(Score, rollout=rollout.key, scorer=key)
         if rollout.error:
-            lowest = self._project.config.scorer.range[0]
-            return scored(value=lowest, feedback=rollout.error, metrics={}, cost=Cost())
+            return crash_score(rollout, self._project.config)
 
         def marked() -> Score:
             tab, began = self.runner.tab("judge", task, rollout.seed), time.monotonic()

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from sgpo.models.gateway import Call
 from sgpo.models.protocols import text_of
 from sgpo.models.provider import Body, is_embedding
-from sgpo.seeds import digest
 from sgpo.store.records import Conversation, Transcript
 from sgpo.tasks.task import Task
 from sgpo.text import redact
@@ -23,7 +22,7 @@ def transcript_of(task: Task, calls: Iterable[Call]) -> Transcript:
         whole = Conversation(messages=messages, tools=call.request.get("tools") or [])
         conversations[number : number + 1] = [whole]
         replies.append((number, len(messages) - 1))
-    return Transcript(input=digest(task.input), conversations=conversations, replies=replies)
+    return Transcript(task=task.fingerprint, conversations=conversations, replies=replies)
 
 
 def _plain(message: Body) -> Body:

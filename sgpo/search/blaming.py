@@ -44,7 +44,9 @@ def segment_of(replay: Replay, blame: Blame | None) -> list[Event]:
     trace = replay.rollout.trace
     if not (blame and (places := blame.segments.get(replay.rollout.key))):
         return trace
-    steps = [step for t, step in enumerate(steps_of(trace)) if t in places]
+    if len(places) == len(whole := steps_of(trace)):
+        return trace
+    steps = [step for t, step in enumerate(whole) if t in places]
     silent = [step.agent for step in steps if not step.action]
     calls = [event for event in trace if "call" in event and event.get("agent") in silent]
     return calls + [event for step in steps for event in step.events if event not in calls]

@@ -5,11 +5,12 @@ from collections import Counter
 from difflib import SequenceMatcher
 
 from sgpo.edits.checks import check_protections
+from sgpo.edits.consolidation import rebased
 from sgpo.edits.invalid import Invalid
 from sgpo.errors import InputError
 from sgpo.harness.layout import load_harness
 from sgpo.harness.merge import Conflict, merge
-from sgpo.harness.tree import Tree, changed_paths
+from sgpo.harness.tree import Tree, changed_paths, read_text, with_text, without
 from sgpo.project import Project
 from sgpo.report.edits import REBUILT_FROM, TRAILER, Edit, edits_of, origins
 from sgpo.store.git import GitFailed, git
@@ -48,7 +49,13 @@ def carry_over(project: Project, earlier: Run, baseline: str) -> tuple[str, Carr
 def rebuilt(project: Project, edit: Edit, onto: str) -> str:
     """The same edit on another parent. Raises Conflict, or InputError if the result cannot load."""
     snapshots = project.snapshots
-    tree = merge(*map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot)))
+    base, ours, theirs = map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot))
+    if (path := project.config.harness.bank_path) and path in changed_paths(base, theirs):
+        bank = rebased(
+            *(read_text(tree, path) if path in tree else "" for tree in (base, ours, theirs))
+        )
+        base, ours, theirs = without(base, path), with_text(ours, path, bank), without(theirs, path)
+    tree = merge(base, ours, theirs)
     load_harness(project.config.harness, tree)
     return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")
 

@@ -57,7 +57,7 @@ class Conversation(Record):
 class Transcript(Record):
     """A rollout's model calls, whole. A call that continues an earlier one shares its messages."""
 
-    input: str  # a digest of the task's, since an id may come to mean another task
+    task: str  # its fingerprint, since an id may come to mean another task
     conversations: list[Conversation]
     replies: list[tuple[int, int]]  # of each call: its conversation, and its place there
 

@@ -87,10 +87,19 @@ def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> 
         steps={
             m: _step([r.score.metrics.get(name, 0) for r in both], 1) for m, name in own.items()
         },
-        scores={m: metrics.get(own[m], 0) if m in own else measures[m]() for m in study.measures},
+        scores={
+            m: _metric(tested(result), own[m], m[0]) if m in own else measures[m]()
+            for m in study.measures
+        },
         metrics=metrics,
         domains={domain: after[domain] - before[domain] for domain in sorted(after)},
     )
+
+
+def _metric(replays: list[Replay], name: str, way: str) -> float:
+    """A crash counts as zero, and is left out where that would be the best."""
+    counted = (r for r in replays if way == "+" or name in r.score.metrics)
+    return fmean([replay.score.metrics.get(name, 0) for replay in counted] or [0])
 
 
 def _incumbent_at(course: Course, tokens: int) -> str:

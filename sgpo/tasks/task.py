@@ -45,3 +45,8 @@ class Task:
     def key(self) -> str:
         """Names everything that a harness or a built-in scorer can learn of the task."""
         return digest(self.input, self.target, self.metadata)
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells it from a task that differs only in its workspace, too."""
+        return digest(self.key, self.workspace)

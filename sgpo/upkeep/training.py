@@ -15,6 +15,7 @@ from sgpo.models.budget import Budget
 from sgpo.models.roster import open_roster
 from sgpo.preflight import check_credit
 from sgpo.project import Project
+from sgpo.replay.marks import crash_score
 from sgpo.seeds import digest
 from sgpo.store.history import scored_rollouts
 from sgpo.store.ledger import Ledger
@@ -54,18 +55,19 @@ def training_rows(
 def _groups(project: Project, runs: Sequence[Run], min_score: float | None) -> Iterator[Group]:
     """Of each task that was an optimisation task then, and still is. Oldest first."""
     database, simulated = project.database, {run.id: run.simulated for run in runs}
-    tasks, keys = {digest(t.input): t for t in project.splits.optimisation}, defaultdict(list)
+    tasks, keys = {t.fingerprint: t for t in project.splits.optimisation}, defaultdict(list)
     index = sa.select(
         rollouts.c.key,
         rollouts.c.account,
-        rollouts.c.transcript["input"].as_string().label("input"),
+        rollouts.c.transcript["task"].as_string().label("fingerprint"),
     )
     for row in database.rows(index.where(database.where(rollouts, purpose=OPTIMISATION))):
-        if row.account in simulated and row.input in tasks:
-            keys[row.input].append(row.key)
+        if row.account in simulated and row.fingerprint in tasks:
+            keys[row.fingerprint].append(row.key)
     for own in sorted(keys):
         attempts, stored = [], scored_rollouts(database, rollouts.c.key.in_(keys[own]))
         for rollout, score in sorted(stored, key=lambda pair: pair[0].made_at):
+            score = crash_score(rollout, project.config) if rollout.error else score
             if score and rollout.transcript:
                 episode = episode_of(rollout, score, project.config.scorer)
                 if min_score is not None:

@@ -38,6 +38,7 @@ def episode(text, share=0):
         ("a1bc3d4", ["a1b2c3d4"], {"b": 1}),  # those after it did their own parts
         ("a1bbcd", ["a1bc2d3"], {"b": 2 / 3, "c": 1 / 3}),
         ("a1bcd", [], {"b": 4 / 7, "c": 2 / 7, "d": 1 / 7}),  # nobody has got further
+        ("a1b2c", ["a1b9"], {"c": 1}),  # another task has another second milestone
         ("abcd", ["a1b2c3d4"], {"a": 1}),
         ("ab", [], {"a": 0.5, "b": 0.5}),
     ],
@@ -60,6 +61,12 @@ def test_model_calls_are_the_steps_where_a_harness_says_no_more_than_who_is_at_w
     assert [step[:3] for step in steps_of([call, {"agent": "a", "action": 7}])] == [
         ("a", None, "7")
     ]
+
+
+def test_a_line_with_only_a_milestone_marks_its_agents_last_call():
+    calls = [{"call": 1, "agent": a, "model": "m", "input": "", "reply": a} for a in "aab"]
+    for line, marks in (({"agent": "a"}, [None, "m", None]), ({}, [None] * 3)):
+        assert [step.milestone for step in steps_of([*calls, line | {"milestone": "m"}])] == marks
 
 
 def chain(toy, provider, credit):

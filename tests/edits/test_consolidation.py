@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sgpo.edits.consolidation import consolidated
+from sgpo.edits.consolidation import consolidated, rebased
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.bank import parse_bank
 from tests.support.toy import PYTHON
@@ -26,6 +26,22 @@ def test_the_four_decisions_leave_every_other_line_alone(newline):
     )
     wanted = "My remark.\n\n## facts\n- Two.\n- Four.\n\n## skills\n- Three, mended.\n\n## archived\n- One.\n"
     assert result == wanted.replace("\n", newline)
+
+
+def test_a_wrapped_entry_is_one_entry():
+    bank = "- The lamp is never\n  at the mill.\n- Two.\n"
+    assert parse_bank(bank) == {"general": ["The lamp is never at the mill.", "Two."]}
+    assert after(bank, {"do": "update", "id": 1, "text": "One."}) == "- One.\n- Two.\n"
+
+
+def test_an_edit_keeps_its_categories_without_the_edit_that_made_their_headings():
+    first = after(BANK, {"do": "archive", "id": 1})
+    second = after(first, {"do": "archive", "id": 1})
+    assert parse_bank(rebased(first, BANK, second)) == {
+        "facts": ["One."],
+        "skills": ["Three."],
+        "archived": ["Two."],
+    }
 
 
 def test_a_full_category_archives_its_oldest_and_the_archive_is_bounded_too():
@@ -93,6 +109,11 @@ def test_a_good_lesson_is_admitted_and_nothing_held_out_reaches_the_bank(toy, pr
     assert any(f"I saw {task.input}" in toy.files(summary["incumbent"])["bank.md"] for task in seen)
     assert (toy.rollouts("validation") > 0, toy.rollouts("test") > 0) == (True, True)
     assert [task.input for task in held_out if task.input in everything] == []
+    assert (
+        toy.sgpo("reject", "--edit", 1, "--reason", "Too blunt.", "--json")
+        .json["objections"][0]["added"]
+        .startswith("general: Say yes.")
+    )
 
 
 def test_a_wrong_lesson_is_rejected(toy, provider):

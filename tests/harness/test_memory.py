@@ -82,7 +82,8 @@ def test_on_demand_each_memory_action_costs_a_step(play):
 
 def test_always_on_shows_all_three_stores_and_costs_no_step(play):
     actions, prompts, trace = play(
-        "always", ["commit find rope\nnote Halls echo.\ngo north", "wait"]
+        "always",
+        ["commit find rope\nnote Halls echo.\nCommit to it.\n**Action:** go north", "wait"],
     )
     assert actions == ["go north", "wait"]
     assert ("code: 42" in prompts[0], "at the chapel" in prompts[0]) == (True, True)

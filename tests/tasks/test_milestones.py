@@ -32,6 +32,17 @@ def test_a_failed_gate_gives_the_lowest_score_even_beside_the_scorers_own():
     assert marked("safe", score=4) == (4, "pfbbf", 0)
 
 
+def test_no_odd_row_can_switch_a_gate_off():
+    gate = {"name": "safe", "passed": False, "gate": True, "weight": 0}
+    assert read_mark({"score": 1, "milestones": [gate]}, 0, 1).value == 0
+    assert (
+        read_mark({"score": 1, "milestones": [gate, {"name": "a", "passed": None}]}, 0, 1).value
+        == 0
+    )
+    with pytest.raises(ValueError, match="must be a list"):
+        read_mark({"score": 1, "milestones": [gate, {"name": "a", "passed": "no"}]}, 0, 1)
+
+
 def test_a_scorer_with_milestones_of_its_own_shape_is_read_as_before():
     mark = read_mark({"score": 1, "milestones": ["brief"]}, 0, 1)
     assert (mark.value, mark.milestones, mark.metrics) == (1, None, {})

@@ -43,7 +43,8 @@ class ModelProposer:
         return Draft(tree, reply, int(tab.cost.tokens))
 
     def _ask(self, brief: Brief, tab: Tab) -> tuple[str, str]:
-        request = brief.request
+        request, parent = brief.request, brief.parent
+        files = {**parent.code, parent.config.bank_path: parent.bank}
         free_structure = not request.operation and brief.level == 3
         by_hand = request.scope == "structure" and not self.config.search.includes("structured")
         return ask_with_cases(
@@ -59,7 +60,7 @@ class ModelProposer:
             gradient=brief.gradient,
             objections=brief.objections,
             limits=self.config.checks.of_a_patch(request.scope == "code"),
-            code={path: text for path, text in brief.parent.code.items() if path in request.names},
+            code={path: text for path, text in files.items() if path in request.names},
             new_path=free_structure and brief.parent.path_for("NAME"),
             writes_files=free_structure or by_hand,
             repair=brief.repair,
