@@ -25,7 +25,7 @@ class TaskChange(NamedTuple):
     task: Task
     before: float
     after: float
-    shown: tuple[Attempt, Attempt]  # on each side, the one nearest its mean
+    shown: tuple[Attempt, Attempt]  # near each side's mean, and apart in the same direction
     attempts: list[list[Attempt]]  # all of each side's
 
     @property
@@ -49,7 +49,7 @@ def task_changes(project: Project, run: Run) -> list[TaskChange]:
             for side in (old, new)
         ]
         before, after = (fmean(attempt.score for attempt in side) for side in sides)
-        shown = _typical(sides[0], before), _typical(sides[1], after)
+        shown = _typical(sides, before, after)
         changes.append(TaskChange(task, before, after, shown, sides))
     return sorted(changes, key=lambda change: (change.gain, change.task.id))
 
@@ -87,5 +87,10 @@ def _attempts(
     return found
 
 
-def _typical(attempts: list[Attempt], mean: float) -> Attempt:
-    return min(attempts, key=lambda attempt: (abs(attempt.score - mean), attempt.key))
+def _typical(sides: list[list[Attempt]], before: float, after: float) -> tuple[Attempt, Attempt]:
+    def nearest(attempts: list[Attempt], mean: float) -> Attempt:
+        return min(attempts, key=lambda attempt: (abs(attempt.score - mean), attempt.key))
+
+    old = nearest(sides[0], before)
+    moved = [new for new in sides[1] if (new.score - old.score) * (after - before) > 0]
+    return old, nearest(moved or sides[1], after)
