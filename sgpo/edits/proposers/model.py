@@ -44,7 +44,7 @@ class ModelProposer:
 
     def _ask(self, brief: Brief, tab: Tab) -> tuple[str, str]:
         request, parent = brief.request, brief.parent
-        files = {**parent.code, parent.config.bank_path: parent.bank}
+        files = {**parent.code, parent.config.bank_path or "": parent.bank}
         free_structure = not request.operation and brief.level == 3
         by_hand = request.scope == "structure" and not self.config.search.includes("structured")
         return ask_with_cases(
