@@ -23,7 +23,7 @@ from benchmarks.slow_model import SGPO, ending, slow_model, write_project
 from sgpo import api
 
 ROOT = Path(__file__).resolve().parents[1]
-CALL_SECONDS, THREADS, SOCKET = 2, 4, "/var/run/docker.sock"
+THREADS, SOCKET = 4, "/var/run/docker.sock"
 KILL_AT_CALL = 100
 
 
@@ -68,10 +68,12 @@ def cluster(image: str, size: int) -> Iterator[tuple[str, list[Any]]]:
         yield address, workers
 
 
-def measure(worker_image: str, image: str, size: int, kill: bool) -> tuple[list[Any], list[object]]:
+def measure(
+    worker_image: str, image: str, call_seconds: float, size: int, kill: bool
+) -> tuple[list[Any], list[object]]:
     with (
         tempfile.TemporaryDirectory() as name,
-        slow_model(CALL_SECONDS) as model,
+        slow_model(call_seconds) as model,
         cluster(worker_image, size) as (address, workers),
     ):
         write_project(
@@ -95,9 +97,11 @@ def measure(worker_image: str, image: str, size: int, kill: bool) -> tuple[list[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--image", required=True)
-    images = build_image(), parser.parse_args().image
+    parser.add_argument("--call-seconds", type=float, default=2)
+    options = parser.parse_args()
+    setting = build_image(), options.image, options.call_seconds
     cases = {"1": (1, False), "4": (4, False), "4, one killed": (4, True)}
-    results = {name: measure(*images, *case) for name, case in cases.items()}
+    results = {name: measure(*setting, *case) for name, case in cases.items()}
     (first_rollouts, first_seconds), first_ending = results["1"]
     print_table(
         ("workers", "rollouts", "seconds", "a second", "times one worker", "same ending"),
