@@ -9,8 +9,11 @@ from sgpo.harness.lookup import words_in
 MOST_ENTRIES = 80  # in a category
 ARCHIVE = "archived"  # the category that is never recalled
 RECALLED = 3
-HEADING = re.compile(r"#+[ \t]+(\S.*)")
-ENTRY = re.compile(r"[-*][ \t]+(\S.*)", re.S)
+_GAP = r"[ \t\xa0]+"  # pasted text often has no-break spaces
+_BULLET = f"[-*+•]{_GAP}"
+HEADING = re.compile(rf"#+{_GAP}(\S.*)")
+ENTRY = re.compile(rf"{_BULLET}(\S.*)", re.S)
+_LINE = re.compile(rf"{_BULLET}.*(?:\n{_GAP}\S.*)*\n?|.*\n|.+")
 
 
 def parse_bank(text: str) -> dict[str, list[str]]:
@@ -25,7 +28,7 @@ def parse_bank(text: str) -> dict[str, list[str]]:
 def lines_of(text: str) -> list[tuple[str, str]]:
     """Each line, with the category that it is in. A wrapped entry counts as one."""
     category, lines = "general", []
-    for line in re.findall(r"[-*] .*(?:\n[ \t]+\S.*)*\n?|.*\n|.+", text.removeprefix("\ufeff")):
+    for line in _LINE.findall(text.removeprefix("\ufeff")):
         if heading := HEADING.match(line):
             category = heading[1].strip().casefold()
         lines.append((category, line))

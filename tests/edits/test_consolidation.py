@@ -119,3 +119,9 @@ def test_a_good_lesson_is_admitted_and_nothing_held_out_reaches_the_bank(toy, pr
 def test_a_wrong_lesson_is_rejected(toy, provider):
     summary, candidates = noting(toy, provider, "Say no.")
     assert (candidates[0]["outcome"], summary["verdict"]) == ("rejected", "unchanged")
+
+
+@pytest.mark.parametrize("bullet", ["- ", "* ", "+ ", "•\t", "-\xa0"])
+def test_a_lesson_is_read_whatever_its_bullet(bullet):
+    bank = f"#\xa0Places\n{bullet}The mill shuts\n  at noon.\nA remark.\n"
+    assert parse_bank(bank) == {"places": ["The mill shuts at noon."]}
