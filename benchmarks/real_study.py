@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.real_run import MESSAGES_EACH, SGPO, prepare
 
-MESSAGES = 16  # of each intent
+MESSAGES = 12  # of each intent
 # With one level, every second round starts from the archive.
 STUDY = """based_on = "archives"
 seeds = 3
 parallel = 1  # runs that take turns would spoil the model's prompt cache
-search = { rounds = 4, schedule = [1], sample = 10, admission = "full", replays = 1 }
+search = { rounds = 4, schedule = [1], sample = 5, admission = "full", replays = 1 }
 """
 
 
@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("--image", default="")
     parser.add_argument("--banking77", type=Path, metavar="TRAIN_CSV", required=True)
     parser.add_argument("--one-thread", action="store_true", help="faster beside other work")
+    parser.add_argument("--only", default="domain,random", help="the archives to compare")
     options = parser.parse_args()
     if not (folder := options.folder).exists():
         config = prepare(folder, options.image, options.banking77)
@@ -33,7 +34,7 @@ def main() -> None:
         with (folder / "tasks.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([[*header, "domain"], *kept])
         (folder / "small.toml").write_text(STUDY)
-    subprocess.run([SGPO, "study", "small.toml"], cwd=folder, check=True)
+    subprocess.run([SGPO, "study", "small.toml", "--only", options.only], cwd=folder, check=True)
 
 
 if __name__ == "__main__":
