@@ -13,6 +13,7 @@ STUDY = """based_on = "archives"
 seeds = 3
 parallel = 1  # runs that take turns would spoil the model's prompt cache
 search = { rounds = 4, schedule = [1], sample = 5, admission = "full", replays = 1 }
+budget = { minutes = 600 }  # the example's cap would cut runs short on a slow machine
 """
 
 
