@@ -158,6 +158,6 @@ def archive_lanes(phases: Sequence[Course]) -> tuple[list[str], list[dict[str, E
             numbers = (f"slot {number}" for number in range(1, len(slots) + 1))
             free = [place for place in numbers if place not in places.values()]
             places |= zip(sorted(slots.keys() - places.keys()), free, strict=False)
-            slots = {places[snapshot]: entry for snapshot, entry in slots.items()}
+            slots = {place: slots[snapshot] for snapshot, place in places.items()}
         held.append(slots)
     return list(dict.fromkeys(lane for own in held for lane in own)), held
