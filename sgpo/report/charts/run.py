@@ -21,10 +21,14 @@ def score_chart(course: Course) -> Chart:
     def draw(canvas: Canvas) -> None:
         axes, strip = canvas.stacked(5, 1)
         _scores(axes, course, places)
-        for level, own in groupby(course.rounds, lambda closed: closed.level):
-            numbers = [closed.number for closed in own]
-            start, end = places[numbers[0] - 1], places[numbers[-1]]
-            strip.hlines(level - 1, start, end, color=GREY, linewidth=6)
+        stages = [list(own) for _, own in groupby(course.rounds, lambda closed: closed.level)]
+        strip.hlines(
+            [stage[0].level - 1 for stage in stages],
+            [places[stage[0].number - 1] for stage in stages],
+            [places[stage[-1].number] for stage in stages],
+            color=GREY,
+            linewidth=6,
+        )
         canvas.name_rows(strip, ["level 1", "level 2", "level 3"])
         strip.invert_yaxis()
         strip.set_xlim(0, max(places[-1], 1) * 1.02)
