@@ -203,7 +203,7 @@ def test_the_ui_shows_tasks_logs_and_artifacts_and_model_text_stays_text(site):
         shows(f"runs/flow-run/{flow_run}?tab=Logs", "Measuring the baseline")
         shows(f"runs/flow-run/{flow_run}?tab=Artifacts", "verdict-clock")
         shows(f"artifacts/artifact/{artifacts['candidates']}", "admitted")
-        shows(f"artifacts/artifact/{artifacts['score']}", "round by round")
+        shows(f"artifacts/artifact/{artifacts['score']}", "against the budget spent")
         page.wait_for_function("[...document.images].some(image => image.naturalWidth > 500)")
         shows(f"artifacts/artifact/{artifacts['patch']}", HOSTILE)
         assert page.locator("img[src='x'], img[src*='pixel'], a[href='/link']").count() == 0
