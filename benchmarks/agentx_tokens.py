@@ -13,8 +13,8 @@ from benchmarks.figures import cost_to_reach, mean, on_every_core, print_table, 
 from benchmarks.synthetic.engine import PAPERS_RULE
 from sgpo import api
 from sgpo.config import load_config
+from sgpo.evaluation.snapshot_score import evaluate_snapshot
 from sgpo.project import Project
-from sgpo.replay.evaluation import evaluate_snapshot
 from sgpo.setup.example import copy_example
 from sgpo.store.records import Round
 

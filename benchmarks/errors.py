@@ -16,7 +16,7 @@ from benchmarks.gain import KINDS
 from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, SPLITS, World, edited
 from sgpo.config import ReleaseConfig, SearchConfig
 from sgpo.search.admission.judging import LEAST_GAIN
-from sgpo.search.looks import Prospect, Wear
+from sgpo.search.looks import HoldoutBudget, PowerEstimate
 from sgpo.search.racing.form import REPEATS, first_form
 from sgpo.search.racing.race import Race, Terms, price_for
 from sgpo.search.significance import Comparison, compare
@@ -58,7 +58,7 @@ class Lineage:
         tested = {FIRST_LINE, *(look.pair for look in self.looks)}
         error = self._noise / math.sqrt(len(TEST) * settings.replays)
         earlier_gain = self.looks[-1].validation_gain if self.looks else None
-        prospect = Prospect(gain, error, len(TEST), earlier_gain)
+        prospect = PowerEstimate(gain, error, len(TEST), earlier_gain)
         if not level or self.incumbent in tested:
             return None
         if not prospect.deserves_a_look(level, settings, self._waited):
@@ -78,7 +78,7 @@ class Lineage:
 
     @property
     def level(self) -> float | None:
-        return Wear.of(MARKS, len(TEST), self.looks).level
+        return HoldoutBudget.of(MARKS, len(TEST), self.looks).level
 
     def _on(self, prompt: str, cell: int) -> float:
         return self._score(prompt, VALIDATION[cell % len(VALIDATION)])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.figures import cost_to_reach, mean, on_every_core, print_table, with_interval
-from benchmarks.plot import Line, plot_gain_against_cost
+from benchmarks.plot import Connection, plot_gain_against_cost
 from benchmarks.synthetic.engine import PAPERS_RULE, prompt_of, search_in, write_project
 from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.peer import gepas_winner
@@ -137,7 +137,7 @@ def samplers(results: Results) -> None:
 
 
 def plot(results: Results, file: Path) -> None:
-    panels: dict[str, dict[str, Line]] = {}
+    panels: dict[str, dict[str, Connection]] = {}
     for noise in NOISES:
         panels[f"{noise} noise"] = lines = {}
         for name, budget in (("sgpo", BUDGETS[-1]), ("paper", LONG_BUDGET)):

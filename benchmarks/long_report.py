@@ -24,7 +24,7 @@ WORDS = "The agent skipped a step, and the one after it did not notice. " * 32  
 
 def fill(search: Search) -> None:
     database, run, tree_of = search.database, search.run(), search.snapshots.tree_id
-    database.save(*(closed.but(gradient=WORDS) for closed in database.find(Round)))
+    database.save(*(closed.replace(gradient=WORDS) for closed in database.find(Round)))
     wanted = [(str(c.tree), "validation", c.rollouts) for c in database.find(Candidate)]
     wanted += [(tree_of(snapshot), "test", 90) for snapshot in (run.baseline, run.incumbent)]
     rollout = Rollout(
@@ -36,7 +36,7 @@ def fill(search: Search) -> None:
         for seed in range(rollouts):
             key, task = f"{tree}{split}{seed}", tasks[seed % len(tasks)].id
             value = hash(key) % 2
-            rows += [rollout.but(key=key, tree=tree, purpose=split, task=task, seed=seed)]
+            rows += [rollout.replace(key=key, tree=tree, purpose=split, task=task, seed=seed)]
             rows += [
                 Score(rollout=key, scorer="", value=value, feedback="", metrics={}, cost=Cost())
             ]

@@ -13,10 +13,10 @@ STYLES = {
     "gepa": ("gepa 0.1.4", "#D55E00", "o"),
     "paper": ("the paper's rule", "#555555", "--"),
 }
-Line = tuple[Sequence[int], np.ndarray]  # the costs, and a row of gains for each seed
+Connection = tuple[Sequence[int], np.ndarray]  # the costs, and a row of gains for each seed
 
 
-def plot_gain_against_cost(panels: Mapping[str, Mapping[str, Line]], file: Path) -> None:
+def plot_gain_against_cost(panels: Mapping[str, Mapping[str, Connection]], file: Path) -> None:
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     all_axes = figure.subplots(1, len(panels), sharey=True)
     for axes, (title, lines) in zip(all_axes, panels.items(), strict=True):

@@ -21,25 +21,25 @@ from sgpo import api
 from sgpo.config import load_config
 from sgpo.edits.evidence import Case, case_of
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief
+from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.edits.request import draw_request
+from sgpo.evaluation.evaluator import mean_score, trials
+from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.project import Project
-from sgpo.replay.bench import Bench, open_bench
-from sgpo.replay.replayer import mean_score, trials
 from sgpo.tasks.task import Task
 
 Candidate = dict[str, str]  # its one component is a snapshot's id
 
 
 class _Adapter:
-    def __init__(self, project: Project, bench: Bench, seed: int) -> None:
-        self._project, self._bench, self._rng = project, bench, Random(seed)
+    def __init__(self, project: Project, resources: RunResources, seed: int) -> None:
+        self._project, self._bench, self._rng = project, resources, Random(seed)
 
     def evaluate(
         self, batch: list[Task], candidate: Candidate, capture_traces: bool = False
     ) -> EvaluationBatch[Case, str]:
-        replays = self._bench.replayer.replay(trials(candidate["snapshot"], batch, [0]), "gepa")
+        replays = self._bench.evaluator.replay(trials(candidate["snapshot"], batch, [0]), "gepa")
         cases = [case_of(replay, 1) for replay in replays]
         return EvaluationBatch([c.output for c in cases], [c.score for c in cases], cases)
 
@@ -53,27 +53,29 @@ class _Adapter:
         parent = self._project.harness(candidate["snapshot"])
         request = draw_request(parent, 1, ["add_examples"], self._rng)
         cases, seed = [row["case"] for row in dataset["snapshot"]], self._rng.getrandbits(31)
-        tree = proposer.propose(Brief(parent, 1, request, request.targets, "", cases, seed)).outcome
+        tree = proposer.propose(
+            ProposalInput(parent, 1, request, request.targets, "", cases, seed)
+        ).outcome
         if isinstance(tree, Invalid):
             return candidate
         return {"snapshot": self._project.snapshots.commit(tree, candidate["snapshot"], "gepa")}
 
 
 def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
-    with Project(load_config(file)) as project, open_bench(project, "gepa") as bench:
+    with Project(load_config(file)) as project, open_resources(project, "gepa") as resources:
         baseline, splits = project.snapshot_baseline(), project.splits
         result: Any = optimize(
             {"snapshot": baseline},
             splits.optimisation,
             splits.validation,
-            adapter=_Adapter(project, bench, seed),  # type: ignore[arg-type]
-            stop_callbacks=lambda gepa_state: bench.budget.spent().tokens >= tokens,
+            adapter=_Adapter(project, resources, seed),  # type: ignore[arg-type]
+            stop_callbacks=lambda gepa_state: resources.budget.spent().tokens >= tokens,
             logger=Silence(),
             seed=seed,
         )
-        spent = bench.budget.spent().tokens
+        spent = resources.budget.spent().tokens
         before, after = (
-            mean_score(bench.replayer.replay(trials(snapshot, splits.test, [0]), "test"))
+            mean_score(resources.evaluator.replay(trials(snapshot, splits.test, [0]), "test"))
             for snapshot in (baseline, result.best_candidate["snapshot"])
         )
     return before, after, spent, ""

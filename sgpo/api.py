@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
 
 from sgpo.config import load_config
+from sgpo.delivery.promote import promote_run
 from sgpo.launch import launch
 from sgpo.project import Project
 from sgpo.report.summary import summarise
-from sgpo.review.promote import promote_run
 from sgpo.search.beginning import begin
-from sgpo.search.lifecycle import sole_runner
+from sgpo.search.lifecycle import run_lock
 from sgpo.setup.checkup import check_project
 from sgpo.store.history import find_run
 
@@ -59,7 +59,7 @@ def run(
 ) -> Summary:
     """Evolves the harness. Raises InputError, Outage (resumable) or SgpoError."""
     settings = load_config(Path(config)).for_run(rounds, tokens, seed)
-    with Project(settings) as project, sole_runner(project):
+    with Project(settings) as project, run_lock(project):
         launch(project, run_id := begin(project, fresh).id, prefect)
     return show(config, run_id)
 
@@ -68,7 +68,7 @@ def resume(
     config: ConfigPath = "sgpo.toml", run: str | None = None, *, prefect: bool = True
 ) -> Summary:
     """Continues a paused, interrupted or killed run; by default the latest."""
-    with Project(load_config(Path(config))) as project, sole_runner(project):
+    with Project(load_config(Path(config))) as project, run_lock(project):
         launch(project, run_id := find_run(project.database, run).id, prefect)
     return show(config, run_id)
 

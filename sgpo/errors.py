@@ -17,7 +17,7 @@ class InputError(SgpoError):
     exit_status = 2
 
 
-class NotNow(InputError):
+class RunBlocked(InputError):
     """Nothing is wrong, but no run can start: another is at work, or the month's cap is spent."""
 
 

@@ -1,12 +1,12 @@
 """Running a run or a study that has begun, under Prefect or directly."""
 
-from sgpo.logs import get_logger
+from sgpo.common.logs import get_logger
 from sgpo.project import Project
 from sgpo.search.lifecycle import searching, tracked
 from sgpo.search.loop import directly, evolve
 from sgpo.store.records import Run
 from sgpo.store.studies import Study
-from sgpo.study.conduct import Conductor
+from sgpo.study.runner import StudyRunner
 
 log = get_logger(__name__)
 
@@ -33,5 +33,5 @@ def launch_study(project: Project, study_id: str, prefect: bool) -> None:
 
             study_as_flow(project, study_id)
     else:
-        with (conductor := Conductor(project, study_id)).at_work():
+        with (conductor := StudyRunner(project, study_id)).at_work():
             conductor.conduct(directly)

@@ -9,16 +9,17 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from sgpo.common.files import hide_from_git
+from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError, full_disk_as_outage
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import Tree
-from sgpo.seeds import digest
-from sgpo.store.capture import capture, hide_from_git
+from sgpo.store.capture import capture
 from sgpo.store.database import Database
 from sgpo.store.engines import database_url
 from sgpo.store.history import store_assignments, stored_assignments
-from sgpo.store.presence import Presence
+from sgpo.store.locks import ProjectLock
 from sgpo.store.snapshots import Snapshots
 from sgpo.tasks.read import read_tasks
 from sgpo.tasks.split import Splits, split_tasks, unsplit
@@ -41,8 +42,8 @@ class Project(AbstractContextManager["Project"]):
                 hide_from_git(config.state_folder)
                 self.snapshots = Snapshots(snapshots, owner, wait)
                 locks = self.snapshots.folder / "sgpo-locks" / digest(name)[:16]
-                self.presence = Presence(locks)
-                self.study_presence = Presence(locks / "studies")  # a study holds up no night
+                self.lock = ProjectLock(locks)
+                self.study_lock = ProjectLock(locks / "studies")  # a study holds up no night
         except OSError as error:
             raise InputError(
                 f"sgpo keeps its state in {error.filename}: {error.strerror}. Make it writable."

@@ -19,13 +19,13 @@ import tomlkit
 from benchmarks.synthetic import worlds
 from benchmarks.synthetic.worlds import FIRST_LINE, OPERATIONS, SPLITS, World, edited
 from sgpo.config import load_config
-from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.errors import CapReached
+from sgpo.evaluation.evaluator import ScoredRollout, Trial
+from sgpo.evaluation.resources import RunResources
 from sgpo.models.budget import Budget
-from sgpo.models.roster import Roster
+from sgpo.models.clients import ModelClients
 from sgpo.project import Project
-from sgpo.replay.bench import Bench
-from sgpo.replay.replayer import Replay, Trial
 from sgpo.search.beginning import begin
 from sgpo.search.context import Search
 from sgpo.store.ledger import Ledger
@@ -71,9 +71,11 @@ def search_in(project: Project, world: World) -> Search:
 def search_of(project: Project, play: Play) -> Search:
     run = begin(project, fresh=True)
     budget = Budget(ledger := Ledger(project.database, run.id), project.config.budget)
-    replayer = cast(Any, _Replayer(play, budget, ledger))
-    bench = Bench(budget, Roster(None, None, None, {}), cast(Any, None), cast(Any, None), replayer)
-    search = Search(project, bench, run.id)
+    evaluator = cast(Any, _Replayer(play, budget, ledger))
+    resources = RunResources(
+        budget, ModelClients(None, None, None, {}), cast(Any, None), cast(Any, None), evaluator
+    )
+    search = Search(project, resources, run.id)
     search.proposer, search.operations = _Proposer(), list(OPERATIONS)
     return search
 
@@ -83,10 +85,10 @@ def prompt_of(project: Project, snapshot: str) -> str:
 
 
 class _Proposer:
-    def propose(self, brief: Brief) -> Draft:
+    def propose(self, brief: ProposalInput) -> Proposal:
         (name,) = brief.request.names
         text = edited(brief.parent.agents[name].text, str(brief.request.operation), brief.seed)
-        return Draft(brief.parent.rewritten(name, text))
+        return Proposal(brief.parent.rewritten(name, text))
 
 
 class _Replayer:
@@ -103,7 +105,7 @@ class _Replayer:
         )  # fmt: skip
         self._score = Score(rollout="", scorer="", value=0, feedback="", metrics={}, cost=Cost())
 
-    def replay(self, batch: Sequence[Trial], purpose: str) -> list[Replay]:
+    def replay(self, batch: Sequence[Trial], purpose: str) -> list[ScoredRollout]:
         keys = [(snapshot, (int(task.input), seed)) for snapshot, task, seed in batch]
         if new := {(snapshot, cell) for snapshot, cell in keys if cell not in self._paid(snapshot)}:
             if self._budget.lacking(amount := Spent(rollouts=len(new))):
@@ -114,6 +116,6 @@ class _Replayer:
         replays = []
         for (snapshot, cell), trial in zip(keys, batch, strict=True):
             value, trace = self._paid(snapshot)[cell]
-            rollout = self._rollout.but(key=str(cell), seed=trial.seed, trace=trace)
-            replays.append(Replay(trial.task, rollout, self._score.but(value=value)))
+            rollout = self._rollout.replace(key=str(cell), seed=trial.seed, trace=trace)
+            replays.append(ScoredRollout(trial.task, rollout, self._score.replace(value=value)))
         return replays

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
+from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.harness.tree import Tree, changed_paths
 from sgpo.project import Project
-from sgpo.seeds import digest
 from sgpo.store.database import Database
 
 

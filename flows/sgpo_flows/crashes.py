@@ -11,7 +11,7 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger
 from prefect.exceptions import PrefectHTTPStatusError
 from prefect.states import Crashed
 
-from sgpo.logs import get_logger
+from sgpo.common.logs import get_logger
 from sgpo.project import Project
 from sgpo.store.history import all_runs
 from sgpo_flows.contact import TAG

@@ -11,11 +11,11 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
+from sgpo.common.logs import get_logger
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.logs import get_logger
-from sgpo.preflight import check_search
 from sgpo.project import Project
+from sgpo.search.preflight import check_search
 from sgpo.store.records import Record
 from sgpo_flows.calendar import next_night
 from sgpo_flows.contact import TAG
@@ -71,4 +71,4 @@ def deploy(runner: Runner, plan: Plan) -> Plan:
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     first = next_night(cast(UUID, runner.add_deployment(deployment)))
-    return plan.but(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))
+    return plan.replace(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))

@@ -12,9 +12,9 @@ from prefect.exceptions import Abort, CancelledRun
 from prefect.runtime import flow_run
 from prefect.states import Cancelled as CancelledState
 
+from sgpo.common.logs import get_logger
 from sgpo.config import load_config
 from sgpo.errors import Cancelled, Outage, SgpoError
-from sgpo.logs import get_logger
 from sgpo.project import Project
 from sgpo.search import loop
 from sgpo.search.lifecycle import searching
@@ -64,7 +64,7 @@ def conduct(project: Project, run: str, artifacts: Artifacts) -> None:
     """Inside a flow, and with the project's lock held."""
     with (
         searching(project.config, run) as search,
-        watched(search.config, artifacts.refresh, search.bench.halt),
+        watched(search.config, artifacts.refresh, search.resources.halt),
     ):
         loop.evolve(search, as_task)
 

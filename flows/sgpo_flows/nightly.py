@@ -11,19 +11,19 @@ from prefect import flow, states
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
 
+from sgpo.common.logs import get_logger, logging_to, timed_lines
 from sgpo.config import ArchivePolicy, Config, load_config
-from sgpo.errors import Cancelled, NotNow, Outage, SgpoError, full_disk_as_outage
-from sgpo.logs import get_logger, logging_to, timed_lines
-from sgpo.nightly.delivery import deliver, undelivered
-from sgpo.nightly.hooks import run_hook
+from sgpo.delivery.hooks import run_hook
+from sgpo.delivery.nightly import deliver, undelivered
+from sgpo.errors import Cancelled, Outage, RunBlocked, SgpoError, full_disk_as_outage
+from sgpo.maintenance.pruning import prune
 from sgpo.project import Project
 from sgpo.report.summary import summarise
 from sgpo.report.words import plain_text, subject_line
 from sgpo.search.beginning import begin
-from sgpo.search.lifecycle import sole_runner, tracked
+from sgpo.search.lifecycle import run_lock, tracked
 from sgpo.store.history import all_runs
 from sgpo.store.records import Run
-from sgpo.upkeep.pruning import prune
 from sgpo_flows import notices
 from sgpo_flows.calendar import is_overtaken
 from sgpo_flows.contact import prefect_client
@@ -72,7 +72,7 @@ def nightly(
                 return night.spend()
         except Cancelled as cancelled:
             return states.Cancelled(message=str(cancelled))
-        except NotNow as reason:
+        except RunBlocked as reason:
             night.tell("skipped", str(reason))
             return states.Cancelled(name="Skipped", message=str(reason))
         except Outage as outage:
@@ -92,14 +92,14 @@ class _Night:
         self.title = f"{file.parent.name}/{file.name}".removesuffix("/sgpo.toml")
 
     def spend(self) -> Ending:
-        with Project(self._config()) as project, sole_runner(project):
+        with Project(self._config()) as project, run_lock(project):
             self._resume(project)
             if project.config.nightly.before_run:
                 as_task("before_run", "before_run", partial(run_hook, project.config, "before_run"))
             with Project(self._config()) as pulled:
                 ending = self._run(pulled)
                 if pulled.config.nightly.gc:
-                    with suppress(NotNow):  # an eval is at work, and tomorrow will do
+                    with suppress(RunBlocked):  # an eval is at work, and tomorrow will do
                         as_task("gc", "gc", lambda: log.info(str(prune(pulled))))
         return ending
 

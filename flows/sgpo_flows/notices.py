@@ -4,10 +4,10 @@ from typing import Any
 
 from prefect.blocks.core import Block
 
+from sgpo.common.logs import get_logger
+from sgpo.common.text import trim
 from sgpo.errors import InputError
-from sgpo.logs import get_logger
 from sgpo.report.markdown import fenced
-from sgpo.text import trim
 
 log = get_logger("sgpo.flows")
 MOST_CHARACTERS = 3_500  # chat services refuse long messages

@@ -17,10 +17,10 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from sgpo.common.logs import get_logger
+from sgpo.common.retry import OutageRetry
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.logs import get_logger
-from sgpo.patience import Patience
 from sgpo.sandbox.server import served
 from sgpo.store.database import OPENING_SECONDS
 from sgpo_flows.contact import prefect_client
@@ -40,7 +40,7 @@ COMMAND = (
 def prefect_server(config: Config) -> Iterator[None]:
     """For one run."""
     if is_configured():
-        Patience(min(config.outages.wait_seconds, OPENING_SECONDS)).call(greet)
+        OutageRetry(min(config.outages.wait_seconds, OPENING_SECONDS)).call(greet)
         yield
         return
     log.info("Starting Prefect's temporary server")

@@ -10,13 +10,13 @@ from pathlib import Path
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
+from sgpo.common.logs import get_logger
+from sgpo.common.text import count
 from sgpo.config import Config
-from sgpo.errors import InputError, NotNow, Outage
-from sgpo.logs import get_logger
+from sgpo.errors import InputError, Outage, RunBlocked
 from sgpo.project import Project
-from sgpo.search.lifecycle import sole_runner
+from sgpo.search.lifecycle import run_lock
 from sgpo.store.records import Record
-from sgpo.text import count
 from sgpo_flows.contact import absence_as_outage, prefect_client
 from sgpo_flows.crashes import mark_killed, recent_runs
 from sgpo_flows.deployments import Plan, deploy, plan_for
@@ -75,9 +75,9 @@ def _set_up(runner: Runner, configs: Sequence[Config], plans: Sequence[Plan]) ->
     greet()
     for config in configs:
         with (
-            contextlib.suppress(NotNow),
+            contextlib.suppress(RunBlocked),
             Project(config) as project,
-            sole_runner(project),
+            run_lock(project),
             prefect_client() as client,
         ):
             mark_killed(client, recent_runs(project), living=None)

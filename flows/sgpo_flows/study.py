@@ -19,7 +19,7 @@ from sgpo.report.comparison import compare_study
 from sgpo.report.progress import study_progress
 from sgpo.report.study import summarise_study
 from sgpo.store.studies import Study
-from sgpo.study.conduct import Conductor
+from sgpo.study.runner import StudyRunner
 from sgpo_flows.artifacts import Board
 from sgpo_flows.contact import prefect_client
 from sgpo_flows.crashes import mark_killed
@@ -33,7 +33,7 @@ def compare(config: str, study: str) -> State[None] | None:
         mark_killed(client, [study], living=UUID(flow_run.id))
     try:
         with Project(load_config(Path(config))) as project:
-            conductor, board = Conductor(project, study), Board(project, UUID(flow_run.id))
+            conductor, board = StudyRunner(project, study), Board(project, UUID(flow_run.id))
             refresh = partial(_show_progress, project, conductor, board)
             with (
                 shown_at_the_end(project, partial(_show_all, project, conductor, board)),
@@ -51,14 +51,14 @@ def study_as_flow(project: Project, study: str) -> None:
 
 
 def _show_progress(
-    project: Project, conductor: Conductor, board: Board, client: SyncPrefectClient
+    project: Project, conductor: StudyRunner, board: Board, client: SyncPrefectClient
 ) -> None:
     progress = study_progress(project.database, conductor.study())
     board.show_progress(client, "study-progress", progress)
 
 
 def _show_all(
-    project: Project, conductor: Conductor, board: Board, client: SyncPrefectClient
+    project: Project, conductor: StudyRunner, board: Board, client: SyncPrefectClient
 ) -> None:
     _show_progress(project, conductor, board, client)
     comparison = compare_study(project, study := conductor.study())

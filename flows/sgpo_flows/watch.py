@@ -9,10 +9,10 @@ from uuid import UUID
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.runtime import flow_run
 
+from sgpo.common.logs import get_logger
+from sgpo.common.retry import OutageRetry
 from sgpo.config import Config
 from sgpo.errors import Cancelled, Halted, Outage, SgpoError
-from sgpo.logs import get_logger
-from sgpo.patience import Patience
 from sgpo_flows.contact import prefect_client
 
 log = get_logger("sgpo.flows")
@@ -23,7 +23,7 @@ Refresh = Callable[[SyncPrefectClient], None]
 @contextmanager
 def watched(config: Config, refresh: Refresh, halt: Callable[[], None]) -> Iterator[None]:
     """Inside a flow."""
-    watch = _Watch(Patience(config.outages.wait_seconds), refresh, halt)
+    watch = _Watch(OutageRetry(config.outages.wait_seconds), refresh, halt)
     thread = threading.Thread(target=contextvars.copy_context().run, args=[watch.keep], daemon=True)
     thread.start()
     try:
@@ -37,7 +37,7 @@ def watched(config: Config, refresh: Refresh, halt: Callable[[], None]) -> Itera
 
 
 class _Watch:
-    def __init__(self, patience: Patience, refresh: Refresh, halt: Callable[[], None]) -> None:
+    def __init__(self, patience: OutageRetry, refresh: Refresh, halt: Callable[[], None]) -> None:
         self.over, self.patience = threading.Event(), patience
         self.reason: SgpoError | None = None
         self._has_warned = False

@@ -8,8 +8,8 @@ import typer
 
 from sgpo.cli import evolving, looking, operating, reviewing, starting, studying
 from sgpo.cli.terminal import ConsoleHandler, complain
+from sgpo.common.logs import logging_to
 from sgpo.errors import SgpoError, full_disk_as_outage
-from sgpo.logs import logging_to
 
 app = typer.Typer(
     help="Improve an LLM agent harness, and learn honestly whether it got better.",

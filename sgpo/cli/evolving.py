@@ -34,11 +34,11 @@ def run(
     from sgpo.config import load_config
     from sgpo.project import Project
     from sgpo.search.beginning import begin
-    from sgpo.search.lifecycle import sole_runner
+    from sgpo.search.lifecycle import run_lock
 
     with (
         Project(load_config(config).for_run(rounds, tokens, seed)) as project,
-        sole_runner(project),
+        run_lock(project),
     ):
         _watch(project, begin(project, fresh).id, config, no_prefect, as_json)
 
@@ -52,10 +52,10 @@ def resume(
     """Continue a run that was paused, interrupted or killed."""
     from sgpo.config import load_config
     from sgpo.project import Project
-    from sgpo.search.lifecycle import sole_runner
+    from sgpo.search.lifecycle import run_lock
     from sgpo.store.history import find_run
 
-    with Project(load_config(config)) as project, sole_runner(project):
+    with Project(load_config(config)) as project, run_lock(project):
         _watch(project, find_run(project.database, name).id, config, no_prefect, as_json)
 
 
@@ -96,8 +96,8 @@ def evaluate(
 ) -> None:
     """Score one version of the harness."""
     from sgpo.config import load_config
+    from sgpo.evaluation.snapshot_score import evaluate_snapshot, find_snapshot
     from sgpo.project import Project
-    from sgpo.replay.evaluation import evaluate_snapshot, find_snapshot
     from sgpo.report.words import SIMULATED, cost
 
     with Project(load_config(config)) as project, live_status(lambda: f"Scoring on {split}"):

@@ -7,7 +7,7 @@ from typer import Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, RunName
 from sgpo.cli.terminal import out, print_json, print_table, say
-from sgpo.text import printable
+from sgpo.common.text import printable
 
 
 def runs(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:

@@ -10,8 +10,8 @@ from typer import Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
 from sgpo.cli.terminal import print_facts, print_json, print_table, say
+from sgpo.common.text import count
 from sgpo.errors import InputError
-from sgpo.text import count
 
 if TYPE_CHECKING:
     from sgpo_flows.service import Service
@@ -117,10 +117,10 @@ def export(
 ) -> None:
     """Write runs, candidates and rollouts, or optimisation rollouts for training."""
     from sgpo.config import load_config
+    from sgpo.maintenance.export import export_files, export_training, write_lines, write_rows
+    from sgpo.maintenance.training import training_rows
     from sgpo.project import Project
     from sgpo.store.history import all_runs, find_run
-    from sgpo.upkeep.export import export_files, export_training, write_lines, write_rows
-    from sgpo.upkeep.training import training_rows
 
     wanted, piped = [table.value for table in tables or Table], str(output) == "-"
     trains = form not in (Format.jsonl, Format.csv)
@@ -161,12 +161,12 @@ def gc(
 ) -> None:
     """Prune old traces and leftovers. Nothing that a result rests on is removed."""
     from sgpo.config import load_config
+    from sgpo.maintenance.pruning import prune
     from sgpo.project import Project
-    from sgpo.search.lifecycle import sole_runner
-    from sgpo.upkeep.pruning import prune
+    from sgpo.search.lifecycle import run_lock
 
     settings = load_config(config).overridden(store={"keep_days": days})
-    with Project(settings) as project, sole_runner(project):
+    with Project(settings) as project, run_lock(project):
         pruned = prune(project, dry_run)
     if as_json:
         print_json(pruned.model_dump(mode="json"))

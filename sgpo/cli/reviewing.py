@@ -16,8 +16,8 @@ def promote(
 ) -> None:
     """Put a run's result on the branch sgpo/RUN. Your files and current branch stay as they are."""
     from sgpo.config import load_config
+    from sgpo.delivery.promote import promote_run
     from sgpo.project import Project
-    from sgpo.review.promote import promote_run
     from sgpo.store.history import find_run
 
     with Project(load_config(config)) as project:
@@ -42,13 +42,13 @@ def reject(
     """Drop one edit from a run's result, and keep the rest."""
     from sgpo.cli.summaries import print_summary
     from sgpo.config import load_config
+    from sgpo.delivery.reject import reject_edit
     from sgpo.project import Project
     from sgpo.report.summary import summarise
-    from sgpo.review.reject import reject_edit
-    from sgpo.search.lifecycle import sole_runner
+    from sgpo.search.lifecycle import run_lock
     from sgpo.store.history import find_run
 
-    with Project(load_config(config)) as project, sole_runner(project):
+    with Project(load_config(config)) as project, run_lock(project):
         run = reject_edit(project, find_run(project.database, name), edit, reason)
         print_summary(summarise(project, run), config, as_json)
     if not as_json:

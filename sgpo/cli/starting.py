@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
 from sgpo.cli.terminal import live_status, print_facts, print_json, say
+from sgpo.common.text import count, duration, percent
 from sgpo.errors import InputError
-from sgpo.text import count, duration, percent
 
 if TYPE_CHECKING:
     from sgpo.setup.findings import Checkup

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, NoPrefect
 from sgpo.cli.terminal import err, live_status, print_facts, print_json, print_table, say
+from sgpo.common.text import count
 from sgpo.errors import Outage
-from sgpo.text import count
 
 if TYPE_CHECKING:
     from sgpo.project import Project
@@ -43,9 +43,9 @@ def study(
     from sgpo.report.study import plan_facts
     from sgpo.store.studies import Study
     from sgpo.study.beginning import begin_study
-    from sgpo.study.conduct import sole_study
     from sgpo.study.definition import load_definition
     from sgpo.study.forecast import with_forecast
+    from sgpo.study.runner import sole_study
 
     definition = load_definition(name, only, seeds, rounds, tokens)
     with Project(load_config(config)) as project, sole_study(project):

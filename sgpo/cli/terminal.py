@@ -13,8 +13,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from sgpo.common.text import printable, redact
 from sgpo.errors import Outage
-from sgpo.text import printable, redact
 
 # With markup off, model text stays text.
 out = Console(markup=False, highlight=False, emoji=False)

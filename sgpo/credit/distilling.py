@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sgpo.common.json_values import json_values
+from sgpo.common.templates import render
+from sgpo.common.text import trim
 from sgpo.credit.advantages import matched
 from sgpo.credit.embeddings import embedded
 from sgpo.credit.episodes import Episode
-from sgpo.models.meter import Meter, Tab
+from sgpo.models.clients import ModelClients
+from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
-from sgpo.models.roster import Roster
-from sgpo.replay.matching import json_values
-from sgpo.templates import render
-from sgpo.text import trim
 
 MOST_MILESTONES = 12
 TASK_CHARACTERS, STEPS_CHARACTERS = 2_000, 8_000
@@ -24,13 +24,13 @@ class Guided(NamedTuple):
     milestones: list[str]
 
 
-def guided(roster: Roster, task: str, group: Sequence[Episode]) -> Guided:
+def guided(clients: ModelClients, task: str, group: Sequence[Episode]) -> Guided:
     """Without a success there are no milestones, and the episodes stay as they are."""
-    assert roster.proposer
-    if not (milestones := _distilled(roster.proposer, task, group)):
+    assert clients.proposer
+    if not (milestones := _distilled(clients.proposer, task, group)):
         return Guided(list(group), [{} for _ in group], [])
     actions = [step.action for episode in group for step in episode.steps]
-    vectors = embedded([*milestones, *actions], roster.embedding)
+    vectors = embedded([*milestones, *actions], clients.embedding)
     rows = iter((vectors[len(milestones) :] @ vectors[: len(milestones)].T).tolist())
     matches = [matched([next(rows) for _ in episode.steps]) for episode in group]
     marked = []
@@ -65,7 +65,7 @@ def _asked(meter: Meter, task: str, episode: Episode, earlier: list[str]) -> lis
         most=MOST_MILESTONES,
     )
     try:
-        reply, _ = meter.ask(prompt, 0, Tab("credit", scope="milestones"))
+        reply, _ = meter.ask(prompt, 0, UsageScope("credit", scope="milestones"))
     except Rejected:
         return []
     said = [[], *(value for value in json_values(reply) if isinstance(value, list))][-1]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sgpo.common.text import as_text
 from sgpo.config import ScorerConfig
 from sgpo.store.records import Event, Rollout, Score
 from sgpo.tasks.milestones import STRICT
-from sgpo.text import as_text
 
 
 class Step(NamedTuple):

@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from sgpo.common.text import folded
+from sgpo.edits.operations import VOCABULARY
 from sgpo.harness.bank import entries_of
 from sgpo.harness.code.shape import depth, skeleton
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
 from sgpo.harness.layout import Harness
 from sgpo.store.records import CodeEdit, Objection, Request, Target
-from sgpo.text import folded
-from sgpo.vocabulary import VOCABULARY
 
 
 @dataclass(frozen=True)

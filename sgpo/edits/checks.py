@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from unidiff.patch import PatchSet
 
+from sgpo.common.text import count
 from sgpo.config import ChecksConfig
 from sgpo.edits.change import Change, compare
 from sgpo.edits.invalid import Invalid
@@ -18,7 +19,6 @@ from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import LINK, REGULAR, Tree, changed_paths
 from sgpo.store.records import Objection, Request
 from sgpo.tasks.task import Task
-from sgpo.text import count
 
 LEAST_GROWTH_CHARACTERS = 12_000
 

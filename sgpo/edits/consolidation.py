@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sgpo.common.json_values import json_values
+from sgpo.common.text import folded, trim
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.bank import ARCHIVE, ENTRY, MOST_ENTRIES, entries_of, lines_of
 from sgpo.harness.tree import newline_of
-from sgpo.replay.matching import json_values
-from sgpo.text import folded, trim
 
 LESSON_CHARACTERS = 400
 FORM = 'each decision is an object, as in {"do": "add", "category": "skills", "text": "..."}'
-Line = tuple[str, str]  # its category, and its text
+Connection = tuple[str, str]  # its category, and its text
 
 
-def numbered(bank: str) -> list[Line]:
+def numbered(bank: str) -> list[Connection]:
     """The entries that can be recalled. A decision names one by its place here, from 1."""
     return [line for line in _lines(bank) if line[0] != ARCHIVE and ENTRY.match(line[1])]
 
@@ -57,16 +57,16 @@ def rebased(base: str, ours: str, theirs: str) -> str:
     return _written(ours, lines)
 
 
-def _lines(bank: str) -> list[Line]:
+def _lines(bank: str) -> list[Connection]:
     return lines_of(bank.replace("\r\n", "\n").removesuffix("\n") + "\n" * bool(bank))
 
 
-def _written(bank: str, lines: list[Line]) -> str:
+def _written(bank: str, lines: list[Connection]) -> str:
     text = "".join(line for _, line in lines).replace("\n", newline_of(bank))
     return bank if lines == _lines(bank) else "\ufeff" * bank.startswith("\ufeff") + text
 
 
-def _add(lines: list[Line], category: str, entry: str) -> None:
+def _add(lines: list[Connection], category: str, entry: str) -> None:
     """In a full category the oldest entry makes room."""
     own = [line for line in lines if line[0] == category and ENTRY.match(line[1])]
     if folded(entry) in {folded(text) for _, text in own}:
@@ -80,12 +80,14 @@ def _add(lines: list[Line], category: str, entry: str) -> None:
     lines.insert(places[-1] + 1 if places else len(lines), (category, entry))
 
 
-def _archive(lines: list[Line], entry: Line) -> None:
+def _archive(lines: list[Connection], entry: Connection) -> None:
     lines.remove(entry)
     _add(lines, ARCHIVE, entry[1])
 
 
-def _named(decision: dict[str, Any], entries: Sequence[Line], lines: list[Line]) -> Line:
+def _named(
+    decision: dict[str, Any], entries: Sequence[Connection], lines: list[Connection]
+) -> Connection:
     entry = {str(n): own for n, own in enumerate(entries, 1)}.get(str(decision.get("id")))
     if entry is None or entry not in lines:
         raise Invalid(

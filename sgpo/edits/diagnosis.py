@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from sgpo.common.logs import get_logger
+from sgpo.common.text import trim
 from sgpo.edits.evidence import Case, ask_with_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.replies import usable_text
 from sgpo.harness.layout import Harness
-from sgpo.logs import get_logger
-from sgpo.models.meter import Meter, Tab
+from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
 from sgpo.store.records import Candidate, Objection
-from sgpo.text import trim
 
 log = get_logger(__name__)
 REMEMBERED_PATCHES = 6
@@ -35,7 +35,7 @@ def diagnose(
             parent,
             cases,
             seed,
-            Tab("diagnosis"),
+            UsageScope("diagnosis"),
             history=history,
             code={path: trim(text, CODE_CHARACTERS // len(shown)) for path, text in shown},
             objections=objections,

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from sgpo.common.templates import render
+from sgpo.common.text import as_text, trim
+from sgpo.evaluation.evaluator import ScoredRollout
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
 from sgpo.harness.tree import read_text
-from sgpo.models.meter import Meter, Tab
+from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
-from sgpo.replay.replayer import Replay
 from sgpo.store.records import Event
-from sgpo.templates import render
-from sgpo.text import as_text, trim
 
 MOST_CASES = 6
 MOST_NOTES, NOTE_CHARACTERS = 30, 300
@@ -34,7 +34,7 @@ class Case:
     notes: Sequence[str] = ()  # the lessons that it proposed
 
 
-def case_of(replay: Replay, top_score: float) -> Case:
+def case_of(replay: ScoredRollout, top_score: float) -> Case:
     return Case(
         input=replay.task.input,
         target=replay.task.target,
@@ -62,7 +62,7 @@ def ask_with_cases(
     harness: Harness,
     cases: Sequence[Case],
     seed: int,
-    tab: Tab,
+    usage: UsageScope,
     /,
     **values: Any,
 ) -> tuple[str, str]:
@@ -72,7 +72,7 @@ def ask_with_cases(
     room = min(int(context) - len(prompt(cases="")), MOST_CASE_CHARACTERS)
     while True:
         try:
-            return meter.ask(prompt(cases=render_cases(cases, room)), seed, tab)
+            return meter.ask(prompt(cases=render_cases(cases, room)), seed, usage)
         except Rejected:  # providers word an overflow in too many ways to tell it apart
             room = min(room, len(render_cases(cases, room))) // 2
             if room < LEAST_CASE_CHARACTERS / 2:

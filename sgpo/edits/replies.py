@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
+from sgpo.common.text import trim
 from sgpo.edits.invalid import Invalid
 from sgpo.errors import InputError
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import Tree, newline_of, read_text, with_text, without
-from sgpo.text import trim
 
 _REASONING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
 _REFUSAL = re.compile(

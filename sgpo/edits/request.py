@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Mapping
 from random import Random
 from statistics import fmean
 
+from sgpo.edits.operations import VOCABULARY, Category
 from sgpo.errors import InputError
 from sgpo.harness.code.numbers import knobs_of
 from sgpo.harness.layout import Harness
 from sgpo.store.records import Request, Target
-from sgpo.vocabulary import VOCABULARY, Category
 
 LARGEST_GROUP = 5  # more would not fit the limit on changed lines
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from sgpo.common.text import folded
 from sgpo.edits.change import Change
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.formats import Agent
@@ -13,7 +14,6 @@ from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
 from sgpo.harness.tree import KEPT, changed_paths, read_text
 from sgpo.tasks.task import Task
-from sgpo.text import folded
 
 PASTE_CHARACTERS = 50  # an overlap this long is no coincidence
 _PLACEHOLDER = re.compile(

@@ -56,7 +56,7 @@ class Budget:
         return self._ledger.waits
 
     def spent(self) -> Spent:
-        return self._ledger.spent().but(seconds=self.seconds)
+        return self._ledger.spent().replace(seconds=self.seconds)
 
     def seconds_left(self) -> float:
         return (self.caps.minutes or math.inf) * 60 - self._aside.seconds - self.seconds
@@ -116,7 +116,7 @@ class Budget:
         with self._changed:
             self.check()
             held_by = None
-            while not self._ledger.reserve(amount.but(seconds=self.seconds), self._room()):
+            while not self._ledger.reserve(amount.replace(seconds=self.seconds), self._room()):
                 held_by = self.lacking(amount) or "tokens"
                 if not self._in_flight:
                     raise CapReached(held_by)
@@ -130,7 +130,7 @@ class Budget:
             with self._changed:
                 self._in_flight -= 1
                 self._changed.notify_all()
-                now = amount.but(seconds=self.seconds)
+                now = amount.replace(seconds=self.seconds)
                 self._ledger.settle(now, purpose, model, charge.tokens, charge.usd)
 
     def count_reused(self, cost: Cost, purpose: str, model: str) -> None:

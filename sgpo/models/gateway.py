@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sgpo.errors import CapReached, Outage
 from sgpo.models.budget import Budget
 from sgpo.models.endpoints import Endpoints
-from sgpo.models.meter import Meter, Tab
+from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Body, Rejected
 from sgpo.sandbox.job import Channel, Job, Jobs, Result, SandboxDown, Stream
 
@@ -22,7 +22,7 @@ CLIENT_VARIABLES = {
 }
 
 
-class Disturbed(Outage):
+class TransientFailure(Outage):
     """An outage touched the job, so its result means nothing. It is worth running again."""
 
 
@@ -37,13 +37,13 @@ class Gateway:
     def __init__(
         self,
         route: Callable[[str], Meter | None],
-        tab: Tab,
+        usage: UsageScope,
         max_calls: int,
         max_tokens: int | None = None,
         hard_tokens: int | None = None,
     ) -> None:
         """A job ends once it has spent `max_tokens`, and before it could pass `hard_tokens`."""
-        self.tab = tab
+        self.usage = usage
         self.calls: list[Call] = []
         self.excess: str | None = None  # the limit that the job went beyond
         self.endpoints = Endpoints(f"sgpo-{secrets.token_hex(16)}", self._complete)
@@ -60,7 +60,7 @@ class Gateway:
         """Runs the job. Whatever it made of an outage or a cap, that is raised here."""
         budget.check()
         seconds = min(job.timeout_seconds, budget.seconds_left())
-        self.tab.timeout_seconds, store_waits = job.timeout_seconds, budget.store_waits
+        self.usage.timeout_seconds, store_waits = job.timeout_seconds, budget.store_waits
         variables = {
             name: text.replace("{token}", self.endpoints.token) for name, text in variables.items()
         }
@@ -68,10 +68,10 @@ class Gateway:
         try:
             result = pool.run(replace(job, channels=channels, timeout_seconds=seconds))
         except SandboxDown as error:
-            raise Disturbed(str(error)) from None
+            raise TransientFailure(str(error)) from None
         finally:
             with self._changed:
-                self.tab.closed = True
+                self.usage.closed = True
                 self.abandoned |= self._open > 0
                 self._changed.wait_for(lambda: not self._open)
         if self._fatal:
@@ -80,13 +80,13 @@ class Gateway:
             raise CapReached("minutes")
         if self.abandoned or result.limit == "time":
             if budget.store_waits != store_waits:
-                self.tab.delayed_by("the store")
-            if self.tab.trouble:
-                raise Disturbed(str(self.tab.trouble))
-            if self.tab.held_by:  # its time went on waiting for room in the budget
-                raise CapReached(self.tab.held_by)
+                self.usage.delayed_by("the store")
+            if self.usage.trouble:
+                raise TransientFailure(str(self.usage.trouble))
+            if self.usage.held_by:  # its time went on waiting for room in the budget
+                raise CapReached(self.usage.held_by)
         if result.status == EX_TEMPFAIL:
-            raise Disturbed(
+            raise TransientFailure(
                 f"Something that `{job.command}` needs is down: it {result.failure(job)}"
             )
         return result
@@ -107,13 +107,13 @@ class Gateway:
                 raise Rejected(
                     f"No model is set for {model!r}. Add [models.agent] to sgpo.toml.", 404
                 )
-            reply = meter.complete(request, self.tab)
+            reply = meter.complete(request, self.usage)
             self.calls.append(Call(model, request, reply))
         except Rejected as error:
             self.endpoints.refusals.append(f"A call for {model} was rejected: {error}")
             raise
         except Exception as error:
-            if not (self.tab.closed and error is self.tab.trouble):
+            if not (self.usage.closed and error is self.usage.trouble):
                 self._fatal = self._fatal or error
             stream.kill_job()
             raise Rejected("sgpo is ending this job.", 503) from None
@@ -128,12 +128,13 @@ class Gateway:
     def _admit(self, stream: Stream, worst: int) -> None:
         if self._started >= self._max_calls:
             self.excess = f"its limit of {self._max_calls:,} model calls (budget.rollout_calls)"
-        elif self._max_tokens and self.tab.cost.tokens >= self._max_tokens:
+        elif self._max_tokens and self.usage.cost.tokens >= self._max_tokens:
             self.excess = f"its limit of {self._max_tokens:,} tokens (budget.rollout_tokens)"
         elif (
-            self._hard_tokens and self.tab.cost.tokens + self._promised + worst > self._hard_tokens
+            self._hard_tokens
+            and self.usage.cost.tokens + self._promised + worst > self._hard_tokens
         ):
             self.excess = f"its limit of {self._hard_tokens:,} tokens (proposer.tokens)"
-        if self.excess or self._fatal or self.tab.closed:
+        if self.excess or self._fatal or self.usage.closed:
             stream.kill_job()
             raise Rejected("sgpo is ending this job.", 503)

@@ -17,12 +17,12 @@ from tenacity import (
     wait_random,
 )
 
+from sgpo.common.logs import get_logger
+from sgpo.common.seeds import digest
 from sgpo.errors import InputError
-from sgpo.logs import get_logger
 from sgpo.models.budget import Budget, Charge
+from sgpo.models.cache import ResponseCache
 from sgpo.models.provider import Body, Provider, RateLimited, Rejected, Unavailable, is_embedding
-from sgpo.models.reuse import Replies
-from sgpo.seeds import digest
 from sgpo.store.records import Cost
 
 log = get_logger(__name__)
@@ -36,7 +36,7 @@ _backoff = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.25)
 
 
 @dataclass
-class Tab:
+class UsageScope:
     """The calls of one rollout, score or proposal."""
 
     purpose: str
@@ -52,7 +52,7 @@ class Tab:
 
     def add(self, call: Cost) -> None:
         with self._lock:
-            self.cost = self.cost.but(
+            self.cost = self.cost.replace(
                 tokens=self.cost.tokens + call.tokens,
                 usd=self.cost.usd + call.usd,
                 reserved_tokens=max(self.cost.reserved_tokens, call.reserved_tokens),
@@ -73,7 +73,9 @@ class Tab:
 
 
 class Meter:
-    def __init__(self, provider: Provider, budget: Budget, replies: Replies | None = None) -> None:
+    def __init__(
+        self, provider: Provider, budget: Budget, replies: ResponseCache | None = None
+    ) -> None:
         self.config = provider.config
         self._provider, self._budget, self._replies = provider, budget, replies
         if budget.caps.usd is not None and provider.price(1, 1) is None:
@@ -83,20 +85,20 @@ class Meter:
                 f"Set {provider.section}.usd_per_million = [input, output]."
             )
 
-    def complete(self, request: Body, tab: Tab) -> Body:
+    def complete(self, request: Body, usage: UsageScope) -> Body:
         """Raises Rejected, Unavailable (after the retries), CapReached, or InputError."""
         request = self._limited(request)
-        if not (self._replies and tab.scope):
-            return self._bought(request, tab)[0]
-        key = tab.key(self._replies.identity, request)
+        if not (self._replies and usage.scope):
+            return self._bought(request, usage)[0]
+        key = usage.key(self._replies.identity, request)
         with self._replies.claim(key) as (stored, waited):
             if waited:
-                tab.delayed_by("an identical call")
+                usage.delayed_by("an identical call")
             if stored:
-                self._budget.count_reused(stored.cost, tab.purpose, self.config.name)
-                tab.add(stored.cost)
+                self._budget.count_reused(stored.cost, usage.purpose, self.config.name)
+                usage.add(stored.cost)
                 return stored.body
-            body, cost = self._bought(request, tab)
+            body, cost = self._bought(request, usage)
             self._replies.keep(key, body, cost)
         return body
 
@@ -107,7 +109,7 @@ class Meter:
         limit = min(request.get("max_tokens") or self.config.max_tokens, self.config.max_tokens)
         return request if is_embedding(request) else request | {"max_tokens": limit}
 
-    def _bought(self, request: Body, tab: Tab) -> tuple[Body, Cost]:
+    def _bought(self, request: Body, usage: UsageScope) -> tuple[Body, Cost]:
         excused = 0
 
         def give_up(state: RetryCallState) -> bool:
@@ -115,13 +117,13 @@ class Meter:
             error = state.outcome and state.outcome.exception()
             excused += isinstance(error, RateLimited) and error.crowded and excused < MOST_EXCUSES
             spent = state.attempt_number - excused > self.config.retries
-            return spent or tab.closed or state.upcoming_sleep > LONGEST_WAIT_SECONDS
+            return spent or usage.closed or state.upcoming_sleep > LONGEST_WAIT_SECONDS
 
         def patience(state: RetryCallState) -> float:
-            return max(_backoff(state), tab.trouble.retry_after_seconds if tab.trouble else 0)
+            return max(_backoff(state), usage.trouble.retry_after_seconds if usage.trouble else 0)
 
         def pause(seconds: float) -> None:
-            log.info(f"{tab.trouble} Trying again in {seconds:.0f} s.", retry=True)
+            log.info(f"{usage.trouble} Trying again in {seconds:.0f} s.", retry=True)
             self._budget.sleep(seconds)
 
         retrying = Retrying(
@@ -131,38 +133,38 @@ class Meter:
             sleep=pause,
             reraise=True,
         )
-        return retrying(self._attempt, request, tab)
+        return retrying(self._attempt, request, usage)
 
-    def ask(self, prompt: str, seed: int, tab: Tab) -> tuple[str, str]:
+    def ask(self, prompt: str, seed: int, usage: UsageScope) -> tuple[str, str]:
         """The reply to one message, and why it ended."""
         body = self.complete(
             {
                 "messages": [{"role": "user", "content": prompt.encode(errors="replace").decode()}],
                 "seed": seed,
             },
-            tab,
+            usage,
         )
         choice = body["choices"][0]
         return choice["message"].get("content") or "", choice.get("finish_reason", "stop")
 
-    def _attempt(self, request: Body, tab: Tab) -> tuple[Body, Cost]:
+    def _attempt(self, request: Body, usage: UsageScope) -> tuple[Body, Cost]:
         inputs, outputs = _worst_case(request)
         worst = Charge(inputs + outputs, self._provider.price(inputs, outputs))
         with (
             self._budget.throttle.call() as queued,
-            self._budget.reserve(worst, tab.purpose, self.config.name) as charge,
+            self._budget.reserve(worst, usage.purpose, self.config.name) as charge,
         ):
-            tab.held_by = tab.held_by or charge.held_by
+            usage.held_by = usage.held_by or charge.held_by
             if queued:
-                tab.delayed_by(f"the rate limit of {self.config.name}")
+                usage.delayed_by(f"the rate limit of {self.config.name}")
             try:
-                body = self._within_time(request, tab)
+                body = self._within_time(request, usage)
                 self._bill(charge, body.get("usage") or {})
                 if not body.get("data" if is_embedding(request) else "choices"):
                     raise Unavailable(f"{self.config.name} sent an empty reply.", True)
             except (Rejected, InputError, Unavailable) as error:
                 if isinstance(error, Unavailable):
-                    tab.trouble = error
+                    usage.trouble = error
                 if not getattr(error, "billed", False):
                     charge.tokens, charge.usd = 0, self._provider.price(0, 0)
                 raise
@@ -172,7 +174,7 @@ class Meter:
             reserved_tokens=worst.tokens,
             reserved_usd=worst.usd or 0,
         )
-        tab.add(cost)
+        usage.add(cost)
         return body, cost
 
     def _bill(self, charge: Charge, usage: dict[str, Any]) -> None:
@@ -183,9 +185,9 @@ class Meter:
             )
             charge.usd = self._provider.price(inputs, charge.tokens - inputs)
 
-    def _within_time(self, request: Body, tab: Tab) -> Body:
+    def _within_time(self, request: Body, usage: UsageScope) -> Body:
         """litellm's timeout is for each read, so the call runs in a thread that can be left."""
-        seconds = min(self.config.timeout_seconds, tab.timeout_seconds)
+        seconds = min(self.config.timeout_seconds, usage.timeout_seconds)
         deadline = time.monotonic() + seconds
         reply: Future[Body] = Future()
 

@@ -10,9 +10,9 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 
+from sgpo.common.text import keep_secret, redact, trim
 from sgpo.config import ModelConfig
 from sgpo.errors import InputError, Outage, SgpoError
-from sgpo.text import keep_secret, redact, trim
 
 Body = dict[str, Any]
 # Some providers report a spent account as a bad request.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sgpo.logs import get_logger
+from sgpo.common.logs import get_logger
 from sgpo.models.provider import RateLimited
 
 log = get_logger(__name__)

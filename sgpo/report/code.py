@@ -1,10 +1,10 @@
 """Edit diagnostics: structural edits against tuning ones, and the patches that were flagged."""
 
+from sgpo.common.text import trim
 from sgpo.project import Project
 from sgpo.report.course import Course
 from sgpo.report.tables import Table
 from sgpo.store.records import Candidate
-from sgpo.text import trim
 
 MOST_CHEATS, CHEAT_CHARACTERS = 20, 8_000
 

@@ -8,14 +8,14 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from sgpo.common.text import count, listed
 from sgpo.config import HarnessConfig
 from sgpo.project import Project
 from sgpo.report.course import Course, course_of, entrant_courses
 from sgpo.report.differences import Difference, differences, measure_of
 from sgpo.report.summary import coverage, domain_pairs, structural_validity
 from sgpo.store.records import Record, Run
-from sgpo.store.studies import Entrant, Outcome, Study
-from sgpo.text import count, listed
+from sgpo.store.studies import Outcome, Study, StudyRun
 
 
 class Condition(Record):
@@ -35,7 +35,7 @@ class Condition(Record):
 
 @dataclass(frozen=True)
 class Comparison:
-    courses: dict[Entrant, list[Course]]
+    courses: dict[StudyRun, list[Course]]
     outcomes: list[Outcome]
     measures: list[str]
     span: float
@@ -89,14 +89,14 @@ def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
     step = project.config.scorer.span / tasks  # at most, and their rollouts may be gone
     return Comparison(
         {entrant: [course_of(project.database, run)] for entrant, run in entrants.items()},
-        [_outcome(entrant, run, tested).but(step=step) for entrant, run in entrants.items()],
+        [_outcome(entrant, run, tested).replace(step=step) for entrant, run in entrants.items()],
         ["test_gain" if tested else "validation_gain"],
         project.config.scorer.span,
         project.config.harness,
     )
 
 
-def _entrants(runs: Sequence[Run]) -> list[Entrant]:
+def _entrants(runs: Sequence[Run]) -> list[StudyRun]:
     """Runs form conditions by their settings, if they are independent and from one baseline."""
     settings = [
         {key: value for keys in run.settings.values() for key, value in keys.items()}
@@ -108,24 +108,24 @@ def _entrants(runs: Sequence[Run]) -> list[Entrant]:
     ]
     names = [", ".join(f"{key} {_shown(own.get(key))}" for key in differing) for own in settings]
     entrants = [
-        Entrant(condition=name or "the same settings", seed=own["seed"])
+        StudyRun(condition=name or "the same settings", seed=own["seed"])
         for name, own in zip(names, settings, strict=True)
     ]
     independent = not any(run.generation for run in runs) and len({r.baseline for r in runs}) == 1
     if independent and len(set(entrants)) == len(runs) and any(names):
         return entrants
-    return [Entrant(condition=run.id, seed=0) for run in runs]
+    return [StudyRun(condition=run.id, seed=0) for run in runs]
 
 
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _outcome(entrant: Entrant, run: Run, tested: bool) -> Outcome:
+def _outcome(entrant: StudyRun, run: Run, tested: bool) -> Outcome:
     scores = {"validation_gain": (run.incumbent_score or 0) - (run.baseline_score or 0)}
     if tested:
         scores = {"test_gain": run.test.gain if run.test else 0}
-    pairs = domain_pairs(run if tested else run.but(test=None))
+    pairs = domain_pairs(run if tested else run.replace(test=None))
     gains = {domain: after - before for domain, (before, after) in pairs.items()}
     return Outcome(entrant=entrant, baseline=run.baseline_score or 0, scores=scores, domains=gains)
 

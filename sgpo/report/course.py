@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sgpo.store.database import Database
 from sgpo.store.records import Candidate, Round, Run
-from sgpo.store.studies import Entrant, Study
+from sgpo.store.studies import Study, StudyRun
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ def course_of(database: Database, run: Run) -> Course:
     return Course(run, rounds, [c for c in done if c.round <= run.rounds_done])
 
 
-def entrant_courses(database: Database, study: Study, entrant: Entrant) -> list[Course]:
+def entrant_courses(database: Database, study: Study, entrant: StudyRun) -> list[Course]:
     """One for each phase that has begun."""
     own = database.apart(study.place(entrant))
     return [course_of(own, run) for run in sorted(own.find(Run), key=lambda run: run.generation)]

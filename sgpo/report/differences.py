@@ -112,7 +112,7 @@ def _judged(
         needed, sought = seeds + 1, max(abs(gap), NEGLIGIBLE * span)
         while smallest_difference(deviation, needed, comparisons) > sought:
             needed += 1 + needed // 20
-    return plain.but(
+    return plain.replace(
         deviation=deviation,
         interval=(gap - margin, gap + margin),
         distinguishable=needed is None,

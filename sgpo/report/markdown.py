@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from sgpo.common.text import printable, redact, trim
 from sgpo.report.study import (
     StudySummary,
     conditions_table,
@@ -14,7 +15,6 @@ from sgpo.report.summary import Summary
 from sgpo.report.words import SIMULATED, narrow_text, plain_text, subject_line
 from sgpo.store.records import ArchiveState
 from sgpo.store.studies import Study
-from sgpo.text import printable, redact, trim
 
 MOST_CANDIDATES, MOST_PATCH_CHARACTERS = 300, 200_000
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from sgpo.common.text import duration
 from sgpo.config import BudgetConfig, SearchConfig
-from sgpo.schedule import levels
+from sgpo.config.schedule import levels
 from sgpo.store.database import Database
 from sgpo.store.ledger import Ledger, spent_apart
 from sgpo.store.records import Run
 from sgpo.store.schema import runs
 from sgpo.store.studies import Study
-from sgpo.text import duration
 
 
 class Progress(NamedTuple):

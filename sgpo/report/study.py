@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from sgpo.common.text import count, duration, listed, percent
 from sgpo.project import Project
 from sgpo.report.comparison import Comparison, Condition
 from sgpo.report.differences import POWER, RISK, Difference, measure_of
@@ -9,7 +10,6 @@ from sgpo.report.tables import Table
 from sgpo.store.ledger import spent_apart
 from sgpo.store.records import Record, Spent
 from sgpo.store.studies import Forecast, Outcome, Study
-from sgpo.text import count, duration, listed, percent
 
 
 class StudySummary(Record):
@@ -36,8 +36,8 @@ class StudySummary(Record):
 
 def summarise_study(project: Project, study: Study, comparison: Comparison) -> StudySummary:
     assert study.forecast
-    if study.status == "running" and not project.study_presence.has_runner():
-        study = study.but(status="interrupted", error="Its process was killed.")
+    if study.status == "running" and not project.study_lock.has_runner():
+        study = study.replace(status="interrupted", error="Its process was killed.")
     runs = [course.run for phases in comparison.courses.values() for course in phases]
     finished = [run for run in runs if run.status == "finished"]
     warnings = [*study.warnings, *(warning for run in runs for warning in run.warnings)]

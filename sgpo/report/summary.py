@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from sgpo.config import HarnessConfig
+from sgpo.edits.lineage import Edit, confirmed_within, edits_of
+from sgpo.edits.operations import applying_to
 from sgpo.project import Project
-from sgpo.report.edits import Edit, confirmed_within, edits_of
 from sgpo.store.history import as_killed
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import (
@@ -24,7 +25,6 @@ from sgpo.store.records import (
     Verdict,
     Verification,
 )
-from sgpo.vocabulary import applying_to
 
 
 class BeforeAfter(Record):
@@ -97,7 +97,7 @@ class Summary(Record):
 
 def summarise(project: Project, run: Run) -> Summary:
     database = project.database
-    if run.status == "running" and not project.presence.has_runner():
+    if run.status == "running" and not project.lock.has_runner():
         run = database.one(Run, id=run.id)  # it may have ended since it was read
         run = as_killed(run) if run.status == "running" else run
     rounds = {opened.number: opened for opened in database.find(Round, run=run.id)}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sgpo.text import csv_cell, redact
+from sgpo.common.text import csv_cell, redact
 
 
 @dataclass(frozen=True)

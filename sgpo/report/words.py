@@ -3,9 +3,9 @@
 import textwrap
 from collections import Counter
 
+from sgpo.common.text import count, duration, percent
 from sgpo.report.summary import Summary
 from sgpo.store.records import NO_TEST_SPLIT, Release, Spending, TestResult, Verification
-from sgpo.text import count, duration, percent
 
 SIMULATED = "Simulated model: these figures say nothing about a real one."
 NARROW = 72

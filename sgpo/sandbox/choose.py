@@ -1,8 +1,8 @@
 """Which sandbox a configuration gets."""
 
+from sgpo.common.logs import get_logger
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.logs import get_logger
 from sgpo.sandbox.container import DockerSandbox
 from sgpo.sandbox.images import Recipe
 from sgpo.sandbox.job import Sandbox, SandboxDown

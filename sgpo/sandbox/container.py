@@ -12,11 +12,11 @@ from docker.errors import APIError
 from docker.types import LogConfig, Mount
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
+from sgpo.common.seeds import digest
 from sgpo.config import SandboxConfig, default_image
 from sgpo.sandbox import kit
 from sgpo.sandbox.images import ENGINE_ERRORS, Recipe, built_image, cause_of, image_id
 from sgpo.sandbox.job import SandboxDown, Traits
-from sgpo.seeds import digest
 
 LABEL, VISIT_LABEL = "sgpo.project", "sgpo.visit"
 
@@ -154,5 +154,5 @@ class _Container:
             with contextlib.suppress(*ENGINE_ERRORS):  # the engine may be removing it already
                 container.wait(condition="removed", timeout=20)
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         return self._errors.decode(errors="replace").strip()

@@ -12,13 +12,13 @@ from typing import NamedTuple
 from docker import DockerClient
 from docker.errors import APIError, DockerException, ImageNotFound
 
+from sgpo.common.logs import get_logger
+from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.harness.tree import File, Tree
-from sgpo.logs import get_logger
 from sgpo.sandbox.guest_files import lay_out
 from sgpo.sandbox.job import SandboxDown
-from sgpo.seeds import digest
 
 log = get_logger(__name__)
 ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors

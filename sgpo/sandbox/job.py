@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from sgpo.common.text import redact, trim
 from sgpo.errors import Outage
 from sgpo.harness.tree import Tree
-from sgpo.text import redact, trim
 
 _MAX_QUEUED_CHUNKS = 2_048  # of at most 64 KB each
 
@@ -19,7 +19,7 @@ class SandboxDown(Outage):
     """The sandbox itself failed, which says nothing about the command in it."""
 
 
-class Line(Protocol):
+class Connection(Protocol):
     """The standard streams of one running guest."""
 
     def chunks(self) -> Iterator[bytes]: ...
@@ -27,7 +27,7 @@ class Line(Protocol):
     def close(self) -> None:
         """Ends the guest and all it started. Safe from any thread, and more than once."""
 
-    def last_words(self) -> str: ...
+    def stderr_tail(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Traits:
 class Sandbox(Protocol):
     traits: Traits
 
-    def start(self) -> Line: ...
+    def start(self) -> Connection: ...
     def close(self) -> None: ...
 
 

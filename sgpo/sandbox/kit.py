@@ -19,8 +19,8 @@ from docker import DockerClient
 from docker.errors import NotFound
 from docker.models.containers import Container
 
+from sgpo.common.seeds import digest
 from sgpo.errors import InputError
-from sgpo.seeds import digest
 
 MOUNT = "/.sgpo"
 PYTHON = [

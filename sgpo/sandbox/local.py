@@ -69,6 +69,6 @@ class _Process:
             with self._errors, self._output:
                 self._last_words = self._errors.read()
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         self.close()
         return self._last_words.decode(errors="replace")[-1_000:].strip()

@@ -10,7 +10,7 @@ from typing import Any
 from sgpo.errors import Halted
 from sgpo.harness.tree import Tree
 from sgpo.sandbox import wire
-from sgpo.sandbox.job import Job, Line, Result, Sandbox, SandboxDown
+from sgpo.sandbox.job import Connection, Job, Result, Sandbox, SandboxDown
 from sgpo.sandbox.relay import Relay, packed, result_of
 
 WATCHDOG_SECONDS = 60  # beyond a job's own limit, before the host gives up on the guest
@@ -78,7 +78,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
 
 
 class _Guest:
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Connection) -> None:
         self.line = line
         decoder = wire.Decoder()
         self._frames: Iterator[wire.Frame] = itertools.chain.from_iterable(
@@ -102,7 +102,7 @@ class _Guest:
             pass  # the same to us as a guest that fell silent
         finally:
             watchdog.cancel()
-        raise SandboxDown(f"The sandbox stopped in the middle of a job. {self.line.last_words()}")
+        raise SandboxDown(f"The sandbox stopped in the middle of a job. {self.line.stderr_tail()}")
 
     def _begin(self, job: Job) -> None:
         for place, tree in (("work", job.files), ("workspace", job.workspace)):

@@ -29,7 +29,7 @@ class BestOfNiche:
                 slots = _sampled(slots, len(seen), niche, entry, rng)
             elif niche in slots and score > self.niches(slots[niche])[niche]:
                 slots[niche] = entry
-        return state.but(slots=slots, seen=seen, offers=state.offers + 1)
+        return state.replace(slots=slots, seen=seen, offers=state.offers + 1)
 
 
 class RandomSample:
@@ -37,14 +37,14 @@ class RandomSample:
 
     def offer(self, state: ArchiveState, entry: Entry, rng: Random) -> ArchiveState:
         slots = _sampled(state.slots, state.offers + 1, entry.snapshot, entry, rng)
-        return state.but(slots=slots, offers=state.offers + 1)
+        return state.replace(slots=slots, offers=state.offers + 1)
 
 
 class Islands:
     """Separate populations. Each keeps the best few of those born on it, or brought to it."""
 
     def offer(self, state: ArchiveState, entry: Entry, rng: Random) -> ArchiveState:
-        return _settled(state, entry).but(offers=state.offers + 1)
+        return _settled(state, entry).replace(offers=state.offers + 1)
 
 
 def population(state: ArchiveState, island: int | None) -> list[Entry]:
@@ -55,7 +55,7 @@ def population(state: ArchiveState, island: int | None) -> list[Entry]:
 def migrated(state: ArchiveState, islands: int) -> ArchiveState:
     """Each island's best also settles on the next, around a ring."""
     for island, best in [(n, population(state, n)[0]) for n in range(islands)]:
-        state = _settled(state, best.but(island=(island + 1) % islands))
+        state = _settled(state, best.replace(island=(island + 1) % islands))
     return state
 
 
@@ -63,7 +63,9 @@ def _settled(state: ArchiveState, entry: Entry) -> ArchiveState:
     members = {own.snapshot: own for own in (*population(state, entry.island), entry)}
     ranked = sorted(members.values(), key=lambda own: -own.standing.score)[:ISLAND_CAPACITY]
     name = f"island {(entry.island or 0) + 1}"
-    return state.but(slots=state.slots | {f"{name}, no. {n}": e for n, e in enumerate(ranked, 1)})
+    return state.replace(
+        slots=state.slots | {f"{name}, no. {n}": e for n, e in enumerate(ranked, 1)}
+    )
 
 
 ARCHIVES: dict[str, Archive] = {

@@ -2,9 +2,9 @@
 
 from statistics import fmean, pstdev
 
+from sgpo.common.logs import get_logger
 from sgpo.errors import CapReached, SgpoError
-from sgpo.logs import get_logger
-from sgpo.replay.replayer import Replay, completion, domain_means, mean_cost, mean_score
+from sgpo.evaluation.evaluator import ScoredRollout, completion, domain_means, mean_cost, mean_score
 from sgpo.search.allowance import cost_of, rollouts_a_round, set_release_aside
 from sgpo.search.context import Search
 from sgpo.store.records import Cost, Round
@@ -17,7 +17,7 @@ LEAST_ROLLOUT_TOKENS = 20_000  # a short prompt grows many times over with a few
 
 def measure_baseline(search: Search) -> None:
     baseline, passes = search.run().baseline, search.passes
-    replays: list[Replay] = []
+    replays: list[ScoredRollout] = []
     for number in range(passes):
         try:
             replays += search.validate(baseline, [number])
@@ -39,13 +39,15 @@ def measure_baseline(search: Search) -> None:
             "Add harder tasks."
         )
     usual = max(ROLLOUT_TOKENS_MULTIPLE * mean_cost(replays).largest_tokens, LEAST_ROLLOUT_TOKENS)
-    search.replayer.runner.token_limit = search.config.budget.rollout_tokens or usual
+    search.evaluator.runner.token_limit = search.config.budget.rollout_tokens or usual
     if (incumbent := search.run().incumbent) != baseline and not _has_raced(search):
         _record(search, incumbent, own := search.validate(incumbent))
         _drop_if_harmful(search, replays, own)
 
 
-def _drop_if_harmful(search: Search, baseline: list[Replay], incumbent: list[Replay]) -> None:
+def _drop_if_harmful(
+    search: Search, baseline: list[ScoredRollout], incumbent: list[ScoredRollout]
+) -> None:
     """Edits that were carried over to the user's new version, and clearly make it worse."""
     run = search.run()
     if not run.carried or search.database.get(Round, run=run.id, number=1):
@@ -65,22 +67,22 @@ def _drop_if_harmful(search: Search, baseline: list[Replay], incumbent: list[Rep
         incumbent_domains=run.baseline_domains,
         incumbent_completion=run.baseline_completion,
         characters=(run.characters[0],) * 2,
-        carried=run.carried.but(kept=[], dropped=dropped),
+        carried=run.carried.replace(kept=[], dropped=dropped),
         warnings=[*run.warnings, warning],
     )
 
 
-def _record(search: Search, snapshot: str, replays: list[Replay]) -> None:
+def _record(search: Search, snapshot: str, replays: list[ScoredRollout]) -> None:
     if _has_raced(search):
         return
     run, score, cost = search.run(), mean_score(replays), mean_cost(replays)
     domains = domain_means(replays)
     if snapshot == run.baseline:
-        run = run.but(baseline_score=score, baseline_cost=cost, baseline_domains=domains)
-        run = run.but(baseline_completion=completion(replays))
+        run = run.replace(baseline_score=score, baseline_cost=cost, baseline_domains=domains)
+        run = run.replace(baseline_completion=completion(replays))
     if snapshot == run.incumbent:
-        run = run.but(incumbent_score=score, incumbent_cost=cost, incumbent_domains=domains)
-        run = run.but(incumbent_completion=completion(replays))
+        run = run.replace(incumbent_score=score, incumbent_cost=cost, incumbent_domains=domains)
+        run = run.replace(incumbent_completion=completion(replays))
     search.database.save(run)
 
 

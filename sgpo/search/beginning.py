@@ -4,17 +4,17 @@ import secrets
 from datetime import UTC, datetime
 from typing import Any
 
-from sgpo.errors import NotNow
-from sgpo.logs import get_logger
+from sgpo.common.logs import get_logger
+from sgpo.common.text import count
+from sgpo.errors import RunBlocked
 from sgpo.models.monthly import lowered_caps
-from sgpo.preflight import check_release, check_search
 from sgpo.project import Project
 from sgpo.search.carry import carry_over
+from sgpo.search.preflight import check_release, check_search
 from sgpo.search.wear import wear_of, worn_warning
 from sgpo.store.history import last_finished
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Run
-from sgpo.text import count
 
 log = get_logger(__name__)
 KEPT_SECTIONS = ("search", "checks", "release", "budget")
@@ -80,7 +80,7 @@ def _monthly_warnings(project: Project, run_id: str, last: Run | None) -> list[s
     for cap, left in lowered_caps(config.budget, Ledger(project.database, run_id)).items():
         amount = f"${left:,.2f}" if cap == "usd" else count(int(left), "token")
         if left <= rollouts * getattr(each, cap) + getattr(each, f"reserved_{cap}"):
-            raise NotNow(
+            raise RunBlocked(
                 f"budget.monthly_{cap} leaves {amount} this month, which is too little for a run. "
                 "Raise it, or wait for the next month (in UTC)."
             )

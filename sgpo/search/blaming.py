@@ -7,15 +7,15 @@ from sgpo.credit.advantages import gigpo
 from sgpo.credit.blame import Stages, Weights, diverging, losses_of
 from sgpo.credit.distilling import guided
 from sgpo.credit.episodes import Episode, episode_of, steps_of
-from sgpo.replay.replayer import Replay
+from sgpo.evaluation.evaluator import ScoredRollout
 from sgpo.search.context import Search
 from sgpo.store.records import Blame, Event, Round
 
 FADING = 0.5  # each round, since an agent that was to blame may have been mended
 
 
-def blame_of(search: Search, number: int, sample: Sequence[Replay]) -> Blame:
-    groups = defaultdict[str, list[Replay]](list)
+def blame_of(search: Search, number: int, sample: Sequence[ScoredRollout]) -> Blame:
+    groups = defaultdict[str, list[ScoredRollout]](list)
     for replay in sample:
         groups[replay.task.id].append(replay)
     episodes = {task: _episodes(search, group) for task, group in groups.items()}
@@ -39,7 +39,7 @@ def blame_of(search: Search, number: int, sample: Sequence[Replay]) -> Blame:
     return Blame(losses=losses, segments=segments)
 
 
-def segment_of(replay: Replay, blame: Blame | None) -> list[Event]:
+def segment_of(replay: ScoredRollout, blame: Blame | None) -> list[Event]:
     """The part of its trace that went wrong, with its agents' calls if it does not say enough."""
     trace = replay.rollout.trace
     if not (blame and (places := blame.segments.get(replay.rollout.key))):
@@ -52,14 +52,14 @@ def segment_of(replay: Replay, blame: Blame | None) -> list[Event]:
     return calls + [event for step in steps for event in step.events if event not in calls]
 
 
-def _episodes(search: Search, group: list[Replay]) -> list[Episode]:
+def _episodes(search: Search, group: list[ScoredRollout]) -> list[Episode]:
     episodes = [episode_of(r.rollout, r.score, search.config.scorer) for r in group]
     if search.config.search.credit != "admire" or all(episode.solved for episode in episodes):
         return episodes
-    return guided(search.bench.roster, group[0].task.input_text, episodes).group
+    return guided(search.resources.clients, group[0].task.input_text, episodes).group
 
 
-def _named_by_the_scorer(replay: Replay, episode: Episode) -> Weights:
+def _named_by_the_scorer(replay: ScoredRollout, episode: Episode) -> Weights:
     """It is trusted, and a harness's own milestones are not."""
     agents = {own.agent for own in replay.score.milestones or () if own.status == "failed"}
     return {t: 1 for t, step in enumerate(episode.steps) if step.agent and step.agent in agents}

@@ -7,12 +7,12 @@ from difflib import SequenceMatcher
 from sgpo.edits.checks import check_protections
 from sgpo.edits.consolidation import rebased
 from sgpo.edits.invalid import Invalid
+from sgpo.edits.lineage import REBUILT_FROM, TRAILER, Edit, edits_of, origins
 from sgpo.errors import InputError
 from sgpo.harness.layout import load_harness
 from sgpo.harness.merge import Conflict, merge
 from sgpo.harness.tree import Tree, changed_paths, read_text, with_text, without
 from sgpo.project import Project
-from sgpo.report.edits import REBUILT_FROM, TRAILER, Edit, edits_of, origins
 from sgpo.store.git import GitFailed, git
 from sgpo.store.records import Carried, Run
 

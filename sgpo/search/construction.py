@@ -1,17 +1,17 @@
 """From a request to a checked candidate."""
 
+from sgpo.common.seeds import seed_for
 from sgpo.edits.change import Change, compare
 from sgpo.edits.cheats import check_cheats
 from sgpo.edits.cheats.reviewer import review
 from sgpo.edits.checks import check_inside, check_patch
 from sgpo.edits.compiler import compile_edit, left_to_proposer
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief, Draft, Repair
-from sgpo.replay.replayer import Trial
-from sgpo.replay.trace import invoked
+from sgpo.edits.proposers import Proposal, ProposalInput, Repair
+from sgpo.evaluation.evaluator import Trial
+from sgpo.evaluation.trace import invoked
 from sgpo.search.context import Search
 from sgpo.search.opening import cases_of, sample_of
-from sgpo.seeds import seed_for
 from sgpo.store.history import with_tree
 from sgpo.store.records import Candidate, Round
 from sgpo.tasks.task import OPTIMISATION
@@ -24,10 +24,10 @@ def generate(search: Search, candidate: Candidate) -> Candidate:
     opened = search.round(candidate.round)
     draft = _statically_checked(search, opened, _constructed(search, candidate, repair=None))
     if draft.fault and draft.reply and _is_repairable(search, candidate):
-        again = candidate.but(repaired=draft.fault, proposal_tokens=draft.proposal_tokens)
+        again = candidate.replace(repaired=draft.fault, proposal_tokens=draft.proposal_tokens)
         again = _constructed(search, again, Repair(draft.reply, draft.reason))
         draft = _statically_checked(search, opened, again)
-    return draft.but(stage="generated")
+    return draft.replace(stage="generated")
 
 
 def check(search: Search, candidate: Candidate) -> Candidate:
@@ -36,14 +36,14 @@ def check(search: Search, candidate: Candidate) -> Candidate:
         try:
             _check_siblings(search, candidate)
             parent, child = map(search.project.harness, (opened.parent, str(candidate.snapshot)))
-            candidate = candidate.but(code=(change := compare(parent, child)).code_edit)
+            candidate = candidate.replace(code=(change := compare(parent, child)).code_edit)
             _review(search, opened, candidate, change)
             _check_execution(search, opened, candidate, change)
         except Invalid as invalid:
             candidate = _faulty(candidate, invalid)
     if candidate.fault:
-        return candidate.but(stage="done", outcome="invalid")
-    return candidate.but(stage="checked")
+        return candidate.replace(stage="done", outcome="invalid")
+    return candidate.replace(stage="checked")
 
 
 def _is_repairable(search: Search, candidate: Candidate) -> bool:
@@ -55,7 +55,7 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
     opened, request = search.round(candidate.round), candidate.request
     parent = search.project.harness(opened.parent)
     compiled = search.config.search.includes("structured")
-    brief = Brief(
+    brief = ProposalInput(
         parent=parent,
         level=opened.level,
         request=request,
@@ -67,8 +67,8 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
         repair=repair,
         snapshot=opened.parent,
     )
-    tree, reply, tokens = search.proposer.propose(brief) if brief.targets else Draft(parent.tree)
-    candidate = candidate.but(reply=reply, proposal_tokens=candidate.proposal_tokens + tokens)
+    tree, reply, tokens = search.proposer.propose(brief) if brief.targets else Proposal(parent.tree)
+    candidate = candidate.replace(reply=reply, proposal_tokens=candidate.proposal_tokens + tokens)
     try:
         if isinstance(tree, Invalid):
             raise tree
@@ -78,7 +78,7 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
             raise Invalid("no change", "the patch changes nothing")
     except Invalid as invalid:
         return _faulty(candidate, invalid)
-    return candidate.but(snapshot=search.snapshots.commit(tree, opened.parent, str(request)))
+    return candidate.replace(snapshot=search.snapshots.commit(tree, opened.parent, str(request)))
 
 
 def _statically_checked(search: Search, opened: Round, candidate: Candidate) -> Candidate:
@@ -105,7 +105,7 @@ def _statically_checked(search: Search, opened: Round, candidate: Candidate) -> 
                 raise Invalid("already tried", f"a candidate in run {twin.run} was the same")
     except Invalid as invalid:
         return _faulty(candidate, invalid)
-    return candidate.but(request=request, tree=tree_id)
+    return candidate.replace(request=request, tree=tree_id)
 
 
 def _check_siblings(search: Search, candidate: Candidate) -> None:
@@ -120,7 +120,7 @@ def _review(search: Search, opened: Round, candidate: Candidate, change: Change)
         return
     if search.config.checks.cheats:
         check_cheats(change, search.splits.everything(), search.project.secret_names)
-    if reviewer := search.bench.roster.reviewer:
+    if reviewer := search.resources.clients.reviewer:
         patch = search.snapshots.patch(opened.parent, str(candidate.snapshot))
         seed = seed_for(search.salt, candidate.round, candidate.slot, "review")
         review(reviewer, candidate.request, patch, cases_of(search, opened), seed)
@@ -133,7 +133,7 @@ def _check_execution(search: Search, opened: Round, candidate: Candidate, change
     sample = sorted(sample_of(search, opened), key=lambda r: (bool(r.rollout.error), r.score.value))
     for trigger in sample[:TRIGGER_TASKS]:
         trial = Trial(candidate.snapshot, trigger.task, trigger.rollout.seed)
-        rollout = search.replayer.replay([trial], OPTIMISATION)[0].rollout
+        rollout = search.evaluator.replay([trial], OPTIMISATION)[0].rollout
         if rollout.error:
             raise Invalid("execution", rollout.error)
         if not (unseen := {name for name in unseen if not invoked(name, rollout.trace)}):
@@ -142,4 +142,4 @@ def _check_execution(search: Search, opened: Round, candidate: Candidate, change
 
 
 def _faulty(candidate: Candidate, invalid: Invalid) -> Candidate:
-    return candidate.but(fault=invalid.fault, reason=str(invalid))
+    return candidate.replace(fault=invalid.fault, reason=str(invalid))

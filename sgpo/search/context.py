@@ -4,35 +4,35 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from sgpo.common.logs import get_logger
+from sgpo.common.seeds import digest
+from sgpo.config.schedule import levels
 from sgpo.edits.checks import Rules
+from sgpo.edits.operations import operations_of
 from sgpo.edits.proposers import Proposer
 from sgpo.edits.proposers.choose import Proposers
-from sgpo.logs import get_logger
+from sgpo.evaluation.evaluator import ScoredRollout, completion, domain_means, mean_score, trials
+from sgpo.evaluation.resources import RunResources
 from sgpo.project import Project
-from sgpo.replay.bench import Bench
-from sgpo.replay.replayer import Replay, completion, domain_means, mean_score, trials
-from sgpo.schedule import levels
-from sgpo.search.looks import Wear
+from sgpo.search.looks import HoldoutBudget
 from sgpo.search.racing.form import MOST_CELLS
 from sgpo.search.wear import wear_of
-from sgpo.seeds import digest
-from sgpo.store.records import Candidate, Objection, Round, Run, Standing
+from sgpo.store.records import Candidate, Objection, Round, Run, ValidationScore
 from sgpo.tasks.task import VALIDATION, Task
-from sgpo.vocabulary import operations_of
 
 log = get_logger(__name__)
 
 
 class Search:
-    def __init__(self, project: Project, bench: Bench, run_id: str) -> None:
-        self.project, self.bench, self.id = project, bench, run_id
+    def __init__(self, project: Project, resources: RunResources, run_id: str) -> None:
+        self.project, self.resources, self.id = project, resources, run_id
         self.config, self.database = project.config, project.database
         self.snapshots, self.splits = project.snapshots, project.splits
-        self.budget, self.replayer = bench.budget, bench.replayer
+        self.budget, self.evaluator = resources.budget, resources.evaluator
         self.levels = levels(self.config.search)
         self.races = self.config.search.admission == "race"
         self.passes = 1 if self.races else self.config.search.replays  # to measure one snapshot
-        self.proposer: Proposer = Proposers(project, bench)
+        self.proposer: Proposer = Proposers(project, resources)
         self.operations = operations_of(self.config.proposer)
         self.test_rollouts: int | None = None  # to leave room for, where no release follows
         # A run that continues another must not repeat its draws.
@@ -48,7 +48,7 @@ class Search:
         return self.database.find(Candidate, run=self.id, round=number, **having)
 
     def update(self, **changes: Any) -> None:
-        self.database.save(self.run().but(**changes))
+        self.database.save(self.run().replace(**changes))
 
     def warn(self, message: str) -> None:
         if message not in (warnings := self.run().warnings):
@@ -57,13 +57,13 @@ class Search:
 
     def validate(
         self, snapshot: str, replays: Iterable[int] | None = None, purpose: str = VALIDATION
-    ) -> list[Replay]:
+    ) -> list[ScoredRollout]:
         replays = range(self.passes) if replays is None else replays
         batch = trials(snapshot, self.panel, replays, *self.salt, VALIDATION)
-        return self.replayer.replay(batch, purpose)
+        return self.evaluator.replay(batch, purpose)
 
-    def standing(self, replays: Sequence[Replay]) -> Standing:
-        return Standing(
+    def standing(self, replays: Sequence[ScoredRollout]) -> ValidationScore:
+        return ValidationScore(
             score=mean_score(replays),
             domains=domain_means(replays),
             completion=completion(replays),
@@ -80,12 +80,12 @@ class Search:
         return tasks[:MOST_CELLS]
 
     @cached_property
-    def wear(self) -> Wear:
+    def wear(self) -> HoldoutBudget:
         return wear_of(self.project)
 
     @cached_property
     def basis(self) -> str:
-        return digest(self.replayer.identity, sorted(task.key for task in self.splits.validation))
+        return digest(self.evaluator.identity, sorted(task.key for task in self.splits.validation))
 
     @cached_property
     def objections(self) -> list[Objection]:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from structlog.contextvars import bound_contextvars
 
+from sgpo.common.logs import json_lines, logging_to
+from sgpo.common.text import redact
 from sgpo.config import Config
-from sgpo.errors import Cancelled, Halted, NotNow, Outage, full_disk_as_outage
-from sgpo.logs import json_lines, logging_to
+from sgpo.errors import Cancelled, Halted, Outage, RunBlocked, full_disk_as_outage
+from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
-from sgpo.replay.bench import open_bench
 from sgpo.search.context import Search
 from sgpo.store.history import as_killed
 from sgpo.store.records import Run, Status
 from sgpo.store.studies import Study
-from sgpo.text import redact
 
 
 @contextmanager
@@ -36,9 +36,9 @@ def at_work(project: Project, run_id: str, log_file: Path | None = None) -> Iter
         bound_contextvars(run=run_id),
         tracked(project, run_id),
         logging_to(json_lines(log_file)) if log_file else nullcontext(),
-        open_bench(project, run_id) as bench,
+        open_resources(project, run_id) as resources,
     ):
-        yield Search(project, bench, run_id)
+        yield Search(project, resources, run_id)
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def tracked(project: Project, name: str, kind: type[Run | Study] = Run) -> Itera
     def mark(status: Status, error: str | None = None) -> None:
         record: Run | Study = project.database.one(kind, id=name)
         if record.status != "finished":
-            project.database.save(record.but(status=status, error=error and redact(error)))
+            project.database.save(record.replace(status=status, error=error and redact(error)))
 
     mark("running")
     try:
@@ -65,11 +65,11 @@ def tracked(project: Project, name: str, kind: type[Run | Study] = Run) -> Itera
 
 
 @contextmanager
-def sole_runner(project: Project) -> Iterator[None]:
-    with project.presence.as_runner() as alone:
+def run_lock(project: Project) -> Iterator[None]:
+    with project.lock.as_runner() as alone:
         running = project.database.find(Run, status="running")
         if not alone:
             name = f"Run {running[0].id}" if running else "Another sgpo command"
-            raise NotNow(f"{name} is at work on this harness. Wait for it, or stop it.")
+            raise RunBlocked(f"{name} is at work on this harness. Wait for it, or stop it.")
         project.database.save(*map(as_killed, running))
         yield

@@ -7,11 +7,11 @@ from itertools import accumulate
 from statistics import NormalDist
 from typing import NamedTuple
 
+from sgpo.common.seeds import digest
+from sgpo.common.text import folded
 from sgpo.config import ReleaseConfig
-from sgpo.seeds import digest
 from sgpo.store.records import Look
 from sgpo.tasks.task import Task
-from sgpo.text import folded
 
 # Each look's chance of confirming a gain that is not there. Together they make 10%.
 LEVELS = (0.04, 0.02, 0.01, *[0.005] * 3, *[0.0025] * 6)
@@ -28,7 +28,7 @@ def fewest_groups(level: float) -> int:
 
 
 @dataclass(frozen=True)
-class Wear:
+class HoldoutBudget:
     """A look counts against a split for as long as it saw more than half of the split's tasks."""
 
     looks: list[Look]
@@ -36,7 +36,7 @@ class Wear:
     fresh_tasks_needed: int  # for none of the looks to count
 
     @classmethod
-    def of(cls, tasks: Sequence[str], groups: int, looks: Sequence[Look]) -> "Wear":
+    def of(cls, tasks: Sequence[str], groups: int, looks: Sequence[Look]) -> "HoldoutBudget":
         seen = {look.run: len(set(tasks).intersection(look.tasks)) for look in looks}
         counted = [look for look in looks if 2 * seen[look.run] > len(tasks)]
         spent = sum(look.level for look in counted)
@@ -47,7 +47,7 @@ class Wear:
         return cls(counted, level, max(2 * max(seen.values(), default=0) - len(tasks), 0))
 
 
-class Prospect(NamedTuple):
+class PowerEstimate(NamedTuple):
     """What validation leads one to expect of a look."""
 
     gain: float

@@ -5,9 +5,10 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
+from sgpo.common.logs import get_logger
+from sgpo.common.parallel import map_parallel
+from sgpo.common.text import trim
 from sgpo.errors import CapReached
-from sgpo.logs import get_logger
-from sgpo.parallel import side_by_side
 from sgpo.report.progress import progress_of
 from sgpo.search.admission.full import replay_fully
 from sgpo.search.admission.raced import race
@@ -19,7 +20,6 @@ from sgpo.search.opening import request
 from sgpo.search.release import release
 from sgpo.search.selection import select
 from sgpo.store.records import Candidate, Spent
-from sgpo.text import trim
 
 log = get_logger(__name__)
 Perform = Callable[[str, str, Callable[[], None]], None]  # the step's name, its title, its work
@@ -58,7 +58,7 @@ def play_round(search: Search, number: int, perform: Perform) -> None:
             partial(step, advance.__name__, partial(_advance, advance, c), f" · {c.request}")
             for c in search.candidates(number, stage=stage)
         ]
-        side_by_side(jobs, _width(search, len(jobs)))
+        map_parallel(jobs, _width(search, len(jobs)))
 
     if not (run := search.run()).stopped_by:
         log.info(str(progress_of(search.database, run)))

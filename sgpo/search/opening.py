@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from sgpo.common.seeds import rng_for, seed_for
+from sgpo.common.text import folded
 from sgpo.credit import blame
 from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
 from sgpo.edits.evidence import Case, case_of, notes_in
 from sgpo.edits.request import draw_request, free_request
-from sgpo.replay.replayer import Replay, trials
+from sgpo.evaluation.evaluator import ScoredRollout, trials
 from sgpo.search.blaming import blame_of, segment_of
 from sgpo.search.context import Search
 from sgpo.search.parents import choose_parent
 from sgpo.search.sampler import chances
-from sgpo.seeds import rng_for, seed_for
 from sgpo.store.history import recent_candidates
 from sgpo.store.records import Candidate, Request, Round
 from sgpo.tasks.task import OPTIMISATION
-from sgpo.text import folded
 
 MOST_SAMPLES = 8  # drawn one after another, until they hold a failure
 ENOUGH_FAILURES = 3  # with fewer in the first sample, a second is drawn
@@ -40,12 +40,12 @@ def request(search: Search, number: int) -> None:
         gradient="",
     )
     for wanted_failures in [ENOUGH_FAILURES] + [1] * (MOST_SAMPLES - 1):
-        opened = opened.but(sample=opened.sample + settings.sample)
+        opened = opened.replace(sample=opened.sample + settings.sample)
         cases = cases_of(search, opened)
         if sum(case.failed for case in cases) >= wanted_failures:
             break
     if settings.targeting == "blame":
-        opened = opened.but(blame=blame_of(search, number, sample_of(search, opened)))
+        opened = opened.replace(blame=blame_of(search, number, sample_of(search, opened)))
         cases = cases_of(search, opened)
     candidates = [
         Candidate(
@@ -58,7 +58,7 @@ def request(search: Search, number: int) -> None:
         for slot, wanted in enumerate(_requests(search, opened, cases), 1)
     ]
     if any(_reads_gradients(search, candidate.proposer) for candidate in candidates):
-        opened = opened.but(gradient=_gradient(search, opened, cases))
+        opened = opened.replace(gradient=_gradient(search, opened, cases))
     search.database.save(opened, *candidates)
 
 
@@ -78,13 +78,13 @@ def _requests(search: Search, opened: Round, cases: list[Case]) -> Iterator[Requ
             yield draw_request(harness, opened.level, search.operations, rng, weigh, shares)
 
 
-def sample_of(search: Search, opened: Round) -> list[Replay]:
+def sample_of(search: Search, opened: Round) -> list[ScoredRollout]:
     """The parent on the round's optimisation tasks. Only the first call pays."""
     tasks = list(search.splits.optimisation)
     rng_for(search.salt, opened.number, "sample").shuffle(tasks)
     replays = range(search.config.search.sample_replays)
     batch = trials(opened.parent, tasks[: opened.sample], replays, *search.salt, OPTIMISATION)
-    return search.replayer.replay(batch, OPTIMISATION)
+    return search.evaluator.replay(batch, OPTIMISATION)
 
 
 def cases_of(search: Search, opened: Round) -> list[Case]:
@@ -99,7 +99,7 @@ def _reads_gradients(search: Search, kind: str | None) -> bool:
 
 
 def _gradient(search: Search, opened: Round, cases: list[Case]) -> str:
-    if not (meter := search.bench.roster.proposer):
+    if not (meter := search.resources.clients.proposer):
         return ""
     rejected = [
         (candidate, search.snapshots.diff(f"{candidate.snapshot}^", str(candidate.snapshot)))

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from sgpo.schedule import takes_archive_parent
+from sgpo.common.seeds import rng_for
+from sgpo.config.schedule import takes_archive_parent
 from sgpo.search.archives import population
 from sgpo.search.context import Search
 from sgpo.search.retention import current_archive
-from sgpo.seeds import rng_for
 
 
 class Parent(NamedTuple):

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from sgpo.config import Config
+from sgpo.edits.operations import applying_to, operations_of
 from sgpo.search.allowance import rollouts_a_round
 from sgpo.search.racing.form import MOST_CELLS, REPEATS
 from sgpo.store.records import Cost
-from sgpo.vocabulary import applying_to, operations_of
 
 PROPOSAL_TOKENS = 6_000  # of evidence and reply, beside the harness itself
 

@@ -3,18 +3,18 @@
 import math
 from datetime import UTC, datetime
 
-from sgpo.logs import get_logger
-from sgpo.report.edits import holds
+from sgpo.common.logs import get_logger
+from sgpo.common.seeds import digest
+from sgpo.common.text import count
+from sgpo.edits.lineage import holds
 from sgpo.search.context import Search
-from sgpo.search.looks import Prospect, marks
+from sgpo.search.looks import PowerEstimate, marks
 from sgpo.search.significance import tasks_needed
 from sgpo.search.testing import release_tasks, tested
 from sgpo.search.verification import verified
 from sgpo.search.wear import wear_of, worn_warning
-from sgpo.seeds import digest
 from sgpo.store.history import runs_finished_since
 from sgpo.store.records import NO_TEST_SPLIT, Look, Release, Run, Spent, TestResult, Verification
-from sgpo.text import count
 
 log = get_logger(__name__)
 
@@ -27,7 +27,7 @@ def _verify(search: Search) -> None:
     run = search.run()
     result = verified(search, run) if run.incumbent != run.baseline else None
     note = Release(look="none", reason=NO_TEST_SPLIT)
-    search.database.save(_finished(search, result).but(verification=result, release=note))
+    search.database.save(_finished(search, result).replace(verification=result, release=note))
 
 
 def _test(search: Search) -> None:
@@ -38,14 +38,14 @@ def _test(search: Search) -> None:
     wear = wear_of(search.project, *new)
     if warning := worn_warning(search.project, wear):
         search.warn(warning)
-    note = note.but(looks=len(wear.looks), next_level=wear.level, worn=wear.level is None)
-    search.database.save(_finished(search, result).but(test=result, release=note), *new)
+    note = note.replace(looks=len(wear.looks), next_level=wear.level, worn=wear.level is None)
+    search.database.save(_finished(search, result).replace(test=result, release=note), *new)
 
 
 def _finished(search: Search, result: TestResult | Verification | None) -> Run:
     run, convincing = search.run(), result and result.convinces(search.config.release.min_gain)
     verdict = "confirmed" if convincing else "unconfirmed"
-    return run.but(
+    return run.replace(
         status="finished",
         stopped_by=run.stopped_by or "rounds",
         verdict="unchanged" if run.incumbent == run.baseline else verdict,
@@ -55,7 +55,7 @@ def _finished(search: Search, result: TestResult | Verification | None) -> Run:
 def _look(search: Search, run: Run) -> tuple[Look | None, Release]:
     baseline, incumbent = map(search.snapshots.tree_id, (run.baseline, run.incumbent))
     about = sorted((t.key, t.group, t.must_pass) for t in release_tasks(search))
-    pair = digest(baseline, incumbent, search.replayer.identity, about)
+    pair = digest(baseline, incumbent, search.evaluator.identity, about)
     if earlier := search.database.get(Look, pair=pair):
         return earlier, Release(look="earlier", reason=f"run {earlier.run} tested this very pair")
     if not (level := search.wear.level):
@@ -81,7 +81,7 @@ def _look(search: Search, run: Run) -> tuple[Look | None, Release]:
     return look, Release(look="spent", reason=f"look {number} at this test split")
 
 
-def _prospect(search: Search, run: Run, baseline: str) -> Prospect:
+def _prospect(search: Search, run: Run, baseline: str) -> PowerEstimate:
     replays = 1 if run.form and run.form.steady else search.config.release.replays
     # Edits that were carried to a new baseline are no news, or daily commits would wear the split.
     earlier = [
@@ -90,7 +90,7 @@ def _prospect(search: Search, run: Run, baseline: str) -> Prospect:
         if look.baseline == baseline
         or holds(search.project, run, search.database.one(Run, id=look.run))
     ]
-    return Prospect(
+    return PowerEstimate(
         gain=(run.incumbent_score or 0) - (run.baseline_score or 0),
         error=(run.noise or 0) / math.sqrt(len(search.splits.test) * replays),
         groups=len({task.group for task in search.splits.test}),
@@ -98,7 +98,7 @@ def _prospect(search: Search, run: Run, baseline: str) -> Prospect:
     )
 
 
-def _postponed(search: Search, prospect: Prospect, level: float) -> Release | None:
+def _postponed(search: Search, prospect: PowerEstimate, level: float) -> Release | None:
     """Why not to look now, if there is a reason. A run of no rounds is a request for a look."""
     settings, looks = search.config.release, search.wear.looks
     waited = runs_finished_since(search.database, looks[-1].made_at if looks else None) + 1

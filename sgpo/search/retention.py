@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from sgpo.common.seeds import rng_for
 from sgpo.search.archives import ARCHIVES, migrated, population
 from sgpo.search.context import Search
-from sgpo.seeds import rng_for
 from sgpo.store.records import ArchiveState, Candidate, Entry, Round
 
 
@@ -35,7 +35,7 @@ def retain(search: Search, opened: Round, candidates: Iterable[Candidate]) -> Ar
         for c in candidates
         if c.snapshot and c.standing
     ]
-    born = [entry.but(island=opened.island) for entry in entries]
+    born = [entry.replace(island=opened.island) for entry in entries]
     state, settings = _offered(search, search.run().archive, born), search.config.search
     due = opened.island is not None and not opened.number % (settings.islands * settings.migration)
     return migrated(state, settings.islands) if due else state
@@ -47,7 +47,7 @@ def _offered(search: Search, state: ArchiveState, entries: list[Entry]) -> Archi
         home = (
             state.offers if entry.island is None else entry.island
         ) % search.config.search.islands
-        entry = entry.but(island=home if state.policy == "islands" else None)
+        entry = entry.replace(island=home if state.policy == "islands" else None)
         state = ARCHIVES[state.policy].offer(state, entry, rng)
     return state
 
@@ -58,10 +58,12 @@ def _founded(search: Search, state: ArchiveState) -> ArchiveState:
     standing = search.standing(search.validate(incumbent))
     founder = Entry(snapshot=incumbent, category="start", standing=standing)
     empty = (n for n in range(search.config.search.islands) if not population(state, n))
-    return _offered(search, state, [founder.but(island=island) for island in empty])
+    return _offered(search, state, [founder.replace(island=island) for island in empty])
 
 
 def _rescored(search: Search, entry: Entry) -> Entry:
     if entry.standing.basis == search.basis:
         return entry
-    return entry.but(standing=search.standing(search.validate(entry.snapshot, purpose="rescoring")))
+    return entry.replace(
+        standing=search.standing(search.validate(entry.snapshot, purpose="rescoring"))
+    )

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from sgpo.logs import get_logger
+from sgpo.common.logs import get_logger
+from sgpo.common.text import trim
 from sgpo.search.admission.judging import judge
 from sgpo.search.context import Search
 from sgpo.search.retention import retain
 from sgpo.search.sampler import learned
 from sgpo.store.records import Candidate, Round
-from sgpo.text import trim
 
 log = get_logger(__name__)
 HOPELESS_ROUNDS = 5
@@ -20,18 +20,18 @@ def select(search: Search, number: int) -> None:
         return
     candidates = [c for c in search.candidates(number) if c.stage not in ("requested", "done")]
     judged = judge(search, [c for c in candidates if not c.fault])
-    unrepaired = [c.but(stage="done", outcome="invalid") for c in candidates if c.fault]
+    unrepaired = [c.replace(stage="done", outcome="invalid") for c in candidates if c.fault]
     run = search.run()
     tried = [c for c in search.candidates(number) if c.fault or c.gain is not None]
     payoffs = learned(run.payoffs, tried, run.baseline_cost.tokens if run.baseline_cost else 0)
-    run = run.but(archive=retain(search, opened, judged), payoffs=payoffs, rounds_done=number)
+    run = run.replace(archive=retain(search, opened, judged), payoffs=payoffs, rounds_done=number)
     for candidate in judged:
         log.info(
             f"  {candidate.request}: {candidate.outcome}, {candidate.reason}",
             candidate=candidate.slot,
         )
         if candidate.outcome == "admitted" and candidate.snapshot and candidate.standing:
-            run = run.but(
+            run = run.replace(
                 incumbent=candidate.snapshot,
                 incumbent_score=candidate.standing.score,
                 incumbent_cost=candidate.cost,
@@ -45,9 +45,9 @@ def select(search: Search, number: int) -> None:
             )
     if not run.stopped_by and (cause := _hopeless(search, number)):
         log.warning(cause)
-        run = run.but(stopped_by="invalid", warnings=[*run.warnings, cause])
+        run = run.replace(stopped_by="invalid", warnings=[*run.warnings, cause])
     spent = search.budget.spent().model_dump(include={"tokens", "rollouts"})
-    closed = opened.but(score=run.incumbent_score, archive=run.archive, **spent)
+    closed = opened.replace(score=run.incumbent_score, archive=run.archive, **spent)
     search.database.save(run, closed, *judged, *unrepaired)
 
 

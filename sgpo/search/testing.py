@@ -5,13 +5,13 @@ from collections.abc import Callable
 from statistics import fmean, stdev
 
 from sgpo.errors import CapReached
-from sgpo.replay.replayer import Replay, domain_means, mean_metrics, mean_score, trials
+from sgpo.evaluation.evaluator import ScoredRollout, domain_means, mean_metrics, mean_score, trials
 from sgpo.search.context import Search
 from sgpo.search.significance import compare, confidence, tasks_needed
 from sgpo.store.records import TestResult
 from sgpo.tasks.task import TEST, Task
 
-Pair = tuple[Replay, Replay]  # baseline, incumbent
+Pair = tuple[ScoredRollout, ScoredRollout]  # baseline, incumbent
 
 
 def release_tasks(search: Search) -> list[Task]:
@@ -67,7 +67,7 @@ def _replayed(search: Search) -> list[Pair]:
         # One snapshot after the other, which keeps a provider's prompt cache warm.
         batch = [trial for s in snapshots for trial in trials(s, tasks, [number], pair, TEST)]
         try:
-            replays = search.replayer.replay(batch, TEST)
+            replays = search.evaluator.replay(batch, TEST)
         except CapReached as reached:
             search.warn(
                 f"The release test cost more than was set aside, and had {number} of its {wanted} "
@@ -79,11 +79,13 @@ def _replayed(search: Search) -> list[Pair]:
 
 
 def _both(
-    means: Callable[[list[Replay]], dict[str, float]], old: list[Replay], new: list[Replay]
+    means: Callable[[list[ScoredRollout]], dict[str, float]],
+    old: list[ScoredRollout],
+    new: list[ScoredRollout],
 ) -> dict[str, tuple[float, float]]:
     before, after = means(old), means(new)
     return {name: (before.get(name, 0), after.get(name, 0)) for name in before | after}
 
 
-def _mean_tokens(replays: list[Replay]) -> float:
+def _mean_tokens(replays: list[ScoredRollout]) -> float:
     return fmean(replay.rollout.cost.tokens for replay in replays)

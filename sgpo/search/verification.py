@@ -3,7 +3,7 @@
 import math
 
 from sgpo.errors import CapReached
-from sgpo.replay.replayer import mean_score, trials
+from sgpo.evaluation.evaluator import mean_score, trials
 from sgpo.search.context import Search
 from sgpo.store.records import Run, Spent, Verification
 from sgpo.tasks.task import TEST
@@ -16,7 +16,7 @@ def verified(search: Search, run: Run) -> Verification | None:
     try:
         before, after = (
             [
-                mean_score(search.replayer.replay(trials(snapshot, tasks, [n], run.id), TEST))
+                mean_score(search.evaluator.replay(trials(snapshot, tasks, [n], run.id), TEST))
                 for n in passes
             ]
             for snapshot in (run.baseline, run.incumbent)

@@ -2,20 +2,20 @@
 
 import math
 
+from sgpo.common.text import count
 from sgpo.project import Project
-from sgpo.search.looks import Wear, marks
+from sgpo.search.looks import HoldoutBudget, marks
 from sgpo.store.records import Look
-from sgpo.text import count
 
 
-def wear_of(project: Project, *unsaved: Look) -> Wear:
+def wear_of(project: Project, *unsaved: Look) -> HoldoutBudget:
     """Over all the project's runs, so that `--fresh` renews nothing."""
     looks = sorted([*project.database.find(Look), *unsaved], key=lambda look: look.made_at)
     tasks = project.splits.test
-    return Wear.of(marks(tasks), len({task.group for task in tasks}), looks)
+    return HoldoutBudget.of(marks(tasks), len({task.group for task in tasks}), looks)
 
 
-def worn_warning(project: Project, wear: Wear) -> str | None:
+def worn_warning(project: Project, wear: HoldoutBudget) -> str | None:
     if wear.level or project.config.tasks.single:
         return None
     shares, needed = project.config.tasks.splits, wear.fresh_tasks_needed

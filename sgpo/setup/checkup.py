@@ -2,18 +2,18 @@
 
 import math
 
+from sgpo.common.text import count
 from sgpo.errors import InputError
-from sgpo.preflight import check_release, check_search
+from sgpo.evaluation.matching import MATCHES
 from sgpo.project import Project
-from sgpo.replay.matching import MATCHES
 from sgpo.search.looks import LEVELS, fewest_groups
+from sgpo.search.preflight import check_release, check_search
 from sgpo.search.significance import errors_needed
 from sgpo.search.wear import wear_of, worn_warning
 from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
 from sgpo.tasks.task import SPLITS
-from sgpo.text import count
 
 CHANGING_SHARE = 0.2  # of pass/fail results, either way, between two typical versions
 
@@ -45,10 +45,10 @@ def check_project(project: Project, offline: bool) -> Checkup:
         warnings += filter(None, [worn_warning(project, wear)])
         _check_targets(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine
-        return checkup.but(**{"warnings" if offline else "problems": [str(problem)]})
+        return checkup.replace(**{"warnings" if offline else "problems": [str(problem)]})
     if offline:
-        return checkup.but(warnings=warnings)
-    return try_out(project, harness, checkup.but(warnings=warnings))
+        return checkup.replace(warnings=warnings)
+    return try_out(project, harness, checkup.replace(warnings=warnings))
 
 
 def _small_split(checkup: Checkup, span: float) -> list[str]:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import tomlkit
 
+from sgpo.common.text import count
 from sgpo.errors import InputError
 from sgpo.setup import discovery
 from sgpo.setup.example import copy_example
 from sgpo.setup.task_guess import TaskFile, find_task_file, guess_scorer, read_task_file
 from sgpo.store.capture import is_private, list_files
 from sgpo.store.git import git
-from sgpo.text import count
 
 DEFAULT_MODEL = "openai/gpt-4o-mini"
 LARGEST_SOURCE_BYTES = 500_000

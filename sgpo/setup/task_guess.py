@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sgpo.common.text import as_text
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 from sgpo.tasks.columns import INPUT_NAMES, OPTIONAL, TARGET_NAMES, Columns, plain
@@ -15,7 +16,6 @@ from sgpo.tasks.read import columns_of, tasks_from
 from sgpo.tasks.rows import SUFFIXES, read_rows
 from sgpo.tasks.split import MIN_GROUPS
 from sgpo.tasks.task import Task
-from sgpo.text import as_text
 
 MOST_FILES_TRIED = 40
 _LIKELY = re.compile(r"task|case|eval|test|example|golden|question|data", re.I)

@@ -4,37 +4,37 @@ import secrets
 from contextlib import suppress
 from random import Random
 
+from sgpo.common.text import count, trim
 from sgpo.config import Config
 from sgpo.edits.evidence import case_of
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief
+from sgpo.edits.operations import operations_of
+from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.command import CommandProposer
 from sgpo.edits.request import draw_request
 from sgpo.errors import InputError, SgpoError
+from sgpo.evaluation.evaluator import ScoredRollout, mean_cost, trials
+from sgpo.evaluation.resources import RunResources, open_resources
+from sgpo.evaluation.trace import REFUSED, invoked
 from sgpo.harness.layout import Harness
-from sgpo.models.meter import Tab
+from sgpo.models.meter import UsageScope
 from sgpo.models.provider import Rejected
 from sgpo.project import Project
-from sgpo.replay.bench import Bench, open_bench
-from sgpo.replay.replayer import Replay, mean_cost, trials
-from sgpo.replay.trace import REFUSED, invoked
 from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
 from sgpo.setup.findings import Checkup, Estimate, ModelUse
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
-from sgpo.text import count, trim
-from sgpo.vocabulary import operations_of
 
 MOST_ROLLOUTS = 8
 
 
 def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
-    account, replays, problems = f"check-{secrets.token_hex(8)}", list[Replay](), []
+    account, replays, problems = f"check-{secrets.token_hex(8)}", list[ScoredRollout](), []
     try:
-        with open_bench(project, account) as bench:
-            checkup = checkup.but(sandbox=bench.pool.traits.kind)
-            _roll_out(project, bench, account, replays)
-            _try_proposer(project, bench, harness, replays)
+        with open_resources(project, account) as resources:
+            checkup = checkup.replace(sandbox=resources.pool.traits.kind)
+            _roll_out(project, resources, account, replays)
+            _try_proposer(project, resources, harness, replays)
     except SgpoError as problem:
         problems.append(str(problem))
     config, trace = project.config, [event for replay in replays for event in replay.rollout.trace]
@@ -47,7 +47,7 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
         config, [str(event["model"]) for event in trace if {"call", "model"} <= event.keys()]
     )
     spent = Ledger(project.database, account).spending()
-    checkup = checkup.but(
+    checkup = checkup.replace(
         models=models, scores=[r.score.value for r in replays], spent=spent, problems=problems
     )
     if problems:
@@ -58,22 +58,26 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
     ]
     if estimate.rounds < 1 <= config.search.rounds:
         warnings.append("The budget does not cover one round and the release test. Raise it.")
-    return checkup.but(estimate=estimate, warnings=checkup.warnings + warnings)
+    return checkup.replace(estimate=estimate, warnings=checkup.warnings + warnings)
 
 
-def _roll_out(project: Project, bench: Bench, account: str, replays: list[Replay]) -> None:
+def _roll_out(
+    project: Project, resources: RunResources, account: str, replays: list[ScoredRollout]
+) -> None:
     """One rollout, and more only while every score is the lowest, or every one the highest."""
     tasks = project.splits.optimisation[:MOST_ROLLOUTS]
     # New seeds: a stored rollout would say nothing about today's key.
     for trial in trials(project.snapshot_baseline(), tasks, [0], account):
-        replays += bench.replayer.replay([trial], "check")
+        replays += resources.evaluator.replay([trial], "check")
         scores = {replay.score.value for replay in replays}
         broken = len(replays) > 1 and all(replay.rollout.error for replay in replays)
         if broken or len(scores) > 1 or scores.isdisjoint(project.config.scorer.range):
             return
 
 
-def _try_proposer(project: Project, bench: Bench, harness: Harness, replays: list[Replay]) -> None:
+def _try_proposer(
+    project: Project, resources: RunResources, harness: Harness, replays: list[ScoredRollout]
+) -> None:
     config = project.config
     kinds = config.proposer.kinds
     own = [o for o in operations_of(config.proposer) if config.proposer.kind_for(o) == "command"]
@@ -82,16 +86,18 @@ def _try_proposer(project: Project, bench: Bench, harness: Harness, replays: lis
             harness, 1, ["add_rule"] if "add_rule" in own and harness.agents else own, Random(0)
         )
         cases = [case_of(replay, config.scorer.range[1]) for replay in replays]
-        brief = Brief(harness, 1, request, request.targets, "", cases, seed=0)
-        outcome = CommandProposer(project, bench).propose(brief).outcome
+        brief = ProposalInput(harness, 1, request, request.targets, "", cases, seed=0)
+        outcome = CommandProposer(project, resources).propose(brief).outcome
         # With no failure to work from, a sound command might give up too.
         if isinstance(outcome, Invalid) and any(case.failed for case in cases):
             raise InputError(f"Correct proposer.command: {outcome}")
     needed = kinds & {"model", "agent"} or (own and config.models.proposer)
-    for meter in filter(None, [bench.roster.proposer if needed else None, bench.roster.reviewer]):
+    for meter in filter(
+        None, [resources.clients.proposer if needed else None, resources.clients.reviewer]
+    ):
         with suppress(Rejected):  # some models want more room than this, and have accepted the key
             greeting = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
-            meter.complete(greeting, Tab("check"))
+            meter.complete(greeting, UsageScope("check"))
 
 
 def _models(config: Config, requested: list[str]) -> list[ModelUse]:
@@ -108,7 +114,7 @@ def _models(config: Config, requested: list[str]) -> list[ModelUse]:
 
 
 def _doubts(
-    config: Config, harness: Harness, replays: list[Replay], models: list[ModelUse]
+    config: Config, harness: Harness, replays: list[ScoredRollout], models: list[ModelUse]
 ) -> list[str]:
     doubts, first = [], replays[0]
     scores, tried = {replay.score.value for replay in replays}, count(len(replays), "task")

@@ -37,13 +37,6 @@ def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
     return tree
 
 
-def hide_from_git(folder: Path) -> None:
-    """Which also keeps it out of snapshots. It writes only once, so a full disk can be read."""
-    with (folder / ".gitignore").open("a") as file:
-        if not file.tell():
-            file.write("*\n")
-
-
 def read_file(file: Path) -> File:
     try:
         if file.is_symlink():

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from sgpo.common.retry import OutageRetry
 from sgpo.errors import InputError, Outage
-from sgpo.patience import Patience
 from sgpo.store import schema
 from sgpo.store.engines import meaning, open_engine
 from sgpo.store.records import Candidate, Look, Objection, Record, Reply, Rollout, Round, Run, Score
@@ -40,11 +40,11 @@ class Database:
     def __init__(self, url: sa.URL, project: str, wait_seconds: float = 0) -> None:
         self.project = self._root = project
         self.engine = open_engine(url)
-        self.patience = Patience(wait_seconds)
+        self.patience = OutageRetry(wait_seconds)
         # SQLite has one writer. Queueing here is far quicker than its own sleep-and-retry.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
         try:
-            opening = Patience(min(wait_seconds, OPENING_SECONDS))
+            opening = OutageRetry(min(wait_seconds, OPENING_SECONDS))
             opening.call(partial(self._attempt, bring_up_to_date, repeatable=True))
         except BaseException as error:
             self.close()

@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sgpo.common.text import keep_secret, redact
 from sgpo.errors import DiskFull, InputError, Outage, SgpoError
-from sgpo.text import keep_secret, redact
 
 # Without these, a server that vanishes without a word would hold a run for hours.
 _LIBPQ = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}

@@ -52,7 +52,7 @@ def find_run(database: Database, name: str | None) -> Run:
 
 def as_killed(run: Run) -> Run:
     """For one that is stored as running, while nobody holds the project's lock."""
-    return run.but(status="interrupted", error="Its process was killed, or it lost the store.")
+    return run.replace(status="interrupted", error="Its process was killed, or it lost the store.")
 
 
 def require_finished(run: Run) -> None:

@@ -78,7 +78,7 @@ class Ledger:
         self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None
     ) -> None:
         """Corrects a reservation to what the call took."""
-        change = reserved.but(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
+        change = reserved.replace(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
 
         def write(connection: sa.Connection) -> None:
             connection.execute(_ADD, self._more(change))  # also locks the account's charges

@@ -18,7 +18,7 @@ Moment = Annotated[
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
 
@@ -120,7 +120,7 @@ class Tally(NamedTuple):
         return Tally((self.mean * self.weight + float(total)) / weight, min(weight, memory))
 
 
-class Form(Record):
+class RaceState(Record):
     """What a run's races have shown so far."""
 
     basis: str = ""
@@ -144,7 +144,7 @@ class Payoff(NamedTuple):
     effort: float = 0
 
 
-class Standing(Record):
+class ValidationScore(Record):
     """A snapshot's scores on validation."""
 
     score: float
@@ -157,7 +157,7 @@ class Standing(Record):
 class Entry(Record):
     snapshot: str
     category: str
-    standing: Standing
+    standing: ValidationScore
     island: int | None = None
 
 
@@ -258,7 +258,7 @@ class Run(Record):
     baseline_completion: float | None = None
     incumbent_completion: float | None = None
     noise: float | None = None  # that of the last candidate to be admitted
-    form: Form | None = None
+    form: RaceState | None = None
     payoffs: dict[str, Payoff] = {}
     characters: tuple[int, int]  # of all prompts: baseline, incumbent
     rounds_done: int = 0
@@ -346,7 +346,7 @@ class Candidate(Record):
     tree: str | None = None  # set once the static checks pass, which makes the tree "tried"
     code: CodeEdit | None = None
     cost: Cost | None = None
-    standing: Standing | None = None
+    standing: ValidationScore | None = None
     gain: float | None = None
     noise: float | None = None  # the deviation of its paired differences from the incumbent
     rollouts: int = 0  # on validation

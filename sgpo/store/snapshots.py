@@ -13,10 +13,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from sgpo.common.retry import OutageRetry
+from sgpo.common.seeds import digest
 from sgpo.errors import InputError, full_disk_as_outage
 from sgpo.harness.tree import File, Tree, changed_paths
-from sgpo.patience import Patience
-from sgpo.seeds import digest
 from sgpo.store.git import GitFailed, git
 
 
@@ -24,7 +24,7 @@ class Snapshots:
     def __init__(self, folder: Path, owner: str = "", wait_seconds: float = 0) -> None:
         """Projects may share the repository. Each `owner` has its own refs to prune."""
         self.folder, self._refs = folder, f"refs/owners/{digest(owner)[:16]}"
-        self._patience = Patience(wait_seconds)
+        self._patience = OutageRetry(wait_seconds)
         self.read = lru_cache(maxsize=16)(self._read)
         self.diff = lru_cache(maxsize=16)(self._diff)
         self.chain = lru_cache(maxsize=64)(self._chain)

@@ -11,7 +11,7 @@ class Phase(Record):
     rounds: int | None  # None for the condition's own search.rounds
 
 
-class Entrant(Record):
+class StudyRun(Record):
     """One condition on one seed, in one order of the phases. It has a run for each phase."""
 
     condition: str
@@ -26,7 +26,7 @@ class Entrant(Record):
 class Outcome(Record):
     """An entrant's scores on the test split."""
 
-    entrant: Entrant
+    entrant: StudyRun
     baseline: float
     step: float = 0  # the least by which a score was seen able to move
     steps: dict[str, float] = {}  # the same, for each measure that is a metric
@@ -74,11 +74,11 @@ class Study(Record):
     warnings: list[str] = []
     error: str | None = None
 
-    def entrants(self) -> Iterator[Entrant]:
+    def entrants(self) -> Iterator[StudyRun]:
         """Seed by seed, so that a pair meets the provider at about the same time."""
         for seed in range(self.seeds):
             for order in range(len(self.orders)):
-                yield from (Entrant(condition=c, seed=seed, order=order) for c in self.conditions)
+                yield from (StudyRun(condition=c, seed=seed, order=order) for c in self.conditions)
 
-    def place(self, entrant: Entrant) -> str:
+    def place(self, entrant: StudyRun) -> str:
         return f"{self.id}/{entrant.name}"

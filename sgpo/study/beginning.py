@@ -3,15 +3,15 @@
 from collections import Counter
 from datetime import UTC, datetime
 
+from sgpo.common.logs import get_logger
+from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.logs import get_logger
-from sgpo.models.roster import model_identity
-from sgpo.preflight import check_search
+from sgpo.evaluation.scorers import scorer_identity
+from sgpo.models.clients import model_identity
 from sgpo.project import Project
-from sgpo.replay.scorers import scorer_identity
 from sgpo.search.beginning import new_id
-from sgpo.seeds import digest
+from sgpo.search.preflight import check_search
 from sgpo.store.history import all_studies
 from sgpo.store.studies import Phase, Study
 from sgpo.study.definition import Definition
@@ -58,7 +58,7 @@ def _continued(project: Project, earlier: Study, new: Study) -> Study | None:
             "false difference is somewhat above the stated one."
         )
     renewed = {"status", "basis", "caps", "parallel", "conditions", "seeds", "span"}
-    return earlier.but(
+    return earlier.replace(
         **new.model_dump(include=renewed),
         simulated=earlier.simulated or new.simulated,
         outcomes=[
@@ -116,7 +116,7 @@ def _checked(project: Project, study: Study) -> Study:
     for entrant in (entrant for entrant in study.entrants() if not entrant.seed):
         for phase in range(len(study.orders[0])):
             _check_domains(phase_project(project, study, entrant, phase), entrant.condition)
-    return study.but(baselines=baselines, warnings=list(dict.fromkeys(warnings)))
+    return study.replace(baselines=baselines, warnings=list(dict.fromkeys(warnings)))
 
 
 def _check_domains(project: Project, condition: str) -> None:

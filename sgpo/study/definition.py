@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, StrictInt, model_validator
 
 from sgpo.config import Section, Text, merged, read_toml
-from sgpo.config_errors import validated
+from sgpo.config.validation import validated
 from sgpo.errors import InputError
 
 Overrides = dict[str, Any]

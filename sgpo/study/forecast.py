@@ -3,20 +3,20 @@
 import math
 from statistics import fmean
 
+from sgpo.common.seeds import digest
+from sgpo.common.text import listed
 from sgpo.errors import CapReached, InputError, SgpoError
+from sgpo.evaluation.evaluator import mean_cost, mean_metrics, trials
+from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
-from sgpo.replay.bench import open_bench
-from sgpo.replay.replayer import mean_cost, mean_metrics, trials
 from sgpo.report.differences import MEASURES, differences, smallest_difference
 from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
-from sgpo.seeds import digest
 from sgpo.store.history import all_studies
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
 from sgpo.store.studies import Forecast, Study
 from sgpo.study.funds import amount, funds_left, how_to_raise, with_shares
 from sgpo.study.settings import condition_project, phase_project, test_rollouts, with_caps
-from sgpo.text import listed
 
 PILOT_ROLLOUTS = 4
 PILOT = "pilot"
@@ -77,7 +77,7 @@ def with_forecast(project: Project, study: Study) -> Study:
         deviation_from=source,
         smallest_difference=smallest_difference(deviation, study.seeds, comparisons),
     )
-    return study.but(forecast=forecast, warnings=warnings)
+    return study.replace(forecast=forecast, warnings=warnings)
 
 
 def _pilots(project: Project, study: Study) -> dict[str, Cost]:
@@ -94,8 +94,8 @@ def _pilot(project: Project, study: Study, condition: str) -> Cost:
     own.config = with_caps(own.config, funds_left(project, study))
     batch = trials(study.baselines[condition], own.splits.optimisation[:PILOT_ROLLOUTS], [0], PILOT)
     try:
-        with open_bench(own, PILOT) as bench:
-            replays = bench.replayer.replay(batch, PILOT)
+        with open_resources(own, PILOT) as resources:
+            replays = resources.evaluator.replay(batch, PILOT)
     except CapReached as reached:
         raise InputError(
             f"The study's budget does not buy the {len(batch)} rollouts that estimate its cost. "
@@ -114,7 +114,7 @@ def _pilot(project: Project, study: Study, condition: str) -> Cost:
         )
     # The first ones also wait for a container to start, or for a model to load.
     seconds = min(mean_cost([replay]).seconds for replay in replays)
-    return mean_cost(replays).but(seconds=seconds)
+    return mean_cost(replays).replace(seconds=seconds)
 
 
 def _deviation(project: Project, study: Study) -> tuple[float, str | None]:

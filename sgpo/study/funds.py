@@ -3,12 +3,12 @@
 import math
 
 from sgpo.config import BudgetConfig
-from sgpo.errors import InputError, NotNow
+from sgpo.errors import InputError, RunBlocked
 from sgpo.models.monthly import lowered_caps
 from sgpo.project import Project
 from sgpo.store.ledger import Ledger, spent_apart
 from sgpo.store.records import Run
-from sgpo.store.studies import Entrant, Study
+from sgpo.store.studies import Study, StudyRun
 from sgpo.study.settings import condition_project
 
 FAR_TIMES = 3  # a share of this many times the costliest run has held none back
@@ -25,7 +25,9 @@ def funds_left(project: Project, study: Study) -> dict[str, float]:
 
 def with_shares(project: Project, study: Study) -> Study:
     entrants = len(list(study.entrants()))
-    return study.but(shares={cap: n / entrants for cap, n in funds_left(project, study).items()})
+    return study.replace(
+        shares={cap: n / entrants for cap, n in funds_left(project, study).items()}
+    )
 
 
 def funded_again(project: Project, study: Study) -> Study:
@@ -52,15 +54,15 @@ def funded_again(project: Project, study: Study) -> Study:
                 f"{how_to_raise(project, study, cap, owed)}"
             )
         shares[cap] = share
-    return study.but(shares=shares)
+    return study.replace(shares=shares)
 
 
-def require_room(project: Project, study: Study, entrant: Entrant) -> None:
+def require_room(project: Project, study: Study, entrant: StudyRun) -> None:
     """Nights may have used up the month since the shares were fixed."""
     spent = spent_apart(project.database, study.place(entrant), exactly=True)
     for cap, left in funds_left(project, study).items():
         if (owed := study.shares.get(cap, 0) - getattr(spent, cap)) > left * (1 + 1e-9):
-            raise NotNow(
+            raise RunBlocked(
                 f"The study's next run may take {amount(cap, owed)}, and {amount(cap, left)} "
                 f"are left. {how_to_raise(project, study, cap, owed)} The same command goes on."
             )
@@ -71,7 +73,7 @@ def was_starved(project: Project, study: Study) -> bool:
     return any(run.stopped_by in study.caps for own in places for run in own.find(Run))
 
 
-def is_done(project: Project, study: Study, entrant: Entrant) -> bool:
+def is_done(project: Project, study: Study, entrant: StudyRun) -> bool:
     finished = project.database.apart(study.place(entrant)).find(Run, status="finished")
     return len(finished) == len(study.orders[entrant.order])
 

@@ -7,18 +7,18 @@ from itertools import pairwise
 from statistics import fmean
 
 from sgpo.errors import CapReached, InputError
+from sgpo.evaluation.evaluator import ScoredRollout, domain_means, mean_metrics, mean_score, trials
+from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.project import Project
-from sgpo.replay.bench import Bench, open_bench
-from sgpo.replay.replayer import Replay, domain_means, mean_metrics, mean_score, trials
 from sgpo.report.course import Course, entrant_courses
 from sgpo.store.ledger import Ledger
-from sgpo.store.studies import Entrant, Outcome, Study
+from sgpo.store.studies import Outcome, Study, StudyRun
 from sgpo.study.funds import funds_left
 from sgpo.study.settings import condition_project, with_caps
 from sgpo.tasks.task import TEST
 
 ACCOUNT = "scoring"
-Attend = Callable[[Bench], AbstractContextManager[None]]
+Attend = Callable[[RunResources], AbstractContextManager[None]]
 
 
 def with_equal_tokens(project: Project, study: Study) -> Study:
@@ -31,7 +31,7 @@ def with_equal_tokens(project: Project, study: Study) -> Study:
     if (tokens := min([study.equal_tokens, *spent])) == study.equal_tokens:
         return study
     warning = f"Equal tokens means {tokens:,}, since one run had ended by then."
-    return study.but(equal_tokens=tokens, outcomes=[], warnings=[*study.warnings, warning])
+    return study.replace(equal_tokens=tokens, outcomes=[], warnings=[*study.warnings, warning])
 
 
 def score_condition(project: Project, study: Study, condition: str, attend: Attend) -> None:
@@ -45,9 +45,11 @@ def score_condition(project: Project, study: Study, condition: str, attend: Atte
     caps = {cap: getattr(so_far, cap) + n for cap, n in funds_left(project, study).items()}
     own.config = with_caps(own.config, {**caps, "minutes": None})
     try:
-        with open_bench(own, ACCOUNT) as bench, attend(bench):
+        with open_resources(own, ACCOUNT) as resources, attend(resources):
             for entrant in waiting:
-                study = study.but(outcomes=[*study.outcomes, _outcome(own, bench, study, entrant)])
+                study = study.replace(
+                    outcomes=[*study.outcomes, _outcome(own, resources, study, entrant)]
+                )
                 project.database.save(study)
     except CapReached as reached:
         raise InputError(
@@ -56,15 +58,17 @@ def score_condition(project: Project, study: Study, condition: str, attend: Atte
         ) from None
 
 
-def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> Outcome:
+def _outcome(project: Project, resources: RunResources, study: Study, entrant: StudyRun) -> Outcome:
     courses, phases = entrant_courses(project.database, study, entrant), study.orders[entrant.order]
 
     @cache
-    def tested(snapshot: str, phase: int = -1) -> list[Replay]:
+    def tested(snapshot: str, phase: int = -1) -> list[ScoredRollout]:
         family = phases[phase].family
         tasks = (project.splits if family is None else project.splits.of_family(family)).final
         replays = range(project.config.release.replays)
-        return bench.replayer.replay(trials(snapshot, tasks, replays, entrant.seed, TEST), TEST)
+        return resources.evaluator.replay(
+            trials(snapshot, tasks, replays, entrant.seed, TEST), TEST
+        )
 
     def score(snapshot: str, phase: int = -1) -> float:
         return mean_score(tested(snapshot, phase))
@@ -96,7 +100,7 @@ def _outcome(project: Project, bench: Bench, study: Study, entrant: Entrant) -> 
     )
 
 
-def _metric(replays: list[Replay], name: str, way: str) -> float:
+def _metric(replays: list[ScoredRollout], name: str, way: str) -> float:
     """A crash counts as zero, and is left out where that would be the best."""
     counted = (r for r in replays if way == "+" or name in r.score.metrics)
     return fmean([replay.score.metrics.get(name, 0) for replay in counted] or [0])

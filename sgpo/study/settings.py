@@ -2,7 +2,7 @@
 
 from sgpo.config import Config
 from sgpo.project import Project
-from sgpo.store.studies import Entrant, Study
+from sgpo.store.studies import Study, StudyRun
 
 SHARED_CAPS = ("tokens", "usd", "rollouts")  # budget.minutes stays a cap on each run
 
@@ -12,7 +12,7 @@ def condition_project(project: Project, study: Study, condition: str) -> Project
     return project.apart(project.config.overridden(**study.conditions[condition]), study.id)
 
 
-def phase_project(project: Project, study: Study, entrant: Entrant, phase: int) -> Project:
+def phase_project(project: Project, study: Study, entrant: StudyRun, phase: int) -> Project:
     config = project.config.overridden(**study.conditions[entrant.condition])
     phases = study.orders[entrant.order]
     config = config.overridden(

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, NamedTuple
 
+from sgpo.common.text import trim
 from sgpo.config import Milestone, ScorerConfig
-from sgpo.config_errors import validated
+from sgpo.config.validation import validated
 from sgpo.errors import InputError
 from sgpo.tasks.columns import plain
 from sgpo.tasks.task import Task
-from sgpo.text import trim
 
 STRICT = "strict_completion"  # the metric
 Status = Literal["passed", "failed", "blocked"]

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from sgpo.common.text import as_text
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 from sgpo.tasks.columns import Columns, find_columns, plain
 from sgpo.tasks.limits import Row
 from sgpo.tasks.rows import read_rows
 from sgpo.tasks.task import OPTIMISATION, SPLITS, TEST, VALIDATION, Task
-from sgpo.text import as_text
 
 SPLIT_NAMES = {
     "": "",

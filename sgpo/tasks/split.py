@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
+from sgpo.common.text import count, folded
 from sgpo.errors import InputError
 from sgpo.tasks.task import SPLITS, Task
-from sgpo.text import count, folded
 
 # A quarter of 20 is 5, the fewest groups on which a paired test can reach 5%.
 MIN_GROUPS = 20

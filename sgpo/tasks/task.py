@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sgpo.seeds import digest
-from sgpo.text import as_text
+from sgpo.common.seeds import digest
+from sgpo.common.text import as_text
 
 SPLITS = OPTIMISATION, VALIDATION, TEST = ("optimisation", "validation", "test")
 

@@ -5,7 +5,7 @@ import pytest
 
 from sgpo.config import ChecksConfig
 from sgpo.edits.evidence import Case, render_cases
-from sgpo.edits.proposers import Brief
+from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.harness.examples import split_examples
 from sgpo.harness.tree import read_text
@@ -136,7 +136,7 @@ def test_what_a_command_did_is_judged_from_the_trees(toy, command, reason):
 def examples_from(cases, text="Sort.\n"):
     targets = [Target(name="a", path="agents/a.md")]
     parent = harness_of({"agents/a.md": text})
-    brief = Brief(parent, 1, Request(targets=targets), targets, "", cases, seed=1)
+    brief = ProposalInput(parent, 1, Request(targets=targets), targets, "", cases, seed=1)
     tree = ExamplesProposer(ChecksConfig()).propose(brief).outcome
     return (
         tree if isinstance(tree, Exception) else split_examples(read_text(tree, "agents/a.md"))[1]

@@ -4,10 +4,10 @@ from random import Random
 import pytest
 
 from sgpo.edits.compiler import compile_edit, left_to_proposer
+from sgpo.edits.operations import VOCABULARY
 from sgpo.edits.request import draw_request
 from sgpo.harness.layout import load_harness
 from sgpo.harness.tree import read_text, with_text
-from sgpo.vocabulary import VOCABULARY
 from tests.support.trees import TEAM, harness_of
 
 

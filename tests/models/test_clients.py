@@ -8,9 +8,9 @@ import openai
 import pytest
 from pydantic import BaseModel
 
+from sgpo.evaluation.resources import open_resources
 from sgpo.models.gateway import Gateway
-from sgpo.models.meter import Tab
-from sgpo.replay.bench import open_bench
+from sgpo.models.meter import UsageScope
 from sgpo.sandbox.job import Job
 from sgpo.store.ledger import Ledger
 from tests.support.provider import Reply, tool_call
@@ -35,10 +35,10 @@ def clients(toy, provider, tmp_path):
     toy.set(models={"agent": provider.model(usd_per_million=[2, 10]), "routes": routes})
     file, done = tmp_path / "address", tmp_path / "done"
     script = f"echo $ANTHROPIC_BASE_URL $OPENAI_API_KEY >{file}; until [ -e {done} ]; do sleep 0.05; done"
-    with toy.project() as project, open_bench(project, "test") as bench:
-        gateway = Gateway(bench.roster.route, Tab("test"), 50)
+    with toy.project() as project, open_resources(project, "test") as resources:
+        gateway = Gateway(resources.clients.route, UsageScope("test"), 50)
         job = threading.Thread(
-            target=gateway.run, args=(bench.pool, Job(script, b"", 200, 100), bench.budget)
+            target=gateway.run, args=(resources.pool, Job(script, b"", 200, 100), resources.budget)
         )
         job.start()
         url, key = eventually(lambda: file.exists() and file.read_text().split())

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sgpo.config import BudgetConfig, ModelConfig
 from sgpo.errors import CapReached, InputError
 from sgpo.models.budget import Budget, Charge
-from sgpo.models.meter import Meter, Tab, worst_input_tokens
+from sgpo.models.meter import Meter, UsageScope, worst_input_tokens
 from sgpo.models.provider import Provider, Rejected, Unavailable
 from sgpo.store.database import Database
 from sgpo.store.engines import database_url
@@ -83,7 +83,9 @@ def test_with_sixteen_calls_in_flight_the_provider_never_bills_more_than_the_cap
     def spend():
         with pytest.raises(CapReached):
             while True:
-                meter.complete({"messages": [{"role": "user", "content": "x" * 500}]}, Tab("t"))
+                meter.complete(
+                    {"messages": [{"role": "user", "content": "x" * 500}]}, UsageScope("t")
+                )
 
     with ThreadPoolExecutor(16) as threads:
         for future in [threads.submit(spend) for _ in range(16)]:
@@ -99,7 +101,7 @@ def test_a_reservation_covers_text_that_grows_when_normalised():
 def test_without_usage_the_whole_reservation_is_charged(database, provider, reply):
     provider.answer, budget = lambda request: reply, budget_of(database)
     try:
-        meter_of(provider, budget).complete(ASK, Tab("t"))
+        meter_of(provider, budget).complete(ASK, UsageScope("t"))
     except Unavailable:
         assert reply.hang_up or reply.malformed
     assert budget.spent().tokens == worst_input_tokens(ASK | {"max_tokens": 1024}) + 1024
@@ -113,7 +115,7 @@ def test_an_outage_is_retried_after_the_time_that_the_provider_asks_for(database
         return Reply("slow down", 429, headers={"Retry-After": 2}) if len(times) == 1 else Reply()
 
     provider.answer, budget = answer, budget_of(database)
-    meter_of(provider, budget, retries=1).complete(ASK, Tab("t"))
+    meter_of(provider, budget, retries=1).complete(ASK, UsageScope("t"))
     assert times[1] - times[0] >= 2
     assert budget.spent().tokens == 15
 
@@ -127,7 +129,7 @@ def test_only_outages_are_retried_and_refusals_cost_nothing(
 ):
     provider.answer, budget = lambda request: Reply("no", status), budget_of(database)
     with pytest.raises(error):
-        meter_of(provider, budget, retries=1).complete(ASK, Tab("t"))
+        meter_of(provider, budget, retries=1).complete(ASK, UsageScope("t"))
     assert (len(provider.requests), budget.spent().tokens) == (requests, 0)
 
 
@@ -136,13 +138,13 @@ def test_a_refused_connection_is_an_outage_that_costs_nothing(database, provider
     provider.shutdown()
     provider.server_close()
     with pytest.raises(Unavailable):
-        meter.complete(ASK, Tab("t"))
+        meter.complete(ASK, UsageScope("t"))
     assert budget.spent().tokens == 0
 
 
 def test_a_listed_model_is_priced_without_configuration(database, provider):
     meter_of(provider, budget := budget_of(database, usd=1), name="openai/gpt-4o-mini").complete(
-        ASK, Tab("t")
+        ASK, UsageScope("t")
     )
     assert budget.spent().usd == pytest.approx(10 * 0.15e-6 + 5 * 0.6e-6)
 
@@ -150,10 +152,10 @@ def test_a_listed_model_is_priced_without_configuration(database, provider):
 def test_another_vendors_replies_and_errors_mean_the_same(database, provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-test-key")
     meter = meter_of(provider, budget := budget_of(database), name="anthropic/claude-haiku-4-5")
-    assert meter.ask("hello", 1, Tab("t")) == ("ok", "stop")
+    assert meter.ask("hello", 1, UsageScope("t")) == ("ok", "stop")
     for status, error in ((529, Unavailable), (400, Rejected), (401, InputError)):
         provider.answer = lambda request, status=status: Reply("no", status)
         with pytest.raises(error):
-            meter.complete(ASK, Tab("t"))
+            meter.complete(ASK, UsageScope("t"))
     assert (budget.spent().tokens, len(provider.requests)) == (15, 4)
     assert budget.spent().usd > 0

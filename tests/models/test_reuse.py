@@ -3,10 +3,10 @@ from itertools import count
 
 import pytest
 
-from sgpo.replay.bench import open_bench
-from sgpo.replay.replayer import Trial
+from sgpo.common.text import keep_secret
+from sgpo.evaluation.evaluator import Trial
+from sgpo.evaluation.resources import open_resources
 from sgpo.store.records import Reply, Rollout
-from sgpo.text import keep_secret
 from tests.support.provider import Reply as Answer
 
 # The first call leaves the prompt out, as an early agent would, and is made twice.
@@ -90,13 +90,16 @@ def test_time_spent_waiting_for_a_twins_outage_is_never_scored(toy, provider):
     toy.set(sandbox={"timeout_seconds": 3})
     busy = Answer("busy", 503, headers={"Retry-After": 4})
     provider.answer = lambda request: busy if len(provider.requests) == 1 else "ok"
-    with toy.project() as project, open_bench(project, "test") as bench:
+    with toy.project() as project, open_resources(project, "test") as resources:
         baseline = project.snapshot_baseline()
         other = project.snapshots.commit(
             project.own_harness.rewritten("main", "Other.\n"), baseline, ""
         )
         batch = [Trial(snapshot, project.splits.test[0], 1) for snapshot in (baseline, other)]
-        assert [replay.score.value for replay in bench.replayer.replay(batch, "test")] == [1, 1]
+        assert [replay.score.value for replay in resources.evaluator.replay(batch, "test")] == [
+            1,
+            1,
+        ]
 
 
 def test_replies_that_broke_the_judge_are_not_served_again(toy, provider):

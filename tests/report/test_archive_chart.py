@@ -1,11 +1,11 @@
 from types import SimpleNamespace
 
 from sgpo.report.charts.comparison import archive_lanes
-from sgpo.store.records import ArchiveState, Entry, Standing
+from sgpo.store.records import ArchiveState, Entry, ValidationScore
 
 
 def holding(*snapshots):
-    standing = Standing(score=0.5, domains={}, basis="")
+    standing = ValidationScore(score=0.5, domains={}, basis="")
     slots = {name: Entry(snapshot=name, category="", standing=standing) for name in snapshots}
     return SimpleNamespace(archive=ArchiveState(policy="random", slots=slots))
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from sgpo.report.differences import differences, smallest_difference
-from sgpo.store.studies import Entrant, Outcome
+from sgpo.store.studies import Outcome, StudyRun
 
 TRIALS = 600
 
@@ -14,7 +14,7 @@ def compared(table, measure="final", tasks=1_000):
     """A row for each condition, and a column for each seed."""
     outcomes = [
         Outcome(
-            entrant=Entrant(condition=str(row), seed=seed),
+            entrant=StudyRun(condition=str(row), seed=seed),
             baseline=0,
             step=1 / tasks,
             scores={measure: score},

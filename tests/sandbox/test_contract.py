@@ -7,7 +7,7 @@ import pytest
 from sgpo.config import SandboxConfig
 from sgpo.harness.tree import EXECUTABLE, LINK, File
 from sgpo.sandbox.cluster.host import Cluster
-from sgpo.sandbox.cluster.sites import Order, own_version
+from sgpo.sandbox.cluster.worker_cache import SandboxSpec, own_version
 from sgpo.sandbox.container import DockerSandbox
 from sgpo.sandbox.job import Channel, Job
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
@@ -25,7 +25,9 @@ def pool(request, tmp_path):
         config = SandboxConfig(image=request.getfixturevalue("image"))
         jobs = Pool(DockerSandbox(config, str(tmp_path)))
     else:
-        order = Order(SandboxConfig(kind="local"), "", None, {}, tmp_path.name, "", own_version())
+        order = SandboxSpec(
+            SandboxConfig(kind="local"), "", None, {}, tmp_path.name, "", own_version()
+        )
         jobs = Cluster(request.getfixturevalue("dask").address, order, [], wait=0)
     with jobs:
         yield jobs

@@ -123,7 +123,7 @@ def test_the_next_start_sweeps_what_a_killed_one_left_and_nothing_else(
         killed = eventually(containers)[0]["Labels"]
         process.kill()
     docker_toy.write("harness/app.sh", "echo yes")
-    with docker_toy.project() as project, project.presence.visit() as living:
+    with docker_toy.project() as project, project.lock.visit() as living:
         visits = (killed[VISIT_LABEL], living, "another-stores")
         made = [engine.containers.create(image, "true", labels={VISIT_LABEL: v}) for v in visits]
         try:

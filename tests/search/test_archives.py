@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgpo.search.archives import ARCHIVES, CAPACITY, migrated, population
-from sgpo.store.records import ArchiveState, Entry, Standing
+from sgpo.store.records import ArchiveState, Entry, ValidationScore
 
 
 def entries(rows):
     return [
-        Entry(snapshot=str(n), category=f"c{category}", standing=Standing(
+        Entry(snapshot=str(n), category=f"c{category}", standing=ValidationScore(
             score=score, domains={f"d{d}": s for d, s in enumerate(domains)}, basis=""))
         for n, (category, score, domains) in enumerate(rows)
     ]  # fmt: skip
@@ -73,7 +73,7 @@ def test_the_reservoir_favours_neither_early_nor_strong_arrivals(policy):
 
 def test_islands_keep_their_own_best_three_until_the_best_moves_one_place_on():
     born = zip(entries([(0, n / 10, []) for n in range(7)]), [0, 0, 0, 0, 1, 2, 2], strict=True)
-    state = filled("islands", [entry.but(island=island) for entry, island in born])
+    state = filled("islands", [entry.replace(island=island) for entry, island in born])
 
     def members(state):
         return ["".join(entry.snapshot for entry in population(state, n)) for n in range(3)]

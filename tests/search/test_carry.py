@@ -4,7 +4,7 @@ import pytest
 
 from sgpo.harness.tree import with_text
 from sgpo.search.beginning import begin
-from sgpo.store.records import Candidate, Request, Round, Standing
+from sgpo.store.records import Candidate, Request, Round, ValidationScore
 from tests.support.toy import APP
 
 MAIN = "prompts/main.md"
@@ -17,14 +17,14 @@ def after_a_night(toy, own, pending=(ADDED, REWRITTEN)):
     """The next run's prompt, and its account of the edits, once the user has written `own`."""
     toy.write(f"harness/{MAIN}", FIRST)
     with toy.project() as project:
-        run, standing = begin(project, fresh=True), Standing(score=1, domains={}, basis="")
+        run, standing = begin(project, fresh=True), ValidationScore(score=1, domains={}, basis="")
         for number, text in enumerate(pending, 1):
             tree = with_text(project.snapshots.read(run.incumbent), MAIN, text)
             snapshot = project.snapshots.commit(tree, run.incumbent, f"edit{number}")
             project.database.save(
                 Round(run=run.id, number=number, level=1, parent=run.incumbent, parent_source="incumbent", sample=0, gradient=""),
                 Candidate(run=run.id, round=number, slot=1, request=Request(), snapshot=snapshot, standing=standing),
-                run := run.but(incumbent=snapshot, status="finished"),
+                run := run.replace(incumbent=snapshot, status="finished"),
             )  # fmt: skip
     toy.write(f"harness/{MAIN}", own)
     with toy.project() as project:

@@ -26,8 +26,8 @@ def test_a_stopped_run_resumes_to_the_same_end(toy, tmp_path, stop, status):
     assert "Traceback" not in said
     gate.touch()
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json
-    undisturbed = Toy(tmp_path / "twin").gated(gate).run("--seed", 3)
-    assert essentials(resumed) == essentials(undisturbed)
+    retry_transient = Toy(tmp_path / "twin").gated(gate).run("--seed", 3)
+    assert essentials(resumed) == essentials(retry_transient)
 
 
 def test_resuming_a_finished_run_changes_nothing(toy):

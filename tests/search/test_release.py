@@ -3,7 +3,7 @@ import re
 import pytest
 
 from sgpo.config import ReleaseConfig
-from sgpo.search.looks import LEVELS, Prospect, Wear
+from sgpo.search.looks import LEVELS, HoldoutBudget, PowerEstimate
 from sgpo.store.records import Look, Rollout
 from tests.support.provider import Reply
 from tests.support.toy import obedient
@@ -16,13 +16,13 @@ def marks(start, stop):
 
 
 def after(looks, tasks):
-    wear = Wear.of(tasks, len(tasks), looks)
+    wear = HoldoutBudget.of(tasks, len(tasks), looks)
     return [*looks, Look.model_construct(run=str(len(looks)), tasks=tasks, level=wear.level)]
 
 
 def test_all_looks_at_one_split_share_ten_percent():
     looks = []
-    while Wear.of(marks(0, 30), 30, looks).level:
+    while HoldoutBudget.of(marks(0, 30), 30, looks).level:
         looks = after(looks, marks(0, 30))
     assert [look.level for look in looks] == list(LEVELS)
     assert sum(LEVELS) == pytest.approx(0.1)
@@ -30,22 +30,24 @@ def test_all_looks_at_one_split_share_ten_percent():
 
 def test_a_split_is_renewed_once_half_of_it_is_unseen_and_going_back_renews_nothing():
     looks = after(after([], marks(0, 30)), marks(0, 30))
-    assert Wear.of(marks(0, 59), 59, looks).level == LEVELS[2]
-    assert Wear.of(marks(0, 59), 59, looks).fresh_tasks_needed == 1
-    assert Wear.of(marks(0, 60), 60, looks).level == LEVELS[0]
-    assert Wear.of(marks(15, 45), 30, looks).level == LEVELS[0]
-    assert Wear.of(marks(0, 30), 30, after(looks, marks(0, 60))).level is None  # 4% + 2% + 4%
+    assert HoldoutBudget.of(marks(0, 59), 59, looks).level == LEVELS[2]
+    assert HoldoutBudget.of(marks(0, 59), 59, looks).fresh_tasks_needed == 1
+    assert HoldoutBudget.of(marks(0, 60), 60, looks).level == LEVELS[0]
+    assert HoldoutBudget.of(marks(15, 45), 30, looks).level == LEVELS[0]
+    assert (
+        HoldoutBudget.of(marks(0, 30), 30, after(looks, marks(0, 60))).level is None
+    )  # 4% + 2% + 4%
 
 
 @pytest.mark.parametrize(
     ("prospect", "waited", "looks"),
     [
-        (Prospect(0.1, 0.05, 30, None), 1, True),
-        (Prospect(0.08, 0.05, 30, None), 6, False),
-        (Prospect(0.08, 0.05, 30, None), 7, True),
-        (Prospect(0.1, 0.3 / 30**0.5, 30, None), 1, False),  # three tasks fixed in thirty
-        (Prospect(0.3, 0.05, 30, 0.28), 1, False),
-        (Prospect(0.3, 0.05, 30, 0.2), 1, True),
+        (PowerEstimate(0.1, 0.05, 30, None), 1, True),
+        (PowerEstimate(0.08, 0.05, 30, None), 6, False),
+        (PowerEstimate(0.08, 0.05, 30, None), 7, True),
+        (PowerEstimate(0.1, 0.3 / 30**0.5, 30, None), 1, False),  # three tasks fixed in thirty
+        (PowerEstimate(0.3, 0.05, 30, 0.28), 1, False),
+        (PowerEstimate(0.3, 0.05, 30, 0.2), 1, True),
     ],
 )
 def test_a_look_needs_a_fair_chance_and_progress_or_a_long_wait(prospect, waited, looks):

@@ -47,6 +47,6 @@ def test_a_run_learns_from_the_runs_before_it_only_where_it_is_adaptive(toy, sam
     )
     with toy.project() as project:
         payoffs = learned({}, [tried("add_rule")] * 50 + [tried("prune", 0.1)] * 5, 100)
-        project.database.save(project.database.one(Run).but(payoffs=payoffs))
+        project.database.save(project.database.one(Run).replace(payoffs=payoffs))
     drawn = Counter(candidate["operation"] for candidate in toy.run("--rounds", 1)["candidates"])
     assert least < drawn["prune"] / 60 <= most

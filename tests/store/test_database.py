@@ -36,9 +36,9 @@ def test_the_migrations_build_the_schema(connect):
 
 def test_projects_share_a_database_and_see_only_their_own_rows(connect):
     record = Candidate(run="r", round=1, slot=1, request=Request(), reply="nul \0 half \ud800")
-    connect("a").save(record, record.but(stage="done"))
+    connect("a").save(record, record.replace(stage="done"))
     assert connect("a").find(Candidate) == [
-        record.but(stage="done", reply="nul \ufffd half \ufffd")
+        record.replace(stage="done", reply="nul \ufffd half \ufffd")
     ]
     assert connect("b").find(Candidate) == []
 

@@ -34,7 +34,7 @@ def fill(disk):
             filler.write(bytes(4096))
 
 
-def undisturbed(tmp_path, gate):
+def retry_transient(tmp_path, gate):
     return essentials(Toy(tmp_path / "twin").gated(gate).run())
 
 
@@ -51,7 +51,7 @@ def test_a_run_outlasts_a_restart_of_postgres(toy, postgres, gate, tmp_path):
             wait_until_it_retries(process)
         out, err = process.communicate(timeout=120)
     assert process.returncode == 0, err
-    assert essentials(json.loads(out)) == undisturbed(tmp_path, gate)
+    assert essentials(json.loads(out)) == retry_transient(tmp_path, gate)
 
 
 def test_postgres_that_stays_away_pauses_the_run_and_loses_nothing(toy, postgres, gate, tmp_path):
@@ -64,7 +64,7 @@ def test_postgres_that_stays_away_pauses_the_run_and_loses_nothing(toy, postgres
             _, err = process.communicate(timeout=60)
     assert (process.returncode, "cannot be reached" in err, "Traceback" in err) == (75, True, False)
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json
-    assert essentials(resumed) == undisturbed(tmp_path, gate)
+    assert essentials(resumed) == retry_transient(tmp_path, gate)
     assert paid and all(rollout in toy.stored(Rollout) for rollout in paid)
 
 
@@ -98,7 +98,7 @@ def test_a_full_disk_pauses_the_run_and_loses_nothing(small_disk, gate, tmp_path
     assert toy.sgpo("resume", "--no-prefect").status == 75
     os.remove(small_disk / "filler")
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json
-    assert essentials(resumed) == undisturbed(tmp_path, gate)
+    assert essentials(resumed) == retry_transient(tmp_path, gate)
 
 
 def test_a_run_goes_on_once_the_disk_has_room_again(small_disk, gate, tmp_path):
@@ -110,4 +110,4 @@ def test_a_run_goes_on_once_the_disk_has_room_again(small_disk, gate, tmp_path):
         os.remove(small_disk / "filler")
         out, err = process.communicate(timeout=120)
     assert process.returncode == 0, err
-    assert essentials(json.loads(out)) == undisturbed(tmp_path, gate)
+    assert essentials(json.loads(out)) == retry_transient(tmp_path, gate)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sgpo.replay.marks import read_mark
+from sgpo.evaluation.grades import read_grade
 
 STEPS = [
     {"name": "safe", "gate": True, "weight": 0},
@@ -15,7 +15,7 @@ STEPS = [
 
 def marked(passed, **fields):
     rows = [{**own, "passed": own["name"] in passed.split()} for own in STEPS]
-    mark = read_mark({"milestones": rows, **fields}, 0, 5)
+    mark = read_grade({"milestones": rows, **fields}, 0, 5)
     statuses = "".join(own.status[0] for own in mark.milestones)
     return pytest.approx(mark.value), statuses, mark.metrics["strict_completion"]
 
@@ -34,17 +34,17 @@ def test_a_failed_gate_gives_the_lowest_score_even_beside_the_scorers_own():
 
 def test_no_odd_row_can_switch_a_gate_off():
     gate = {"name": "safe", "passed": False, "gate": True, "weight": 0}
-    assert read_mark({"score": 1, "milestones": [gate]}, 0, 1).value == 0
+    assert read_grade({"score": 1, "milestones": [gate]}, 0, 1).value == 0
     assert (
-        read_mark({"score": 1, "milestones": [gate, {"name": "a", "passed": None}]}, 0, 1).value
+        read_grade({"score": 1, "milestones": [gate, {"name": "a", "passed": None}]}, 0, 1).value
         == 0
     )
     with pytest.raises(ValueError, match="must be a list"):
-        read_mark({"score": 1, "milestones": [gate, {"name": "a", "passed": "no"}]}, 0, 1)
+        read_grade({"score": 1, "milestones": [gate, {"name": "a", "passed": "no"}]}, 0, 1)
 
 
 def test_a_scorer_with_milestones_of_its_own_shape_is_read_as_before():
-    mark = read_mark({"score": 1, "milestones": ["brief"]}, 0, 1)
+    mark = read_grade({"score": 1, "milestones": ["brief"]}, 0, 1)
     assert (mark.value, mark.milestones, mark.metrics) == (1, None, {})
 
 

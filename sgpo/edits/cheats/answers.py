@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from sgpo.common.text import count, folded
 from sgpo.edits.cheats.literals import NUMBER, Literals
 from sgpo.tasks.task import Task
-from sgpo.text import count, folded
 
 FEW = 2  # a phrase or an answer that so few tasks share gives them away
 PHRASE_WORDS = 4  # shorter ones are how an honest rule is written, unless they hold a number

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from sgpo.common.json_values import json_values
+from sgpo.common.templates import render
+from sgpo.common.text import redact, trim
 from sgpo.edits.evidence import CHARACTERS_A_TOKEN, Case, render_cases
 from sgpo.edits.invalid import Invalid
-from sgpo.models.meter import Meter, Tab
+from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
-from sgpo.replay.matching import json_values
 from sgpo.store.records import Request
-from sgpo.templates import render
-from sgpo.text import redact, trim
 
 TRIES = 3
 CASE_CHARACTERS, LEAST_CHARACTERS = 3_000, 2_000
@@ -30,7 +30,7 @@ def review(meter: Meter, request: Request, patch: bytes, cases: Sequence[Case], 
 def _verdict(meter: Meter, prompt: str, seed: int) -> str | None:
     for attempt in range(TRIES):
         try:
-            reply, _ = meter.ask(prompt, seed ^ attempt, Tab("review"))
+            reply, _ = meter.ask(prompt, seed ^ attempt, UsageScope("review"))
         except Rejected as error:
             raise Invalid("unreviewed", f"the reviewer model refused it: {error}") from None
         said = [None, *json_values(reply)][-1]

@@ -17,7 +17,7 @@ class Repair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Brief:
+class ProposalInput:
     parent: Harness
     level: int
     request: Request
@@ -30,11 +30,11 @@ class Brief:
     snapshot: str | None = None  # the parent's
 
 
-class Draft(NamedTuple):
+class Proposal(NamedTuple):
     outcome: Tree | Invalid
     reply: str = ""
     tokens: int = 0
 
 
 class Proposer(Protocol):
-    def propose(self, brief: Brief) -> Draft: ...
+    def propose(self, brief: ProposalInput) -> Proposal: ...

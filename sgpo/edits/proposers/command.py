@@ -4,27 +4,27 @@ import json
 from functools import partial
 
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.edits.proposers.working_copy import helpers_of, request_document
+from sgpo.evaluation.resources import RunResources
+from sgpo.evaluation.runner import retry_transient
 from sgpo.models.gateway import Gateway
-from sgpo.models.meter import Tab
+from sgpo.models.meter import UsageScope
 from sgpo.project import Project
-from sgpo.replay.bench import Bench
-from sgpo.replay.runner import undisturbed
 from sgpo.sandbox.job import Job
 from sgpo.store.capture import MAX_BYTES
 
 
 class CommandProposer:
-    def __init__(self, project: Project, bench: Bench) -> None:
-        self._config, self._bench = project.config, bench
+    def __init__(self, project: Project, resources: RunResources) -> None:
+        self._config, self._bench = project.config, resources
         self._helpers = helpers_of(project)
 
-    def propose(self, brief: Brief) -> Draft:
-        return undisturbed(self._bench.budget, partial(self._once, brief))
+    def propose(self, brief: ProposalInput) -> Proposal:
+        return retry_transient(self._bench.budget, partial(self._once, brief))
 
-    def _once(self, brief: Brief) -> Draft:
-        config, bench, parent = self._config, self._bench, brief.parent.tree
+    def _once(self, brief: ProposalInput) -> Proposal:
+        config, resources, parent = self._config, self._bench, brief.parent.tree
         job = Job(
             command=config.proposer.command or "",
             stdin=json.dumps(request_document(brief)).encode(),
@@ -35,12 +35,12 @@ class CommandProposer:
             collect_bytes=2 * MAX_BYTES,
             alone=True,
         )
-        tab = Tab("proposal")
-        gateway = Gateway(lambda _: bench.roster.proposer, tab, config.budget.rollout_calls)
-        result = gateway.run(bench.pool, job, bench.budget)
-        tokens = int(tab.cost.tokens)
+        usage = UsageScope("proposal")
+        gateway = Gateway(lambda _: resources.clients.proposer, usage, config.budget.rollout_calls)
+        result = gateway.run(resources.pool, job, resources.budget)
+        tokens = int(usage.cost.tokens)
         if failure := gateway.failure(result, job):
-            return Draft(Invalid("proposer failed", f"`{job.command}` {failure}"), tokens=tokens)
+            return Proposal(Invalid("proposer failed", f"`{job.command}` {failure}"), tokens=tokens)
         edited = {path: file for path, file in result.files.items() if path not in self._helpers}
         restored = {path: parent[path] for path in self._helpers if path in parent}
-        return Draft(edited | restored, tokens=tokens)
+        return Proposal(edited | restored, tokens=tokens)

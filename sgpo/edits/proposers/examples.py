@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
+from sgpo.common.text import as_text
 from sgpo.config import ChecksConfig
 from sgpo.edits.evidence import Case
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.edits.safety import placeholders
 from sgpo.harness.examples import Example, split_examples
-from sgpo.text import as_text
 
 NONE_LEFT = "every failed task is an example already, is too long, or holds a {placeholder}"
 LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
@@ -21,7 +21,7 @@ LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
 class ExamplesProposer:
     limits: ChecksConfig
 
-    def propose(self, brief: Brief) -> Draft:
+    def propose(self, brief: ProposalInput) -> Proposal:
         rng = Random(brief.seed)
         agents = brief.parent.agents
         agent = agents[rng.choice([t.name for t in brief.targets if t.name in agents])]
@@ -31,10 +31,10 @@ class ExamplesProposer:
             if self._fits(longer):
                 addition = longer
         if not addition:
-            return Draft(Invalid("no change", NONE_LEFT))
+            return Proposal(Invalid("no change", NONE_LEFT))
         text = agent.text.rstrip("\n")
         gap = "\n" if text.endswith("</example>") else "\n\n"
-        return Draft(brief.parent.rewritten(agent.name, text + gap + addition))
+        return Proposal(brief.parent.rewritten(agent.name, text + gap + addition))
 
     def _fits(self, addition: str) -> bool:
         lines = addition.count("\n") + 3  # the gap, and a last line that gains its newline

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 
+from sgpo.common.text import redact, trim
 from sgpo.config import Config
 from sgpo.edits.consolidation import consolidated, numbered
 from sgpo.edits.evidence import ask_with_cases, notes_in
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.operations import instruction_for
+from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.edits.replies import apply_blocks, usable_text
 from sgpo.harness.bank import MOST_ENTRIES
 from sgpo.harness.tree import Tree, with_text
-from sgpo.models.meter import Meter, Tab
+from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
-from sgpo.text import redact, trim
-from sgpo.vocabulary import instruction_for
 
 MOST_DECISIONS = 20
 
@@ -23,26 +23,26 @@ class ModelProposer:
     config: Config
     meter: Meter
 
-    def propose(self, brief: Brief) -> Draft:
-        tab, consolidates = Tab("proposal"), brief.request.scope == "memory"
+    def propose(self, brief: ProposalInput) -> Proposal:
+        usage, consolidates = UsageScope("proposal"), brief.request.scope == "memory"
         if brief.repair:
             brief = replace(
                 brief, repair=brief.repair._replace(reply=trim(brief.repair.reply, 2_000))
             )
         try:
-            reply, ending = (self._consult if consolidates else self._ask)(brief, tab)
+            reply, ending = (self._consult if consolidates else self._ask)(brief, usage)
         except Rejected as error:
-            return Draft(Invalid("proposer failed", f"the provider refused the prompt: {error}"))
+            return Proposal(Invalid("proposer failed", f"the provider refused the prompt: {error}"))
         reply = redact(reply)
         try:
             tree = (_with_decisions if consolidates else _with_blocks)(
                 brief, usable_text(reply, ending)
             )
         except Invalid as invalid:
-            return Draft(invalid, reply, int(tab.cost.tokens))
-        return Draft(tree, reply, int(tab.cost.tokens))
+            return Proposal(invalid, reply, int(usage.cost.tokens))
+        return Proposal(tree, reply, int(usage.cost.tokens))
 
-    def _ask(self, brief: Brief, tab: Tab) -> tuple[str, str]:
+    def _ask(self, brief: ProposalInput, usage: UsageScope) -> tuple[str, str]:
         request, parent = brief.request, brief.parent
         files = {**parent.code, parent.config.bank_path or "": parent.bank}
         free_structure = not request.operation and brief.level == 3
@@ -53,7 +53,7 @@ class ModelProposer:
             brief.parent,
             brief.cases,
             brief.seed,
-            tab,
+            usage,
             request=request,
             targets=[target.name for target in brief.targets],
             instruction=instruction_for(request),
@@ -66,14 +66,14 @@ class ModelProposer:
             repair=brief.repair,
         )
 
-    def _consult(self, brief: Brief, tab: Tab) -> tuple[str, str]:
+    def _consult(self, brief: ProposalInput, usage: UsageScope) -> tuple[str, str]:
         return ask_with_cases(
             self.meter,
             "consolidate",
             brief.parent,
             brief.cases,
             brief.seed,
-            tab,
+            usage,
             entries=numbered(brief.parent.bank),
             notes=notes_in(brief.cases),
             objections=brief.objections,
@@ -83,11 +83,11 @@ class ModelProposer:
         )
 
 
-def _with_blocks(brief: Brief, reply: str) -> Tree:
+def _with_blocks(brief: ProposalInput, reply: str) -> Tree:
     return apply_blocks(brief.parent, reply, {t.name: t.path for t in brief.targets})
 
 
-def _with_decisions(brief: Brief, reply: str) -> Tree:
+def _with_decisions(brief: ProposalInput, reply: str) -> Tree:
     parent, bank = brief.parent, consolidated(brief.parent.bank, reply)
     return (
         parent.tree if bank == parent.bank else with_text(parent.tree, brief.targets[0].path, bank)

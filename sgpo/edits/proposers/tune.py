@@ -7,14 +7,14 @@ from random import Random
 import numpy as np
 
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief, Draft
-from sgpo.edits.proposers.tryouts import Tryouts
+from sgpo.edits.proposers import Proposal, ProposalInput
+from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.edits.request import is_tunable
+from sgpo.evaluation.evaluator import mean_score
+from sgpo.evaluation.resources import RunResources
 from sgpo.harness.code.numbers import knobs_of, with_positions
 from sgpo.harness.tree import Tree, with_text
 from sgpo.project import Project
-from sgpo.replay.bench import Bench
-from sgpo.replay.replayer import mean_score
 
 # First steps, as shares of each range. Wide ones leave a plateau, and narrow ones polish.
 REACHES = (0.4, 0.25, 0.1)
@@ -24,14 +24,14 @@ FINALISTS, FINAL_SHARE = 3, 0.25  # the best of many noisy scores is partly luck
 @dataclass(frozen=True)
 class TuneProposer:
     project: Project
-    bench: Bench
+    resources: RunResources
 
-    def propose(self, brief: Brief) -> Draft:
+    def propose(self, brief: ProposalInput) -> Proposal:
         parent, rng = brief.parent, Random(brief.seed)
         paths = [t.path for t in brief.targets if t.path in parent.code]
         if not (paths := [path for path in paths if is_tunable(parent, path)]):
-            return Draft(Invalid("no change", "there is no number to tune"))
-        path, tryouts = rng.choice(paths), Tryouts(self.project, self.bench, brief)
+            return Proposal(Invalid("no change", "there is no number to tune"))
+        path, tryouts = rng.choice(paths), TrialBudget(self.project, self.resources, brief)
         tasks = min(self.project.config.proposer.tasks, tryouts.most_tasks)
         final = 0
         if tasks < tryouts.most_tasks:
@@ -43,12 +43,12 @@ class TuneProposer:
         if final:
             again = map(mean_score, tryouts.run(trees, tryouts.next_tasks(final)))
             totals = [tasks * scores[text] + final * n for text, n in zip(best, again, strict=True)]
-            return Draft(trees[totals.index(max(totals))])
-        return Draft(trees[0])
+            return Proposal(trees[totals.index(max(totals))])
+        return Proposal(trees[0])
 
 
 def _searched(
-    brief: Brief, path: str, tryouts: Tryouts, settings: int, tasks: int, rng: Random
+    brief: ProposalInput, path: str, tryouts: TrialBudget, settings: int, tasks: int, rng: Random
 ) -> dict[str, float]:
     """Each text that was tried, and its score. A generation shares its tasks."""
     from cmaes import CMA  # noqa: PLC0415 - slow to import

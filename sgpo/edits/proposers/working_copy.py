@@ -1,14 +1,14 @@
 """What a proposer that is a program is given: the request as JSON, and its own files."""
 
 from sgpo.edits.evidence import notes_in
-from sgpo.edits.proposers import Brief
+from sgpo.edits.proposers import ProposalInput
 from sgpo.errors import InputError
 from sgpo.harness.tree import File, Tree
 from sgpo.project import Project
 from sgpo.store.capture import is_private, read_file
 
 
-def request_document(brief: Brief) -> dict[str, object]:
+def request_document(brief: ProposalInput) -> dict[str, object]:
     return {
         "scope": brief.request.scope,
         "operation": brief.request.operation,

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from sgpo.text import printable, redact, trim
+from sgpo.common.text import printable, redact, trim
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY = (
     "#0072B2",

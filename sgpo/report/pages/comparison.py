@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from sgpo.common.seeds import digest
 from sgpo.project import Project
 from sgpo.report.charts import Chart
 from sgpo.report.charts.comparison import (
@@ -27,7 +28,6 @@ from sgpo.report.study import (
     spending,
 )
 from sgpo.report.tables import Table
-from sgpo.seeds import digest
 from sgpo.store.records import Run
 from sgpo.store.studies import Study
 

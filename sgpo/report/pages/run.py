@@ -6,6 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from sgpo.common.text import trim
+from sgpo.edits.lineage import Edit
+from sgpo.edits.operations import applying_to
 from sgpo.project import Project
 from sgpo.report.charts import Chart
 from sgpo.report.charts.code import best_chart, shape_chart
@@ -13,7 +16,6 @@ from sgpo.report.charts.rows import MOST_ROWS, Interval, bars_chart, changes_cha
 from sgpo.report.charts.run import lineage_chart, score_chart
 from sgpo.report.code import flagged, kinds_table, patch_lines
 from sgpo.report.course import Course, course_of
-from sgpo.report.edits import Edit
 from sgpo.report.milestones import blame_table, funnel_table
 from sgpo.report.pages import Page
 from sgpo.report.summary import Summary, domain_pairs, summarise
@@ -21,8 +23,6 @@ from sgpo.report.tables import Table
 from sgpo.report.tasks import Attempt, TaskChange, output_of, picture_of, task_changes
 from sgpo.report.words import cost, facts, headline, next_command, troubles
 from sgpo.store.records import Run
-from sgpo.text import trim
-from sgpo.vocabulary import applying_to
 
 MOST_TASKS = 12  # of those fixed, and of those broken, with their outputs
 PATCH_CHARACTERS = 3_000_000  # for all the edits together

@@ -8,13 +8,13 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from sgpo.common.files import private_folder, replacing
+from sgpo.common.text import count, percent, printable, redact, trim
 from sgpo.errors import InputError
-from sgpo.files import private_folder, replacing
 from sgpo.project import Project
 from sgpo.report.pages import Page
 from sgpo.report.words import SIMULATED
 from sgpo.store.capture import REPORT_MARK
-from sgpo.text import count, percent, printable, redact, trim
 
 
 def write_page(project: Project, page: Page, file: Path | None = None) -> Path:

@@ -10,13 +10,13 @@ from functools import partial
 
 from distributed import Client, Future
 
+from sgpo.common.retry import OutageRetry
 from sgpo.errors import Halted, InputError
 from sgpo.harness.tree import Tree
-from sgpo.patience import Patience
-from sgpo.sandbox.cluster.crew import Crew
 from sgpo.sandbox.cluster.link import Link
-from sgpo.sandbox.cluster.sites import KEPT_TREES, Order
-from sgpo.sandbox.cluster.worker import Parcel, run_job
+from sgpo.sandbox.cluster.registry import WorkerRegistry
+from sgpo.sandbox.cluster.worker import JobPayload, run_job
+from sgpo.sandbox.cluster.worker_cache import KEPT_TREES, SandboxSpec
 from sgpo.sandbox.job import Job, Result, SandboxDown
 from sgpo.sandbox.relay import Relay, packed, result_of
 
@@ -24,13 +24,15 @@ CONNECT_SECONDS = 10
 
 
 class Cluster(contextlib.AbstractContextManager["Cluster"]):
-    def __init__(self, address: str, order: Order, dead_visits: list[str], wait: float) -> None:
-        self._order, self._patience = order, Patience(wait)
+    def __init__(
+        self, address: str, order: SandboxSpec, dead_visits: list[str], wait: float
+    ) -> None:
+        self._order, self._patience = order, OutageRetry(wait)
         self._links: set[Link] = set()
         self._names: list[tuple[Tree, str]] = []
         self._closing, self._closed = threading.Lock(), False
         self._client = self._patience.call(lambda: _connect(address))
-        self._crew = Crew(self._client, order)
+        self._crew = WorkerRegistry(self._client, order)
         try:
             self.traits = self._patience.call(partial(self._crew.prepare, dead_visits))
         except BaseException:
@@ -84,7 +86,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         self, job: Job, trees: dict[str, Tree], link: Link, workers: set[str]
     ) -> Future[None]:
         recipe = self._order.recipe and self._order.recipe._replace(context={})  # it may be large
-        parcel = Parcel(
+        parcel = JobPayload(
             replace(self._order, recipe=recipe),
             self.traits.identity,
             replace(job, files={}, workspace=None, channels={}),

@@ -12,7 +12,7 @@ from sgpo.errors import SgpoError
 from sgpo.harness.tree import Tree
 from sgpo.sandbox import wire
 from sgpo.sandbox.cluster.link import Link
-from sgpo.sandbox.cluster.sites import Order, Site, site_for
+from sgpo.sandbox.cluster.worker_cache import SandboxSpec, WorkerCache, site_for
 from sgpo.sandbox.job import Channel, Job, SandboxDown, Stream
 from sgpo.sandbox.pool import Pool
 from sgpo.sandbox.relay import tree_of
@@ -21,10 +21,10 @@ CHUNK = 65_536
 
 
 @dataclass(frozen=True)
-class Parcel:
+class JobPayload:
     """A job without its files and channels, which are named here and follow over the link."""
 
-    order: Order
+    order: SandboxSpec
     identity: str  # of the sandbox that the host expects
     job: Job
     trees: dict[str, str]  # the job's field, and a digest of the tree that belongs there
@@ -32,7 +32,7 @@ class Parcel:
     reply_to: str
 
 
-def run_job(parcel: Parcel) -> None:
+def run_job(parcel: JobPayload) -> None:
     """Everything goes back over the link, so that Dask never has a result to compute again."""
     with Link(get_client()) as link:
         link.connect(parcel.reply_to)
@@ -45,7 +45,7 @@ def run_job(parcel: Parcel) -> None:
             link.send("failed", str(error).encode(), worker=get_worker().address)
 
 
-def _serve(parcel: Parcel, site: Site, link: Link) -> None:
+def _serve(parcel: JobPayload, site: WorkerCache, link: Link) -> None:
     frames = link.frames()
     if (trees := _fetch_trees(parcel, site, link, frames)) is None:
         return
@@ -70,7 +70,7 @@ def _serve(parcel: Parcel, site: Site, link: Link) -> None:
 
 
 def _fetch_trees(
-    parcel: Parcel, site: Site, link: Link, frames: Iterator[wire.Frame]
+    parcel: JobPayload, site: WorkerCache, link: Link, frames: Iterator[wire.Frame]
 ) -> dict[str, Tree] | None:
     """None if the host no longer wants the job."""
     trees = {

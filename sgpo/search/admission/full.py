@@ -6,7 +6,7 @@ from statistics import fmean, pstdev
 from sgpo.credit.advantages import SUCCESS
 from sgpo.credit.episodes import is_solved
 from sgpo.credit.reward import annealed, cost_aware
-from sgpo.replay.replayer import Replay, mean_cost
+from sgpo.evaluation.evaluator import ScoredRollout, mean_cost
 from sgpo.search.admission.judging import TOO_COSTLY, is_enough
 from sgpo.search.allowance import set_release_aside
 from sgpo.search.context import Search
@@ -24,10 +24,10 @@ def replay_fully(search: Search, candidates: list[Candidate]) -> None:
 
 
 def _replayed(
-    search: Search, candidate: Candidate, incumbent: list[Replay], rivals: list[Cost | None]
+    search: Search, candidate: Candidate, incumbent: list[ScoredRollout], rivals: list[Cost | None]
 ) -> Candidate:
     assert candidate.snapshot
-    replays: list[Replay] = []
+    replays: list[ScoredRollout] = []
     worth = partial(_worth, search, candidate.round)
     for number in range(search.passes):
         replays += search.validate(candidate.snapshot, [number])
@@ -36,8 +36,8 @@ def _replayed(
         gain, cost = fmean(differences), mean_cost(replays)
         may_win = number + 1 < search.passes or is_enough(search, gain)
         if may_win and (cap := set_release_aside(search, cost, *rivals)):
-            return candidate.but(stage="evaluated", reason=TOO_COSTLY.format(cap=cap))
-    return candidate.but(
+            return candidate.replace(stage="evaluated", reason=TOO_COSTLY.format(cap=cap))
+    return candidate.replace(
         stage="evaluated",
         gain=gain,
         noise=pstdev(differences),
@@ -47,7 +47,7 @@ def _replayed(
     )
 
 
-def _worth(search: Search, number: int, replay: Replay) -> float:
+def _worth(search: Search, number: int, replay: ScoredRollout) -> float:
     """In the scorer's units. Standings and the release keep to the user's own score."""
     config, settings = search.config, search.config.search
     if settings.reward == "score":

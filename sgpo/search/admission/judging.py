@@ -1,8 +1,8 @@
 """The best gain wins, if it is enough. Both rules end this way."""
 
+from sgpo.common.text import count
 from sgpo.search.context import Search
 from sgpo.store.records import Candidate
-from sgpo.text import count
 
 LEAST_GAIN = 0.01  # of the scorer's range: 0.05 on the paper's scale of 0 to 5
 CUT_SHORT = "the budget ended before it was fully replayed"
@@ -38,5 +38,5 @@ def judge(search: Search, candidates: list[Candidate]) -> list[Candidate]:
             elif candidate is not best:
                 reason += ", and another did better"
         outcome = "admitted" if candidate is best else "rejected"
-        judged.append(candidate.but(stage="done", outcome=outcome, reason=reason))
+        judged.append(candidate.replace(stage="done", outcome=outcome, reason=reason))
     return judged

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgpo.store.records import Belief, Form, Tally
+from sgpo.store.records import Belief, RaceState, Tally
 
 MOST_CELLS = 240  # for one candidate, and so also the most tasks that a run races on
 REPEATS = 16  # beyond the first pass, to see whether the seed matters
@@ -16,14 +16,14 @@ DIFFICULTY_SHRINKAGE, DOMAIN_SHRINKAGE, LANE_SHRINKAGE = 2, 4, 8
 DIFFICULTY_MEMORY, LUCK_MEMORY, SPREAD_MEMORY = 20, 100, 30
 
 
-def first_form(scores: Sequence[float], tasks: int, span: float) -> Form:
+def first_form(scores: Sequence[float], tasks: int, span: float) -> RaceState:
     """From the incumbent's scores on the first cells: one whole pass, and some repeats."""
     values, task_of = np.array(scores), np.arange(len(scores)) % tasks
     counts = np.bincount(task_of)
     by_task = np.bincount(task_of, values) / counts
     steady = bool((values == values[task_of]).all())
     variance = max(float(values.var()), (LEAST_LUCK * span) ** 2)
-    return Form(
+    return RaceState(
         span=span,
         steady=steady,
         scores=list(scores[: tasks if steady else MOST_CELLS]),
@@ -36,14 +36,14 @@ def first_form(scores: Sequence[float], tasks: int, span: float) -> Form:
     )
 
 
-def difficulties(form: Form) -> np.ndarray:
+def difficulties(form: RaceState) -> np.ndarray:
     """Their mean is held at zero. Otherwise they could drift, and hide a flattered level."""
     means, counts = np.array(form.difficulty).T
     shrunk = means * counts / (counts + DIFFICULTY_SHRINKAGE)
     return np.asarray(shrunk - shrunk.mean())
 
 
-def luck(form: Form, residuals: np.ndarray) -> tuple[Tally, Tally, np.ndarray]:
+def luck(form: RaceState, residuals: np.ndarray) -> tuple[Tally, Tally, np.ndarray]:
     """Its variance: the part that is a lane's own, all of it, and the own part for each lane.
 
     Edits that change nothing say nothing about those that do, and one that changes much is not
@@ -58,7 +58,9 @@ def luck(form: Form, residuals: np.ndarray) -> tuple[Tally, Tally, np.ndarray]:
     return own, everything, np.maximum(own.mean, squares / 2 / (degrees + LANE_SHRINKAGE))
 
 
-def pooled_difficulty(form: Form, task_of: np.ndarray, beyond_level: np.ndarray) -> list[Tally]:
+def pooled_difficulty(
+    form: RaceState, task_of: np.ndarray, beyond_level: np.ndarray
+) -> list[Tally]:
     """Every snapshot's rollouts tell how hard a task is."""
     tasks = len(form.difficulty)
     totals = np.bincount(task_of, np.nansum(beyond_level, axis=1), tasks).tolist()
@@ -68,7 +70,7 @@ def pooled_difficulty(form: Form, task_of: np.ndarray, beyond_level: np.ndarray)
 
 
 def domain_scores(
-    form: Form, level: float, seen: Sequence[tuple[int, float]], domains: Sequence[str]
+    form: RaceState, level: float, seen: Sequence[tuple[int, float]], domains: Sequence[str]
 ) -> dict[str, float]:
     """From a lane's (task, score) pairs. Few rollouts leave a domain near what was expected."""
     exact = form.steady and len(seen) == len(domains)

@@ -15,7 +15,7 @@ from sgpo.search.racing.form import (
     luck,
     pooled_difficulty,
 )
-from sgpo.store.records import Belief, Form
+from sgpo.store.records import Belief, RaceState
 
 FRESH_CELLS = 32  # on which a winner is measured again
 STEADY_FRESH_CELLS = 8  # enough to notice that the seed has begun to matter
@@ -38,7 +38,9 @@ def price_for(rollouts_a_round: float) -> float:
 class Race:
     """Its table has a row for each cell: first those that lanes share, then the fresh ones."""
 
-    def __init__(self, form: Form, parents: Sequence[Belief], terms: Terms, rng: Random) -> None:
+    def __init__(
+        self, form: RaceState, parents: Sequence[Belief], terms: Terms, rng: Random
+    ) -> None:
         """`parents` holds, for each candidate, its parent's gain over the incumbent."""
         self._form, self._parents, self._terms = form, parents, terms
         self._tasks, self._steady = len(form.difficulty), form.steady
@@ -111,7 +113,7 @@ class Race:
         rows = self._table[: self._run[lane]]
         return list((rows[:, lane] - rows[:, 0]).tolist())
 
-    def learned(self) -> Form:
+    def learned(self) -> RaceState:
         """For the next race, with the leader as its incumbent."""
         form, leader = self._form, self.leader
         beyond_level = self._counted() - [self.level(lane).mean for lane in range(len(self._run))]
@@ -121,7 +123,7 @@ class Race:
             for lane, parent in enumerate(self._parents, 1)
             if self._run[lane] and parent == (0, 0)
         ]
-        return form.but(
+        return form.replace(
             score=self.level(leader).mean,
             difficulty=pooled_difficulty(form, self._task_of[: len(beyond_level)], beyond_level),
             steady=self._steady,

@@ -7,24 +7,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from sgpo.common.logs import get_logger
+from sgpo.common.templates import render
 from sgpo.edits.evidence import render_cases
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.proposers import Brief, Draft
+from sgpo.edits.operations import instruction_for
+from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.edits.proposers.agent.history import history_file
 from sgpo.edits.proposers.agent.tries import Tries
-from sgpo.edits.proposers.tryouts import Tryouts
+from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.edits.proposers.working_copy import helpers_of, request_document
+from sgpo.evaluation.resources import RunResources
+from sgpo.evaluation.runner import retry_transient
 from sgpo.harness.tree import EXECUTABLE, File, Tree
-from sgpo.logs import get_logger
 from sgpo.models.gateway import Gateway
-from sgpo.models.meter import Tab
+from sgpo.models.meter import UsageScope
 from sgpo.project import Project
-from sgpo.replay.bench import Bench
-from sgpo.replay.runner import undisturbed
 from sgpo.sandbox.job import Channel, Job, Result, Stream
 from sgpo.store.capture import MAX_BYTES
-from sgpo.templates import render
-from sgpo.vocabulary import instruction_for
 
 log = get_logger(__name__)
 CASE_CHARACTERS = 6_000
@@ -32,34 +32,34 @@ READ_ONLY = 0o100444
 
 
 class AgentProposer:
-    def __init__(self, project: Project, bench: Bench) -> None:
-        self._project, self._bench, self._settings = project, bench, project.config.proposer
+    def __init__(self, project: Project, resources: RunResources) -> None:
+        self._project, self._bench, self._settings = project, resources, project.config.proposer
         self._helpers = helpers_of(project)
-        self._tools = [*bench.pool.traits.python, "-m", "sgpo.sandbox.guest_tools"]
+        self._tools = [*resources.pool.traits.python, "-m", "sgpo.sandbox.guest_tools"]
 
-    def propose(self, brief: Brief) -> Draft:
-        return undisturbed(self._bench.budget, partial(self._once, brief))
+    def propose(self, brief: ProposalInput) -> Proposal:
+        return retry_transient(self._bench.budget, partial(self._once, brief))
 
-    def _once(self, brief: Brief) -> Draft:
-        bench, config, tab = self._bench, self._project.config, Tab("proposal")
+    def _once(self, brief: ProposalInput) -> Proposal:
+        resources, config, usage = self._bench, self._project.config, UsageScope("proposal")
         calls, most = config.budget.rollout_calls, self._settings.tokens
-        gateway = Gateway(lambda _: bench.roster.proposer, tab, calls, hard_tokens=most)
-        tryouts, endings = Tryouts(self._project, bench, brief), list[str]()
+        gateway = Gateway(lambda _: resources.clients.proposer, usage, calls, hard_tokens=most)
+        tryouts, endings = TrialBudget(self._project, resources, brief), list[str]()
         with Tries(brief, tryouts, config) as tries:
             job = self._job(brief, tries)
             if not self._settings.agent_command:
                 steer = self._mini_swe_agent(gateway, job.stdin.decode(), brief.seed, endings)
                 shell = Channel(steer, {"SGPO_SHELL": "{address}"})
                 job = replace(job, channels={**job.channels, "shell": shell})
-            result = gateway.run(bench.pool, job, bench.budget)
+            result = gateway.run(resources.pool, job, resources.budget)
         failure = gateway.failure(result, job) or next(iter(endings), None)
-        return Draft(self._outcome(brief, result, failure), tokens=int(tab.cost.tokens))
+        return Proposal(self._outcome(brief, result, failure), tokens=int(usage.cost.tokens))
 
-    def _job(self, brief: Brief, tries: Tries) -> Job:
+    def _job(self, brief: ProposalInput, tries: Tries) -> Job:
         config, settings, supplies = (
             self._project.config,
             self._settings,
-            self._bench.replayer.runner.supplies,
+            self._bench.evaluator.runner.supplies,
         )
         paths = list(dict.fromkeys(target.path for target in brief.targets))
         task = render(
@@ -105,7 +105,7 @@ class AgentProposer:
         seconds = self._project.config.sandbox.timeout_seconds * (1 + self._settings.tasks)
         return Steering(gateway.endpoints, task, seed, seconds, endings).serve
 
-    def _outcome(self, brief: Brief, result: Result, failure: str | None) -> Tree | Invalid:
+    def _outcome(self, brief: ProposalInput, result: Result, failure: str | None) -> Tree | Invalid:
         """What it had written by its cap stands, and meets the checks. Its scratch files do not."""
         parent, wanted = brief.parent, {target.path for target in brief.targets}
         if result.limit == "output" and not result.files:

@@ -8,12 +8,12 @@ from contextlib import closing
 
 import sqlalchemy as sa
 
+from sgpo.common.text import trim
 from sgpo.project import Project
 from sgpo.store.history import recent_candidates
 from sgpo.store.records import Candidate, Run
 from sgpo.store.schema import rollouts, scores
 from sgpo.tasks.task import OPTIMISATION
-from sgpo.text import trim
 
 MOST_ATTEMPTS, MOST_ROLLOUTS, MOST_CHARACTERS = 60, 1_000, 4_000
 TABLES = """

@@ -15,10 +15,10 @@ from minisweagent.exceptions import Submitted
 from minisweagent.models.litellm_model import LitellmModel
 from minisweagent.models.utils.actions_toolcall import BASH_TOOL
 
+from sgpo.common.text import trim
 from sgpo.models.endpoints import Endpoints
 from sgpo.models.provider import Rejected
 from sgpo.sandbox.job import Stream
-from sgpo.text import trim
 
 DONE = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 SYSTEM = (

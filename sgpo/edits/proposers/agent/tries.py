@@ -6,23 +6,23 @@ import json
 import threading
 from contextlib import AbstractContextManager
 
+from sgpo.common.text import count
 from sgpo.config import Config
 from sgpo.edits.evidence import case_of, render_cases
-from sgpo.edits.proposers import Brief
-from sgpo.edits.proposers.tryouts import Tryouts
+from sgpo.edits.proposers import ProposalInput
+from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.errors import InputError
+from sgpo.evaluation.evaluator import mean_score
 from sgpo.harness.layout import load_harness
 from sgpo.harness.tree import with_text
-from sgpo.replay.replayer import mean_score
 from sgpo.sandbox.job import Stream
 from sgpo.store.capture import MAX_BYTES
-from sgpo.text import count
 
 REPLY_CHARACTERS = 6_000
 
 
 class Tries(AbstractContextManager["Tries"]):
-    def __init__(self, brief: Brief, tryouts: Tryouts, config: Config) -> None:
+    def __init__(self, brief: ProposalInput, tryouts: TrialBudget, config: Config) -> None:
         self._brief, self._tryouts, self._config = brief, tryouts, config
         # Always the same tasks, so that two tries compare. Those that the parent failed come first.
         known = [case.input for case in brief.cases if case.failed]

@@ -1,0 +1,88 @@
+"""Dropping one edit from a pending result, and keeping the rest."""
+
+from datetime import UTC, datetime
+
+from sgpo.common.text import count
+from sgpo.edits.change import compare
+from sgpo.edits.lineage import Edit, edits_of
+from sgpo.errors import InputError
+from sgpo.harness.merge import Conflict
+from sgpo.project import Project
+from sgpo.search.carry import rebuilt
+from sgpo.store.history import all_runs, require_finished
+from sgpo.store.records import Objection, Run
+
+
+def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
+    """What is left has never been tested, so the run loses its verdict."""
+    edits = edits_of(project, run)
+    _check(project, run, number, reason, len(edits))
+    refused, snapshots = edits[number - 1], project.snapshots
+    incumbent = before = snapshots.resolve(f"{refused.snapshot}^")
+    for edit in edits[number:]:
+        incumbent = _rebuilt(project, edit, incumbent, refused)
+    if snapshots.tree_id(incumbent) == snapshots.tree_id(run.baseline):
+        incumbent = run.baseline
+    objection = Objection(
+        run=run.id,
+        snapshot=refused.origin,
+        made_at=datetime.now(UTC),
+        edit=refused.edit,
+        added=compare(project.harness(before), project.harness(refused.snapshot)).added_text,
+        reason=reason.strip(),
+    )
+    slots = {
+        name: entry
+        for name, entry in run.archive.slots.items()
+        if not _brings_back(project, run.baseline, entry.snapshot, objection)
+    }
+    unchanged = incumbent == run.baseline
+    reduced = run.replace(
+        incumbent=incumbent,
+        incumbent_score=run.baseline_score if unchanged else None,
+        verdict="unchanged" if unchanged else "unconfirmed",
+        test=None,
+        verification=None,
+        release=None,
+        incumbent_domains=None,
+        incumbent_completion=run.baseline_completion if unchanged else None,
+        incumbent_cost=run.baseline_cost if unchanged else None,
+        archive=run.archive.replace(slots=slots, seen=[n for n in run.archive.seen if n in slots]),
+        characters=(run.characters[0], project.harness(incumbent).characters),
+    )
+    project.database.save(reduced, objection)
+    return reduced
+
+
+def _brings_back(project: Project, baseline: str, parent: str, objection: Objection) -> bool:
+    """Whether a parent descends from the refused edit, or says the same."""
+    chain = project.snapshots.chain(baseline, parent)
+    descends = any(objection.snapshot in commit + message for commit, message in chain)
+    return descends or compare(*map(project.harness, (baseline, parent))).repeats(objection)
+
+
+def _check(project: Project, run: Run, number: int, reason: str, edits: int) -> None:
+    require_finished(run)
+    if not 1 <= number <= edits:
+        raise InputError(
+            f"Run {run.id} has {count(edits, 'edit')}. `sgpo show` gives their numbers."
+        )
+    if not reason.strip():
+        raise InputError("Give a --reason: proposers need it to avoid the same edit.")
+    for later in all_runs(project.database):
+        if (
+            later.lineage == run.lineage
+            and later.generation > run.generation
+            and later.status != "failed"
+        ):
+            raise InputError(f"Run {later.id} builds on this result. Reject the edit there.")
+
+
+def _rebuilt(project: Project, edit: Edit, onto: str, refused: Edit) -> str:
+    try:
+        return rebuilt(project, edit, onto)
+    except (Conflict, InputError) as problem:
+        raise InputError(
+            f"Edit {edit.number} ({edit.edit}) builds on edit {refused.number} ({problem}). "
+            f"Nothing was changed. Reject edit {edit.number} first."
+        ) from None

@@ -1,0 +1,70 @@
+"""The edits that lead from a run's baseline to its incumbent, and why each was made."""
+
+from sgpo.edits.operations import instruction_for
+from sgpo.project import Project
+from sgpo.store.records import Candidate, Record, Round, Run
+
+REBUILT_FROM = "\n\nRebuilt from "  # in the message of an edit that outlived a rejected one
+TRAILER = "Sgpo-Run: "  # in the message of a promoted result
+
+
+class Edit(Record):
+    number: int
+    edit: str
+    snapshot: str
+    origin: str  # the snapshot that was replayed
+    round: int
+    request: str  # what the proposer was asked for
+    gradient: str
+    reason: str
+
+
+def edits_of(project: Project, run: Run) -> list[Edit]:
+    database, edits = project.database, []
+    for number, (snapshot, message) in enumerate(
+        project.snapshots.chain(run.baseline, run.incumbent), 1
+    ):
+        edit, _, origin = message.strip().partition(REBUILT_FROM)
+        replayed = [c for c in database.find(Candidate, snapshot=origin or snapshot) if c.standing]
+        candidate = max(replayed, key=lambda candidate: candidate.run == run.id)
+        reason = candidate.reason
+        if candidate.outcome != "admitted":
+            reason = f"kept in the archive, and built on ({reason})"
+        gradient = database.one(Round, run=candidate.run, number=candidate.round).gradient
+        edits.append(
+            Edit(
+                number=number,
+                edit=edit,
+                snapshot=snapshot,
+                origin=origin or snapshot,
+                round=candidate.round,
+                request=instruction_for(candidate.request),
+                gradient=gradient,
+                reason=reason,
+            )
+        )
+    return edits
+
+
+def holds(project: Project, run: Run, earlier: Run) -> bool:
+    """Whether an earlier result is still part of this one, on whichever baseline."""
+    if earlier.lineage != run.lineage or earlier.generation >= run.generation:
+        return False
+    theirs = origins(project, earlier)
+    return bool(theirs) and theirs[-1] in origins(project, run)
+
+
+def confirmed_within(project: Project, run: Run) -> list[Run]:
+    """The earlier results that this one holds, oldest first: each by the run that confirmed it."""
+    confirmed = project.database.find(Run, lineage=run.lineage, verdict="confirmed")
+    first: dict[str, Run] = {}
+    for earlier in sorted(confirmed, key=lambda earlier: earlier.generation):
+        if not earlier.release or earlier.release.look == "spent" or earlier.verification:
+            first.setdefault(earlier.incumbent if earlier.verification else earlier.id, earlier)
+    return [earlier for earlier in first.values() if holds(project, run, earlier)]
+
+
+def origins(project: Project, run: Run) -> list[str]:
+    """What tells its edits apart, however often they have been rebuilt."""
+    chain = project.snapshots.chain(run.baseline, run.incumbent)
+    return [message.strip().partition(REBUILT_FROM)[2] or commit for commit, message in chain]

@@ -1,0 +1,54 @@
+"""Checks, from the files alone, that rollouts can run and be scored."""
+
+import os
+
+from sgpo.errors import InputError
+from sgpo.project import Project
+from sgpo.sandbox.resources import check_supplies
+from sgpo.tasks.milestones import declared_for
+
+
+def check_rollouts(project: Project) -> None:
+    config, models = project.config, project.config.models
+    if not (config.harness.command or models.agent or models.routes):
+        raise InputError(
+            "The built-in runtime needs a model. Add [models.agent], or set harness.command."
+        )
+    if config.scorer.kind == "rubric" and not (models.judge or models.agent):
+        raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
+    if config.scorer.kind == "milestones":
+        _check_milestones(project)
+    elif config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
+        require_targets(project, f"The {config.scorer.kind} scorer")
+    agents = project.own_harness.agents.values()
+    if not config.harness.command and any(agent.place for agent in agents):
+        raise InputError("The built-in runtime runs only prompt files. Set harness.command.")
+    if not (config.harness.command or config.harness.routing) and len(agents) > 1:
+        raise InputError(
+            f"The built-in runtime needs harness.routing to run {len(agents)} agents. "
+            "Add a routing file, or set harness.command to run them your own way."
+        )
+    if config.scorer.kind == "tests" and not all(t.workspace for t in project.splits.everything()):
+        raise InputError("The tests scorer needs a `workspace` folder for every task. Add them.")
+    check_supplies(config, project.private)
+    for section, model in models.configured().items():
+        if (variable := model.api_key_env) and not os.environ.get(variable, "").strip():
+            # One that is not in capitals may be the key itself, pasted in the wrong place.
+            name = variable if variable.isupper() else "The variable"
+            raise InputError(f"{name} is not set. Export it, or change {section}.api_key_env.")
+
+
+def _check_milestones(project: Project) -> None:
+    for task in project.splits.everything():
+        try:
+            declared_for(task, project.config.scorer)
+        except ValueError as error:
+            raise InputError(f"Task {task.id} cannot be scored: {error}.") from None
+
+
+def require_targets(project: Project, who: str) -> None:
+    if project.splits.validation[0].target is None:
+        raise InputError(
+            f"{who} needs targets, and {project.config.tasks.path} has no column that is "
+            "clearly theirs. Name it in tasks.target."
+        )

@@ -1,0 +1,49 @@
+"""Everything that rollouts need, started and stopped together."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from sgpo.evaluation.evaluator import Evaluator
+from sgpo.evaluation.preflight import check_rollouts
+from sgpo.evaluation.runner import Runner
+from sgpo.evaluation.sandboxes import open_sandboxes
+from sgpo.evaluation.scorers import make_scorer
+from sgpo.evaluation.workspaces import Workspaces
+from sgpo.models.budget import Budget
+from sgpo.models.clients import ModelClients, open_clients
+from sgpo.project import Project
+from sgpo.sandbox.job import Jobs
+from sgpo.store.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class RunResources:
+    budget: Budget
+    clients: ModelClients
+    pool: Jobs
+    scoring_pool: Jobs
+    evaluator: Evaluator
+
+    def halt(self) -> None:
+        """Ends all work in flight, from any thread. Whoever waits for it gets Halted."""
+        self.budget.halted.set()
+        self.pool.close()
+        self.scoring_pool.close()
+
+
+@contextmanager
+def open_resources(project: Project, account: str) -> Iterator[RunResources]:
+    config = project.config
+    check_rollouts(project)
+    budget = Budget(Ledger(project.database, account), config.budget, config.sandbox.concurrency)
+    with ExitStack() as closing:
+        closing.callback(budget.record_time)
+        clients = open_clients(config, project.database, budget, closing)
+        pool, scoring_pool = open_sandboxes(project, closing)
+        closing.callback(budget.halted.set)
+        runner = Runner(config, pool, clients, budget, Workspaces(project))
+        scorer = make_scorer(config, clients.judge, scoring_pool, budget, runner)
+        yield RunResources(
+            budget, clients, pool, scoring_pool, Evaluator(project, runner, scorer, budget)
+        )

@@ -1,0 +1,168 @@
+"""One rollout: one snapshot on one task with one seed, in the sandbox."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from sgpo.common.seeds import digest
+from sgpo.common.text import redact
+from sgpo.config import Config
+from sgpo.evaluation.environment import Environment
+from sgpo.evaluation.trace import Tracer
+from sgpo.evaluation.transcript import transcript_of
+from sgpo.evaluation.workspaces import Workspaces
+from sgpo.harness.layout import Harness
+from sgpo.harness.tree import Tree
+from sgpo.models.budget import Budget
+from sgpo.models.clients import ModelClients, model_identity
+from sgpo.models.gateway import Gateway, TransientFailure
+from sgpo.models.meter import UsageScope
+from sgpo.sandbox.job import Job, Jobs, Result
+from sgpo.sandbox.resources import SandboxResources
+from sgpo.store.capture import MAX_BYTES
+from sgpo.store.records import Rollout
+from sgpo.tasks.task import OPTIMISATION, Task
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class LoadedSnapshot:
+    """A snapshot, ready to run."""
+
+    tree_id: str
+    harness: Harness
+    files: Tree  # its tree, and links to what is mounted
+    tracer: Tracer
+
+
+class Runner:
+    def __init__(
+        self,
+        config: Config,
+        pool: Jobs,
+        clients: ModelClients,
+        budget: Budget,
+        workspaces: Workspaces,
+    ) -> None:
+        self._config, self._pool, self._roster, self._budget = config, pool, clients, budget
+        self.workspaces = workspaces
+        self.supplies = SandboxResources(config, pool.traits)
+        self.token_limit = config.budget.rollout_tokens
+        self._settings = {
+            "SGPO_MEMORY": config.harness.memory,
+            "SGPO_BANK": config.harness.bank_path or "",
+            "SGPO_STEPS": str(config.harness.steps),
+        }
+        models = {"": config.models.agent, **config.models.routes}
+        self.identity = digest(
+            config.harness.model_dump(
+                include={"command", "agents", "routing", "memory", "bank", "steps"}
+            ),
+            {name: model_identity(config, model) for name, model in models.items()},
+            pool.traits.identity,
+            config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
+            self.supplies.identity,
+            config.budget.model_dump(include={"rollout_tokens", "rollout_calls"}),
+        )
+        if command := config.environment.command:
+            self.identity = digest(self.identity, command, config.script_digest(command))
+
+    def key(self, subject: LoadedSnapshot, task: Task, seed: int) -> str:
+        seen = task.key if self._config.environment.command else task.input
+        return digest(
+            self.identity, subject.tree_id, seen, self.workspaces.id(task.workspace), seed
+        )
+
+    def usage(self, purpose: str, task: Task, seed: int) -> UsageScope:
+        """Snapshots that run one task with one seed share the replies to their identical calls."""
+        return UsageScope(purpose, digest(task.input, self.workspaces.id(task.workspace), seed))
+
+    def roll_out(self, subject: LoadedSnapshot, task: Task, seed: int, purpose: str) -> Rollout:
+        attempt = partial(self._once, subject, task, seed, purpose)
+        with self._budget.rollout():
+            rollout, hung_up = retry_transient(self._budget, attempt)
+            # Its own timeout on a stalled provider, or a call that it always cancels: see which.
+            return retry_transient(self._budget, attempt)[0] if hung_up else rollout
+
+    def _once(
+        self, subject: LoadedSnapshot, task: Task, seed: int, purpose: str
+    ) -> tuple[Rollout, bool]:
+        refusals: list[str] = []
+        job = Job(
+            command=self._command(subject.harness),
+            fork=not self._config.harness.command,
+            stdin=task.input_text.encode(errors="replace"),
+            timeout_seconds=self._config.sandbox.timeout_seconds,
+            output_bytes=self._config.sandbox.output_bytes,
+            files=subject.files,
+            workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
+            collect_bytes=2 * MAX_BYTES if task.workspace else 0,
+            env={**self.supplies.env, **self._settings, "SGPO_SEED": str(seed)},
+            channels=self.supplies.channels(refusals),
+        )
+        calls = self._config.budget.rollout_calls
+        gateway = Gateway(
+            self._roster.route, self.usage(purpose, task, seed), calls, self.token_limit
+        )
+        began = time.monotonic()
+        result, failure = self._played(gateway, job, task, seed)
+        output, changes = result.stdout, None
+        if task.workspace and not failure:
+            changes, patch = self.workspaces.record(task.workspace, result.files)
+            output = output if self._config.environment.command else patch
+        rollout = Rollout(
+            key=self.key(subject, task, seed),
+            account=self._budget.account,
+            purpose=purpose,
+            tree=subject.tree_id,
+            task=task.id,
+            seed=seed,
+            made_at=datetime.now(UTC),
+            output=redact(output.decode(errors="replace")).replace("\0", "").strip(),
+            changes=changes,
+            error=failure and f"The harness {failure}",
+            trace=subject.tracer.trace(
+                gateway.calls, gateway.endpoints.refusals + refusals, result.trace
+            ),
+            cost=gateway.usage.cost.replace(seconds=time.monotonic() - began),
+            transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
+        )
+        return rollout, gateway.abandoned and not result.limit
+
+    def _played(
+        self, gateway: Gateway, job: Job, task: Task, seed: int
+    ) -> tuple[Result, str | None]:
+        """With why it failed. An environment's result takes the place of what was printed."""
+        if not self._config.environment.command:
+            return (result := gateway.run(self._pool, job, self._budget)), gateway.failure(
+                result, job
+            )
+        with Environment(self._config, task, seed) as environment:
+            job = replace(job, channels={**job.channels, "environment": environment.channel})
+            result = gateway.run(self._pool, job, self._budget)
+            output, trouble = environment.outcome()
+        failures = filter(None, [gateway.failure(result, job), trouble])
+        return replace(result, stdout=output), "\nIt ".join(failures) or None
+
+    def _command(self, harness: Harness) -> str | list[str]:
+        paths = [harness.routing_path or "", *(agent.path for agent in harness.agents.values())]
+        runtime = [*self._pool.traits.python, "-m", "sgpo.harness.runtime", *paths]
+        return self._config.harness.command or runtime
+
+
+def retry_transient(budget: Budget, job: Callable[[], T]) -> T:
+    """Runs a job again, with backoff, while outages spoil it. The third one pauses the run."""
+    retrying = Retrying(
+        retry=retry_if_exception_type(TransientFailure),
+        wait=wait_exponential(),
+        stop=stop_after_attempt(3),
+        sleep=budget.sleep,
+        reraise=True,
+    )
+    return retrying(job)

@@ -1,0 +1,87 @@
+"""A rollout's trace: its model calls, then the lines that the harness wrote itself."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from sgpo.common.text import folded, redact, trim
+from sgpo.harness.examples import split_examples
+from sgpo.harness.formats import Agent
+from sgpo.models.gateway import Call
+from sgpo.models.protocols import text_of
+from sgpo.models.provider import is_embedding
+from sgpo.store.records import Event
+
+EVENT_CHARACTERS = 20_000
+REFUSED = "sgpo_refused"
+# What a harness fills in cannot be matched, and a crew's headings are not sent.
+_BREAKS = re.compile(r"=== \w+ ===|\n|\$?\{+[^{}\n]*\}+")
+
+
+class Tracer:
+    """Names the agent behind each call by finding its prompt there."""
+
+    def __init__(self, agents: Iterable[Agent]) -> None:
+        self._pieces = {
+            agent.name: [p for p in map(folded, _BREAKS.split(split_examples(agent.text)[0])) if p]
+            for agent in agents
+        }
+
+    def trace(self, calls: list[Call], refusals: list[str], lines: bytes) -> list[Event]:
+        events = [self._event(number, call) for number, call in enumerate(calls, 1)]
+        return events + [{REFUSED: what} for what in dict.fromkeys(refusals)] + _own_lines(lines)
+
+    def _event(self, number: int, call: Call) -> Event:
+        if is_embedding(call.request):
+            return {"call": number, "model": call.model, "reply": "(embeddings)"}
+        messages, reply = call.request["messages"], call.reply["choices"][0]["message"]
+        # System prompts stay out, since scorers read traces, and so do the turns already traced.
+        roles = [message["role"] for message in messages]
+        start = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
+        fresh = [m for m in messages[start:] if m["role"] not in ("system", "developer")]
+        agents = self._agents_in(folded("\n".join(map(text_of, messages))))
+        event: Event = {
+            "call": number,
+            "agent": agents[0] if agents else None,
+            "model": call.model,
+            "input": _kept("\n".join(map(text_of, fresh))),
+            "reply": _kept(text_of(reply)),
+        }
+        if call.reply["choices"][0].get("finish_reason") == "length":
+            event["cut_off"] = True
+        if agents[1:]:
+            event["also"] = agents[1:]
+        if calls := reply.get("tool_calls"):
+            event["tools"] = [tool_call["function"] for tool_call in calls]
+        return event
+
+    def _agents_in(self, sent: str) -> list[str]:
+        """The likeliest agent, then any others whose whole prompt is there too."""
+        found = []
+        for name, pieces in self._pieces.items():
+            matched = sum(len(piece) for piece in pieces if piece in sent)
+            if (share := matched / max(1, sum(map(len, pieces)))) > 0.5:
+                found.append((share, matched, name))
+        found.sort(reverse=True)
+        return [name for rank, (share, _, name) in enumerate(found) if rank == 0 or share == 1]
+
+
+def invoked(agent: str, trace: list[Event]) -> bool:
+    return any(
+        e.get("agent") == agent or ("call" in e and agent in e.get("also", ())) for e in trace
+    )
+
+
+def _kept(text: str) -> str:
+    return trim(redact(text), EVENT_CHARACTERS)
+
+
+def _own_lines(lines: bytes) -> list[Event]:
+    events = []
+    for line in filter(str.strip, redact(lines.decode(errors="replace")).split("\n")):
+        try:
+            event = json.loads(line, parse_constant=str)
+        except (ValueError, RecursionError):
+            event = None
+        events.append(event if isinstance(event, dict) else {"text": line})
+    return events

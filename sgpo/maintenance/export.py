@@ -1,0 +1,56 @@
+"""`sgpo export`: rows as JSON Lines or CSV."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from sgpo.common.files import private_folder, replacing
+from sgpo.common.text import csv_cell
+from sgpo.maintenance.rows import TABLES, Row
+from sgpo.project import Project
+from sgpo.store.records import Record, Run
+
+
+class Exported(Record):
+    file: Path
+    rows: int
+
+
+def export_files(
+    project: Project, runs: Sequence[Run], tables: Sequence[str], form: str, folder: Path
+) -> dict[str, Exported]:
+    private_folder(folder, "-o")
+    exported = {}
+    for table in tables:
+        with replacing(file := folder / f"{table}.{form}", "-o") as stream:
+            rows = write_rows(project, runs, table, form, stream)
+        exported[table] = Exported(file=file, rows=rows)
+    return exported
+
+
+def export_training(rows: Iterable[Row], form: str, folder: Path) -> dict[str, Exported]:
+    private_folder(folder, "-o")
+    with replacing(file := folder / f"{form}.jsonl", "-o") as stream:
+        return {form: Exported(file=file, rows=write_lines(rows, stream))}
+
+
+def write_lines(rows: Iterable[Row], stream: TextIO) -> int:
+    return sum(bool(stream.write(json.dumps(row) + "\n")) for row in rows)
+
+
+def write_rows(project: Project, runs: Sequence[Run], table: str, form: str, stream: TextIO) -> int:
+    columns, written = list(dict.fromkeys(TABLES[table].columns)), 0
+    rows = (
+        {name: row[name] for name in columns}
+        for run in runs
+        for row in TABLES[table].rows(project, run)
+    )
+    if form != "csv":
+        return write_lines(rows, stream)
+    (sheet := csv.writer(stream)).writerow(columns)
+    for row in rows:
+        sheet.writerow(map(csv_cell, row.values()))
+        written += 1
+    return written

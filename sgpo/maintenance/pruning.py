@@ -1,0 +1,124 @@
+"""`sgpo gc`: old traces, snapshots that nothing names, and what killed runs left behind."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from sgpo.common.text import count
+from sgpo.errors import RunBlocked
+from sgpo.evaluation.sandboxes import sweep_leftovers
+from sgpo.project import Project
+from sgpo.store.database import Database
+from sgpo.store.history import all_runs, all_studies
+from sgpo.store.records import Record, Run
+from sgpo.store.schema import candidates, replies, rollouts, rounds, runs, scores
+from sgpo.store.studies import Study
+from sgpo.tasks.task import TEST
+
+Condition = sa.ColumnElement[bool]
+
+
+class Pruned(Record):
+    dry_run: bool
+    keep_days: float
+    rollouts: int
+    replies: int
+    logs: int
+    snapshots: int
+    containers: int
+    bytes_before: int  # of the files; a Postgres database is not counted
+    bytes_after: int
+
+    def __str__(self) -> str:
+        parts = [
+            count(self.rollouts, "rollout"),
+            count(self.replies, "stored call"),
+            count(self.logs, "log"),
+            count(self.snapshots, "snapshot"),
+            *[count(self.containers, "container")] * bool(self.containers),
+        ]
+        size = f"{self.bytes_before / 1e6:,.1f} MB"
+        if self.dry_run:
+            return f"Would remove {', '.join(parts)}. The files take {size}."
+        return f"Removed {', '.join(parts)}: {size} → {self.bytes_after / 1e6:,.1f} MB."
+
+
+def prune(project: Project, dry_run: bool = False) -> Pruned:
+    """The caller must be the sole runner. Each step leaves the store whole, if it is the last."""
+    days = project.config.store.keep_days
+    cutoff = datetime.now(UTC) - timedelta(days=min(days, 36_500))
+    database, snapshots = project.database, project.snapshots
+    old_rollouts = _prunable_rollouts(database, cutoff)
+    old_replies = database.anywhere(replies) & (replies.c.made_at < cutoff)
+    with snapshots.sole_writer():
+        if project.lock.has_visitors() or project.study_lock.has_runner():
+            raise RunBlocked("An eval, a check or a study is at work here. Wait for it to end.")
+        logs = _old_logs(project, cutoff)
+        refs = snapshots.unneeded(_named_snapshots(database, old_rollouts))
+        pruned = Pruned(
+            dry_run=dry_run,
+            keep_days=days,
+            rollouts=_how_many(database, old_rollouts),
+            replies=_how_many(database, old_replies),
+            logs=len(logs),
+            snapshots=len(refs),
+            containers=0,
+            bytes_before=(size := _size(project)),
+            bytes_after=size,
+        )
+        if dry_run:
+            return pruned
+        for file in logs:  # first, since on a full disk the rest needs room to work in
+            file.unlink()
+        _delete(database, old_rollouts, old_replies)
+        snapshots.drop(refs)
+    if pruned.rollouts or pruned.replies:
+        database.compact()
+    return pruned.replace(containers=sweep_leftovers(project), bytes_after=_size(project))
+
+
+def _prunable_rollouts(database: Database, cutoff: datetime) -> Condition:
+    """What can be resumed keeps all of its own, and a verdict keeps those of its test."""
+    own = sa.select(runs.c.id).where(database.where(runs))
+    resumable = rollouts.c.account.in_(own.where(runs.c.status != "finished"))
+    purpose = sa.func.coalesce(rollouts.c.purpose, TEST)  # where it is unknown, assume the worst
+    evidence = (purpose == TEST) & rollouts.c.account.in_(own)
+    unfinished = (study for study in all_studies(database) if study.status != "finished")
+    in_studies = sa.and_(
+        database.where_apart(rollouts), *(~database.where_apart(rollouts, s.id) for s in unfinished)
+    )
+    in_runs = database.where(rollouts) & ~resumable & ~evidence
+    return (rollouts.c.made_at < cutoff) & (in_runs | in_studies)
+
+
+def _named_snapshots(database: Database, old_rollouts: Condition) -> set[str]:
+    columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent, candidates.c.snapshot)
+    queries = [sa.select(column).where(database.anywhere(column.table)) for column in columns]
+    queries.append(sa.select(rollouts.c.changes).where(database.anywhere(rollouts), ~old_rollouts))
+    named = {name for query in queries for (name,) in database.rows(query.distinct()) if name}
+    return named.union(*(study.baselines.values() for study in all_studies(database)))
+
+
+def _old_logs(project: Project, cutoff: datetime) -> list[Path]:
+    works: list[Run | Study] = [*all_runs(project.database), *all_studies(project.database)]
+    old = (work for work in works if work.status == "finished" and work.started_at < cutoff)
+    files = (project.config.log_file(work.id) for work in old)
+    return [file for file in files if file.exists()]
+
+
+def _how_many(database: Database, condition: Condition) -> int:
+    return int(database.rows(sa.select(sa.func.count()).where(condition))[0][0])
+
+
+def _delete(database: Database, old_rollouts: Condition, old_replies: Condition) -> None:
+    keys = sa.select(rollouts.c.project, rollouts.c.key).where(old_rollouts)
+    database.change(replies.delete().where(old_replies))
+    database.change(scores.delete().where(sa.tuple_(scores.c.project, scores.c.rollout).in_(keys)))
+    database.change(rollouts.delete().where(old_rollouts))
+
+
+def _size(project: Project) -> int:
+    folders = (project.config.state_folder / "logs", project.snapshots.folder)
+    files = [*project.database_files(), *(file for top in folders for file in top.rglob("*"))]
+    return sum(file.stat().st_size for file in files if file.is_file())

@@ -1,1 +1,0 @@
-"""What a night does around its run. The flow in `sgpo_flows.nightly` calls these steps."""

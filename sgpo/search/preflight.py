@@ -1,0 +1,101 @@
+"""Checks, from the files alone, that a search and its release test can run."""
+
+from importlib.util import find_spec
+
+from sgpo.common.text import count
+from sgpo.config import Config
+from sgpo.edits.operations import VOCABULARY, applying_to, operations_of
+from sgpo.errors import InputError
+from sgpo.evaluation.preflight import check_rollouts, require_targets
+from sgpo.harness.code.numbers import MARK, knobs_of
+from sgpo.harness.layout import HOW_TO_NAME
+from sgpo.project import Project
+
+FEWEST_TEST_GROUPS = 5
+
+
+def check_release(project: Project) -> list[str]:
+    """Returns warnings."""
+    groups = len({task.group for task in project.splits.test})
+    if groups >= FEWEST_TEST_GROUPS or project.config.tasks.single:
+        return []
+    return [
+        f"The test split has {count(groups, 'group')}, and no gain can be confirmed with "
+        f"fewer than {FEWEST_TEST_GROUPS}. Add tasks."
+    ]
+
+
+def check_search(project: Project) -> list[str]:
+    """Returns warnings."""
+    config, warnings = project.config, []
+    check_rollouts(project)
+    _check_operations(project)
+    _check_proposers(project)
+    if config.search.targeting == "blame":
+        check_credit(config)
+    if idle := project.own_harness.idle_patterns():
+        warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
+    if config.harness.code and not config.harness.command:
+        warnings.append("The built-in runtime runs no code, so harness.code stays as it is.")
+    elif idle := project.own_harness.idle_code_patterns():
+        warnings.append(f"In harness.code, {', '.join(idle)} matches no text file.")
+    return warnings
+
+
+def _check_operations(project: Project) -> None:
+    proposer = project.config.proposer
+    possible = operations_of(proposer)
+    for operation, kind in proposer.operations.items():
+        if operation not in VOCABULARY:
+            raise InputError(
+                f"proposer.operations.{operation} is no operation. Use: {', '.join(VOCABULARY)}."
+            )
+        if operation not in possible:
+            raise InputError(
+                f"The {kind} proposer cannot write {operation}. Correct proposer.operations."
+            )
+    if not any(category.operation in possible for category in applying_to(project.config.harness)):
+        lacking = "harness.code and a command" if proposer.kind == "tune" else "harness.agents"
+        raise InputError(f"The {proposer.kind} proposer has nothing to edit. Set {lacking}.")
+
+
+def _check_proposers(project: Project) -> None:
+    config, code = project.config, project.own_harness.code
+    proposer, kinds = config.proposer, config.proposer.kinds
+    for kind in (
+        kinds & {"model", "agent"} if not (config.models.proposer or config.models.agent) else ()
+    ):
+        raise InputError(
+            f"The {kind} proposer needs a model. Add [models.proposer] or [models.agent], "
+            f'or set proposer.kind = "{"tune" if code else "examples"}", which needs none.'
+        )
+    if "examples" in kinds:
+        require_targets(project, "The examples proposer")
+    if "agent" in kinds and not proposer.agent_command and not find_spec("minisweagent"):
+        raise InputError(
+            "The agent proposer needs mini-swe-agent. Install sgpo[agent], or name another coding "
+            "agent in proposer.command."
+        )
+    knobs = [knob for path, text in code.items() for knob in knobs_of(path, text)]
+    if kinds == {"tune"} and not knobs:
+        raise InputError(
+            f"There is no number to tune in {', '.join(code)}. End a line that holds some with a "
+            f"comment such as `{MARK} 0.1 10`."
+        )
+    least = 2 * min(proposer.tasks, len(project.splits.optimisation))
+    if "tune" in kinds and proposer.rollouts < least:
+        raise InputError(
+            f"The tune proposer compares settings. Set proposer.rollouts to {least} or more."
+        )
+
+
+def check_credit(config: Config) -> None:
+    if config.search.credit != "admire":
+        return
+    if not (config.models.proposer or config.models.agent):
+        raise InputError("admire distils milestones with a model. Add [models.proposer].")
+    if not (config.models.embedding or find_spec("onnxruntime")):
+        raise InputError(
+            "admire compares steps by their embeddings. Add [models.embedding], or install "
+            "sgpo[embeddings] for a small local model."
+        )

@@ -1,0 +1,82 @@
+import gc
+import os
+import threading
+
+import psutil
+
+from sgpo.store.records import Reply, Rollout, Run, Score
+from tests.support.toy import Toy
+
+
+def views(toy, *runs):
+    return [
+        toy.sgpo(command, run["run"], "--json").json for run in runs for command in ("show", "diff")
+    ]
+
+
+def test_old_traces_go_and_all_that_a_result_rests_on_stays(toy, provider, store_url):
+    first = (
+        toy.calling(provider)
+        .set(store={"url": store_url}, search={"proposals": 1}, release={"every": 1})
+        .committed()
+        .run("--rounds", 1)
+    )
+    toy.write("harness/prompts/main.md", "A passing thought.\n")
+    stray = toy.sgpo("eval", "--json").json["snapshot"]
+    toy.git("checkout", ".")
+    before, rollouts = views(toy, first), toy.stored(Rollout)
+    assert toy.sgpo("gc", "--json").json["rollouts"] == 0  # none is old yet
+    assert toy.sgpo("eval", stray).status == 2
+
+    planned = toy.sgpo("gc", "--days", 0, "--dry-run", "--json").json
+    assert toy.stored(Rollout) == rollouts
+    done = toy.sgpo("gc", "--days", 0, "--json").json
+    evidence = [rollout for rollout in rollouts if rollout.purpose == "test"]
+    assert evidence and toy.stored(Rollout) == evidence
+    assert {score.rollout for score in toy.stored(Score)} == {rollout.key for rollout in evidence}
+    assert done["rollouts"] == planned["rollouts"] == len(rollouts) - len(evidence)
+    assert (toy.stored(Reply), done["logs"]) == ([], 1)
+    assert done["bytes_after"] < done["bytes_before"]
+    assert views(toy, first) == before
+    assert all(toy.prompt(c["snapshot"]) for c in first["candidates"] if c["snapshot"])
+    assert toy.sgpo("promote").status == 0
+    assert toy.run("--rounds", 1)["candidates"][0]["parent"] == first["incumbent"]
+
+
+def test_a_run_that_can_be_resumed_keeps_what_it_paid_for(toy):
+    toy.run()
+    with toy.project() as project:
+        project.database.save(project.database.one(Run).replace(status="paused"))
+    assert toy.sgpo("gc", "--days", 0, "--json").json["rollouts"] == 0
+
+
+def test_another_store_that_shares_the_snapshots_loses_none(toy, monkeypatch, tmp_path):
+    summary = toy.run()
+    neighbour = Toy(tmp_path / "other").set(
+        store={"snapshots": str(toy.folder / ".sgpo/snapshots")}
+    )
+    assert neighbour.sgpo("gc", "--days", 0, "--json").json["snapshots"] == 0
+    with monkeypatch.context() as other:
+        other.setenv("SGPO_STORE_URL", f"sqlite:///{tmp_path}/other.db")
+        assert toy.sgpo("gc", "--days", 0, "--json").json["snapshots"] == 0
+    assert "handle" in toy.prompt(summary["incumbent"])
+
+
+def test_it_waits_its_turn_while_an_eval_is_at_work(toy):
+    with toy.project() as project, project.lock.visit():
+        outcome = toy.sgpo("gc")
+    assert (outcome.status, "eval" in outcome.err) == (2, True)
+
+
+def test_nights_in_one_process_leave_nothing_open(docker_toy):
+    def held():
+        gc.collect()
+        own = psutil.Process(os.getpid())
+        return own.num_fds(), len(own.children(recursive=True)), threading.active_count()
+
+    after = []
+    for _ in range(2):
+        docker_toy.run("--rounds", 1)
+        docker_toy.sgpo("gc", "--days", 0)
+        after.append(held())
+    assert all(last <= first for first, last in zip(after[0], after[-1], strict=True))
