@@ -1,10 +1,10 @@
 # Every target does its own set-up. `uv` is installed into .tools/ if the machine has none.
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
-SOURCE := sgpo flows harness_targets benchmarks
+SOURCE := sgpo flows harness_targets benchmarks scripts/config_reference.py
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down test lint
+.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down docs test lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -69,6 +69,10 @@ up:
 
 down:
 	@deploy/stack down
+
+# Writes the reference in docs/configuration.md from the sentences in sgpo/config.
+docs: install
+	@$(BIN)/python scripts/config_reference.py
 
 test: install
 	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 3 --dist loadgroup $(ARGS)

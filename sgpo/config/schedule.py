@@ -7,7 +7,7 @@ from sgpo.config import SearchConfig
 
 
 def levels(search: SearchConfig) -> list[int]:
-    """The level of every round."""
+    """Return the permission level of every round."""
     stages = math.ceil(search.rounds / search.rounds_per_stage)
     cycle = [1, 2, 3] if search.schedule == "shuffle" else search.schedule
     order: list[int] = [cycle[stage % len(cycle)] for stage in range(stages)]
@@ -17,5 +17,8 @@ def levels(search: SearchConfig) -> list[int]:
 
 
 def takes_archive_parent(levels: list[int], number: int) -> bool:
-    """Each level's own rounds alternate, so that no level is tied to one kind of parent."""
+    """Return whether round `number` takes its parent from the archive.
+
+    Each level's own rounds alternate, so that no level is tied to one kind of parent.
+    """
     return levels[:number].count(levels[number - 1]) % 2 == 0

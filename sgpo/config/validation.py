@@ -1,4 +1,4 @@
-"""A mistake in a TOML file, in words that say how to correct it."""
+"""Validation of settings, with messages that say how to correct each mistake."""
 
 import difflib
 from typing import Any, TypeVar, get_args
@@ -12,6 +12,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def validated(kind: type[M], settings: dict[str, Any], source: str) -> M:
+    """Return the settings as a `kind`, or raise `InputError` with a line for each mistake."""
     try:
         return kind.model_validate(settings)
     except ValidationError as error:
@@ -20,7 +21,7 @@ def validated(kind: type[M], settings: dict[str, Any], source: str) -> M:
 
 
 def _explain(problem: ErrorDetails, root: type[BaseModel]) -> str:
-    """Never repeats the value, which may be a key pasted in the wrong place."""
+    """Describe one mistake, without its value, which may be a secret in the wrong place."""
     place = [part for part in problem["loc"] if isinstance(part, str)]
     section, keys = _section_at(root, place[:-1] if problem["type"] == "extra_forbidden" else place)
     key = ".".join(keys)
@@ -37,11 +38,12 @@ def _explain(problem: ErrorDetails, root: type[BaseModel]) -> str:
         return f"{key} must be the name of a variable that holds the key, and not the key."
     if key == "search.schedule":
         return f'{key} must be a list of the levels 1, 2 and 3, or "shuffle".'
-    return f"{key}{': ' * bool(key)}{problem['msg'].removeprefix('Value error, ')}."
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}." if key else f"{message}."
 
 
 def _section_at(root: type[BaseModel], place: list[str]) -> tuple[type[BaseModel], list[str]]:
-    """The deepest section on a path, and the path without pydantic's names for union members."""
+    """Return the deepest section on a path, and the path without the names of union members."""
     section = root
     keys = []
     for index, part in enumerate(place):

@@ -13,7 +13,7 @@ from docker.types import LogConfig, Mount
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from sgpo.common.seeds import digest
-from sgpo.config import SandboxConfig, default_image
+from sgpo.config.sandbox import SandboxConfig, default_image
 from sgpo.sandbox import kit
 from sgpo.sandbox.images import ENGINE_ERRORS, Recipe, built_image, cause_of, image_id
 from sgpo.sandbox.job import SandboxDown, Traits

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, StrictInt, model_validator
 
-from sgpo.config import Section, Text, merged, read_toml
+from sgpo.config.section import Section, Text
+from sgpo.config.toml import merged, read_toml
 from sgpo.config.validation import validated
 from sgpo.errors import InputError
 
