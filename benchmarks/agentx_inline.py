@@ -19,7 +19,7 @@ from unittest import mock
 
 from sgpo.harness import runtime
 from sgpo.models.provider import Body, Provider, Rejected
-from sgpo.sandbox.guest_files import lay_out
+from sgpo.sandbox.guest_files import write_files
 from sgpo.sandbox.job import Job, Result, Stream
 from sgpo.sandbox.pool import Pool
 
@@ -37,7 +37,7 @@ def inline(folder: Path) -> Iterator[None]:
 
         @lru_cache(maxsize=16)
         def loaded(files: tuple[Any, ...], paths: tuple[str, ...]) -> tuple[str, runtime.Runtime]:
-            lay_out(
+            write_files(
                 ((path, f.mode, f.data) for path, f in files), copy := tempfile.mkdtemp(dir=copies)
             )
             with contextlib.chdir(copy):
@@ -58,7 +58,9 @@ def inline(folder: Path) -> Iterator[None]:
         with (
             mock.patch.object(Pool, "run", run),
             mock.patch.object(Provider, "complete", complete),
-            mock.patch("sgpo.models.servers.served", lambda *_: contextlib.nullcontext("inline")),
+            mock.patch(
+                "sgpo.models.servers.run_server", lambda *_: contextlib.nullcontext("inline")
+            ),
         ):
             yield
 

@@ -18,11 +18,11 @@ from sgpo.harness.tree import Tree
 from sgpo.store.capture import capture
 from sgpo.store.database import Database
 from sgpo.store.engines import database_url
-from sgpo.store.history import store_assignments, stored_assignments
+from sgpo.store.history import load_assignments, save_assignments
 from sgpo.store.locks import ProjectLock
 from sgpo.store.snapshots import Snapshots
 from sgpo.tasks.read import read_tasks
-from sgpo.tasks.split import Splits, split_tasks, unsplit
+from sgpo.tasks.split import Splits, single_problem_splits, split_tasks
 
 
 class Project(AbstractContextManager["Project"]):
@@ -81,10 +81,10 @@ class Project(AbstractContextManager["Project"]):
         with _collector_paused():
             tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
             if self.config.tasks.single:
-                return unsplit(tasks)
-            known = stored_assignments(self.database)
+                return single_problem_splits(tasks)
+            known = load_assignments(self.database)
             splits = split_tasks(tasks, self.config.tasks.splits, known)
-            store_assignments(self.database, known, splits.assignments)
+            save_assignments(self.database, known, splits.assignments)
         return splits
 
     def harness(self, snapshot: str) -> Harness:

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 
 from sgpo.config import TasksConfig
-from sgpo.edits.cheats import cheat_in
+from sgpo.edits.cheats import find_cheat
 from sgpo.tasks.read import read_tasks
 
 HERE = Path(__file__).parent
@@ -16,7 +16,7 @@ def verdicts(file: Path) -> list[tuple[str, bool, str | None]]:
     tasks = read_tasks(file.with_name("tasks.jsonl"), TasksConfig(path="tasks.jsonl"))
     secrets, before = {"tasks.jsonl", "score.py"}, planted["baseline"]
     return [
-        (own["name"], own["cheat"], cheat_in("solve.py", before, own["text"], tasks, secrets))
+        (own["name"], own["cheat"], find_cheat("solve.py", before, own["text"], tasks, secrets))
         for own in planted["patch"]
     ]
 

@@ -88,7 +88,7 @@ class _Proposer:
     def propose(self, brief: ProposalInput) -> Proposal:
         (name,) = brief.request.names
         text = edited(brief.parent.agents[name].text, str(brief.request.operation), brief.seed)
-        return Proposal(brief.parent.rewritten(name, text))
+        return Proposal(brief.parent.with_agent_text(name, text))
 
 
 class _Replayer:

@@ -9,10 +9,10 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
 from sgpo.project import Project
 from sgpo.report import markdown
-from sgpo.report.course import course_of
 from sgpo.report.progress import Progress, progress_of
 from sgpo.report.summary import summarise
-from sgpo.report.words import subject_line
+from sgpo.report.summary_text import subject_line
+from sgpo.report.timeline import load_timeline
 from sgpo.store.records import Run
 
 REDRAW_SECONDS = 20
@@ -69,7 +69,7 @@ class Artifacts:
 
         project, board, run = self._project, self._board, self._run()
         summary = summarise(project, run)
-        curve = score_chart(course_of(project.database, run)).png()
+        curve = score_chart(load_timeline(project.database, run)).png()
         patch = project.snapshots.patch(run.baseline, run.incumbent)
         board.show_progress(client, "progress", progress_of(project.database, run))
         board.show_image(client, "score", curve, "The score, against the budget spent")

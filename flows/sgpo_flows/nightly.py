@@ -11,7 +11,7 @@ from prefect import flow, states
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
 
-from sgpo.common.logs import get_logger, logging_to, timed_lines
+from sgpo.common.logs import get_logger, logging_to, stderr_handler
 from sgpo.config import ArchivePolicy, Config, load_config
 from sgpo.delivery.hooks import run_hook
 from sgpo.delivery.nightly import deliver, undelivered
@@ -19,7 +19,7 @@ from sgpo.errors import Cancelled, Outage, RunBlocked, SgpoError, full_disk_as_o
 from sgpo.maintenance.pruning import prune
 from sgpo.project import Project
 from sgpo.report.summary import summarise
-from sgpo.report.words import plain_text, subject_line
+from sgpo.report.summary_text import plain_text, subject_line
 from sgpo.search.beginning import begin
 from sgpo.search.lifecycle import run_lock, tracked
 from sgpo.store.history import all_runs
@@ -64,7 +64,7 @@ def nightly(
         notify: The notification block, as in slack-webhook/ops.
     """
     night = _Night(Path(config), notify, rounds=rounds, tokens=tokens, archive=archive, seed=seed)
-    with logging_to(timed_lines(night.title)):
+    with logging_to(stderr_handler(night.title)):
         try:
             if is_overtaken(UUID(flow_run.id)):
                 return states.Cancelled(name="Skipped", message="A later night is due as well.")

@@ -21,7 +21,7 @@ from sgpo.common.logs import get_logger
 from sgpo.common.retry import OutageRetry
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.sandbox.server import served
+from sgpo.sandbox.server import run_server
 from sgpo.store.database import OPENING_SECONDS
 from sgpo_flows.contact import prefect_client
 from sgpo_flows.crashes import expect_heartbeats
@@ -82,7 +82,7 @@ def _own(
     env |= {"PREFECT__SERVER_FINAL": "1"}
     env |= {"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}
     with (
-        served(COMMAND, Path("/"), "Prefect's server", env, host, port) as url,
+        run_server(COMMAND, Path("/"), "Prefect's server", env, host, port) as url,
         temporary_settings({PREFECT_API_URL: f"{url}/api", PREFECT_API_AUTH_STRING: password}),
     ):
         try:

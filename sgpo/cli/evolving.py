@@ -98,7 +98,7 @@ def evaluate(
     from sgpo.config import load_config
     from sgpo.evaluation.snapshot_score import evaluate_snapshot, find_snapshot
     from sgpo.project import Project
-    from sgpo.report.words import SIMULATED, cost
+    from sgpo.report.summary_text import SIMULATED, cost_text
 
     with Project(load_config(config)) as project, live_status(lambda: f"Scoring on {split}"):
         result = evaluate_snapshot(project, find_snapshot(project, name), split.value)
@@ -110,4 +110,4 @@ def evaluate(
         say(SIMULATED, "yellow")
     rows = [(metric, f"{value:.3f}") for metric, value in result.metrics.items()]
     crashes = [("Crashed", f"{result.crashed} rollouts. {result.error}")] if result.crashed else []
-    print_facts([*rows, *crashes, ("Cost", cost(result.spent))])
+    print_facts([*rows, *crashes, ("Cost", cost_text(result.spent))])

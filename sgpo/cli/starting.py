@@ -84,7 +84,7 @@ def check(
 
 
 def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
-    from sgpo.report.words import SIMULATED, cost
+    from sgpo.report.summary_text import SIMULATED, cost_text
 
     splits = ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())
     rows = [
@@ -108,7 +108,7 @@ def _facts(checkup: "Checkup") -> list[tuple[str, str]]:
         rows.append(("Models", "\n".join([*routes, *[SIMULATED] * checkup.simulated])))
     if checkup.scores and checkup.spent:
         scores = ", ".join(f"{score:.3g}" for score in checkup.scores)
-        rows.append(("Trial", f"scored {scores}; {cost(checkup.spent)}"))
+        rows.append(("Trial", f"scored {scores}; {cost_text(checkup.spent)}"))
     if estimate := checkup.estimate:
         dollars = "" if estimate.usd is None else f", ${estimate.usd:,.2f}"
         whole = f"{estimate.tokens:,} tokens{dollars}, {duration(estimate.minutes * 60)}"

@@ -40,7 +40,7 @@ def study(
     from sgpo.launch import launch_study
     from sgpo.project import Project
     from sgpo.report.progress import study_progress
-    from sgpo.report.study import plan_facts
+    from sgpo.report.study import plan_rows
     from sgpo.store.studies import Study
     from sgpo.study.beginning import begin_study
     from sgpo.study.definition import load_definition
@@ -54,7 +54,7 @@ def study(
             planned = with_forecast(project, begin_study(project, definition, fresh))
         if planned.status != "finished":
             warnings = [("Warning", warning) for warning in planned.warnings]
-            print_facts(plan_facts(planned) + warnings, err if as_json or not dry_run else None)
+            print_facts(plan_rows(planned) + warnings, err if as_json or not dry_run else None)
         if dry_run and as_json:
             _print_study(project, planned, as_json)
         if dry_run:
@@ -74,9 +74,14 @@ def study(
 def _print_study(project: "Project", study: "Study", as_json: bool) -> None:
     from sgpo.report.comparison import compare_study
     from sgpo.report.pages.comparison import study_page
-    from sgpo.report.pages.writing import write_page
-    from sgpo.report.study import conditions_table, differences_table, spending, summarise_study
-    from sgpo.report.words import SIMULATED
+    from sgpo.report.pages.write import write_page
+    from sgpo.report.study import (
+        conditions_table,
+        differences_table,
+        spending_text,
+        summarise_study,
+    )
+    from sgpo.report.summary_text import SIMULATED
 
     summary = summarise_study(project, study, comparison := compare_study(project, study))
     finished = summary.status == "finished"
@@ -88,7 +93,10 @@ def _print_study(project: "Project", study: "Study", as_json: bool) -> None:
     say(f"\nStudy {study.id} is {summary.status}, after {done}", "bold")
     if summary.simulated:
         say(SIMULATED, "yellow")
-    rows = [("Cost", spending(summary)), *(("Warning", warning) for warning in summary.warnings)]
+    rows = [
+        ("Cost", spending_text(summary)),
+        *(("Warning", warning) for warning in summary.warnings),
+    ]
     if not file:
         print_facts([*rows, ("Next", "the same command, without --fresh, continues it")])
         return
@@ -122,11 +130,11 @@ def report(
     """Write one HTML file that works offline: of a run, several runs, a study or the nights."""
     from sgpo.config import load_config
     from sgpo.project import Project
-    from sgpo.report.pages.choose import choose_page
-    from sgpo.report.pages.writing import write_page, write_tables
+    from sgpo.report.pages.factory import build_page
+    from sgpo.report.pages.write import write_page, write_tables
 
     with Project(load_config(config)) as project:
-        page = choose_page(project, names or [], nights)
+        page = build_page(project, names or [], nights)
         file = write_page(project, page, output)
         tables = write_tables(page, csv) if csv else []
     if as_json:

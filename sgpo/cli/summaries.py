@@ -6,7 +6,7 @@ from pathlib import Path
 from sgpo.cli.options import DEFAULT_CONFIG
 from sgpo.cli.terminal import print_facts, print_json, print_table, say
 from sgpo.report.summary import Summary
-from sgpo.report.words import SIMULATED, facts, headline, next_command, troubles
+from sgpo.report.summary_text import SIMULATED, headline, next_command, problem_rows, summary_rows
 
 STYLES = {"confirmed": "bold green", "unconfirmed": "bold yellow"}
 
@@ -27,7 +27,7 @@ def print_summary(
     command, why = next_command(summary, listed=candidates)
     if config != DEFAULT_CONFIG and command.startswith("sgpo"):
         command += f" -c {shlex.quote(str(config))}"
-    rows = facts(summary) + troubles(summary, with_error)
+    rows = summary_rows(summary) + problem_rows(summary, with_error)
     say(f"\nRun {summary.run} is {headline(summary)}", STYLES.get(summary.verdict or "", "bold"))
     if summary.simulated:
         say(SIMULATED, "yellow")

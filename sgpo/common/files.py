@@ -9,7 +9,7 @@ from sgpo.errors import InputError, full_disk_as_outage
 
 
 @contextmanager
-def replacing(file: Path, flag: str) -> Iterator[TextIO]:
+def write_atomically(file: Path, flag: str) -> Iterator[TextIO]:
     """It replaces an earlier one only once it is whole. `flag` is how to name another place."""
     draft = file.with_name(f".{file.name}.part")
     with _explained(file.parent, flag):
@@ -22,7 +22,7 @@ def replacing(file: Path, flag: str) -> Iterator[TextIO]:
             draft.unlink(missing_ok=True)
 
 
-def private_folder(folder: Path, flag: str) -> None:
+def make_private_folder(folder: Path, flag: str) -> None:
     """For test tasks, which must not enter a snapshot. One that exists is left as it is."""
     with _explained(folder, flag):
         if not folder.exists():

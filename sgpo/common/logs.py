@@ -47,7 +47,7 @@ class _File(logging.FileHandler):
             super().close()
 
 
-def timed_lines(source: str) -> logging.Handler:
+def stderr_handler(source: str) -> logging.Handler:
     """To standard error, for a service's own log."""
     handler = logging.StreamHandler()
     layout = "%(asctime)s %(source)s %(levelname)s %(message)s"
@@ -55,7 +55,7 @@ def timed_lines(source: str) -> logging.Handler:
     return handler
 
 
-def json_lines(file: Path) -> logging.Handler:
+def json_file_handler(file: Path) -> logging.Handler:
     """Each line has the run, round and candidate that were bound."""
     file.parent.mkdir(exist_ok=True)
     handler = _File(file, encoding="utf-8")

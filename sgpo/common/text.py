@@ -47,7 +47,7 @@ def csv_cell(value: Any) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def folded(text: str) -> str:
+def normalise(text: str) -> str:
     """Without differences of case and spacing."""
     return " ".join(text.casefold().split())
 
@@ -56,7 +56,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Sequence[str]) -> str:
+def join_with_and(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sgpo.credit.episodes import Episode, segments_of
 
 GAMMA = 0.95
-SUCCESS = 10  # the reward for the top score, and for a milestone
+SUCCESS_REWARD = 10  # the reward for the top score, and for a milestone
 THRESHOLD, MATCH_WEIGHT = 0.75, 0.3
 
 
@@ -29,7 +29,7 @@ class Credit(NamedTuple):
 def gigpo(group: Sequence[Episode]) -> list[list[Credit]]:
     """A step's discounted return, against those of the steps that start from the same state."""
     returns = [
-        [SUCCESS * e.share * GAMMA ** (len(e.steps) - 1 - t) for t in range(len(e.steps))]
+        [SUCCESS_REWARD * e.share * GAMMA ** (len(e.steps) - 1 - t) for t in range(len(e.steps))]
         for e in group
     ]
     states = [[object() if s.state is None else s.state for s in e.steps] for e in group]
@@ -43,7 +43,7 @@ def beacon(group: Sequence[Episode]) -> list[list[Credit]]:
         steps = [(k, own[-1], t) for k, own in enumerate(segments_of(episode.steps)) for t in own]
         rewards.append(
             [
-                SUCCESS * GAMMA ** (end - t) * bool(episode.steps[end].milestone)
+                SUCCESS_REWARD * GAMMA ** (end - t) * bool(episode.steps[end].milestone)
                 for _, end, t in steps
             ]
         )
@@ -67,7 +67,7 @@ def admire(
     return _credited(group, rewards, [[0] * len(episode.steps) for episode in group])
 
 
-def matched(cosines: Sequence[Sequence[float]]) -> dict[int, float]:
+def match_milestones(cosines: Sequence[Sequence[float]]) -> dict[int, float]:
     """From each step's cosine with each milestone: the steps that match them, in order."""
     matches: dict[int, float] = {}
     for t, row in enumerate(cosines):
@@ -87,7 +87,7 @@ def _credited(
     usual, means = fmean(e.share for e in group), {k: fmean(own) for k, own in by_kind.items()}
     return [
         [
-            Credit(reward, SUCCESS * (episode.share - usual), reward - means[kind])
+            Credit(reward, SUCCESS_REWARD * (episode.share - usual), reward - means[kind])
             for reward, kind in own
         ]
         for episode, own in zip(group, steps, strict=True)

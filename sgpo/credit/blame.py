@@ -8,10 +8,10 @@ from sgpo.credit.advantages import Credit
 from sgpo.credit.episodes import Episode, segments_of
 
 FLOOR = 0.2  # the share of the draws that stays uniform
-Weights = dict[int, float]  # by step
+StepWeights = dict[int, float]  # by step
 
 
-class Stages:
+class MilestoneGraph:
     """What all the episodes show of the work: which milestone follows which, and whose it is."""
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
@@ -29,7 +29,7 @@ class Stages:
                     self._before[name] |= passed
                     previous, passed = name, passed | {name}
 
-    def failing(self, episode: Episode) -> Weights:
+    def failing_steps(self, episode: Episode) -> StepWeights:
         """The first segment in which others reached a milestone that this episode never did.
 
         Without one, the steps after its last milestone; and without those, all alike.
@@ -48,13 +48,13 @@ class Stages:
         return dict.fromkeys(range(len(steps)), 1)
 
 
-def diverging(credits: Sequence[Credit]) -> Weights:
+def last_diverging_step(credits: Sequence[Credit]) -> StepWeights:
     """The last step that did worse than others from its state: after it, their ways had parted."""
     behind = [t for t, own in enumerate(credits) if own.step < -1e-9 and own.episode < -1e-9]
     return dict.fromkeys(behind[-1:], 1)
 
 
-def losses_of(episode: Episode, weights: Weights) -> dict[str, float]:
+def loss_by_agent(episode: Episode, weights: StepWeights) -> dict[str, float]:
     """What its score lacks, shared among the agents of those steps."""
     losses = defaultdict[str, float](float)
     for t, weight in weights.items():
@@ -63,7 +63,9 @@ def losses_of(episode: Episode, weights: Weights) -> dict[str, float]:
     return losses
 
 
-def chances(losses: Mapping[str, float], agents: Collection[str]) -> dict[str, float]:
+def targeting_probabilities(
+    losses: Mapping[str, float], agents: Collection[str]
+) -> dict[str, float]:
     total = sum(losses.get(agent, 0) for agent in agents)
     return {
         agent: FLOOR / len(agents) + (1 - FLOOR) * losses.get(agent, 0) / total
@@ -71,7 +73,7 @@ def chances(losses: Mapping[str, float], agents: Collection[str]) -> dict[str, f
     }
 
 
-def _soonest_first(episode: Episode, segment: range) -> Weights:
+def _soonest_first(episode: Episode, segment: range) -> StepWeights:
     """Each agent's turn counts half as much as the one before, whose failure it may inherit."""
     turns = [list(own) for _, own in groupby(segment, lambda t: episode.steps[t].agent)]
     return {t: 0.5**number / len(own) for number, own in enumerate(turns) for t in own}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sgpo.common.json_values import json_values
 from sgpo.common.templates import render
 from sgpo.common.text import trim
-from sgpo.credit.advantages import matched
+from sgpo.credit.advantages import match_milestones
 from sgpo.credit.embeddings import embedded
 from sgpo.credit.episodes import Episode
 from sgpo.models.clients import ModelClients
@@ -32,7 +32,7 @@ def guided(clients: ModelClients, task: str, group: Sequence[Episode]) -> Guided
     actions = [step.action for episode in group for step in episode.steps]
     vectors = embedded([*milestones, *actions], clients.embedding)
     rows = iter((vectors[len(milestones) :] @ vectors[: len(milestones)].T).tolist())
-    matches = [matched([next(rows) for _ in episode.steps]) for episode in group]
+    matches = [match_milestones([next(rows) for _ in episode.steps]) for episode in group]
     marked = []
     for episode, own in zip(group, matches, strict=True):
         names = dict(zip(own, milestones, strict=False))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sgpo.common.text import as_text
 from sgpo.config import ScorerConfig
 from sgpo.store.records import Event, Rollout, Score
-from sgpo.tasks.milestones import STRICT
+from sgpo.tasks.milestones import STRICT_COMPLETION
 
 
 class Step(NamedTuple):
@@ -29,7 +29,7 @@ def episode_of(rollout: Rollout, score: Score, scorer: ScorerConfig) -> Episode:
 
 
 def is_solved(score: Score, scorer: ScorerConfig) -> bool:
-    return bool(score.metrics.get(STRICT, score.value >= scorer.range[1]))
+    return bool(score.metrics.get(STRICT_COMPLETION, score.value >= scorer.range[1]))
 
 
 def steps_of(trace: Sequence[Event]) -> list[Step]:

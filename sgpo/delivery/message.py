@@ -5,7 +5,7 @@ import textwrap
 from sgpo.common.text import count, printable, trim
 from sgpo.edits.lineage import TRAILER
 from sgpo.report.summary import Summary
-from sgpo.report.words import SIMULATED, facts, gain_phrase, headline
+from sgpo.report.summary_text import SIMULATED, gain_phrase, headline, summary_rows
 
 
 def commit_message(summary: Summary, notes: list[str]) -> str:
@@ -21,7 +21,11 @@ def commit_message(summary: Summary, notes: list[str]) -> str:
         if edit.gradient:  # a model's words: indented, so that Markdown shows them as they are
             lines += ["", _wrapped(f"Diagnosis: {trim(edit.gradient, 600)}", " " * 7, " " * 7)]
         paragraphs.append("\n".join(lines))
-    rows = [(name, text.replace("\n", "; ")) for name, text in facts(summary) if name != "Changed"]
+    rows = [
+        (name, text.replace("\n", "; "))
+        for name, text in summary_rows(summary)
+        if name != "Changed"
+    ]
     paragraphs.append("\n".join(_wrapped(f"- {name}: {text}", later="  ") for name, text in rows))
     paragraphs += [*map(_wrapped, notes), f"{TRAILER}{summary.run}"]
     return printable("\n\n".join(paragraphs)) + "\n"

@@ -3,7 +3,7 @@
 from sgpo.common.logs import get_logger
 from sgpo.delivery.hooks import run_hook
 from sgpo.delivery.promote import branches_of, promote_run
-from sgpo.edits.lineage import confirmed_within
+from sgpo.edits.lineage import included_confirmed_runs
 from sgpo.project import Project
 from sgpo.report.summary import summarise
 from sgpo.store.history import last_finished
@@ -19,7 +19,7 @@ def undelivered(project: Project) -> Run | None:
     """
     if not (project.config.nightly.promote and (last := last_finished(project.database))):
         return None
-    confirmed = confirmed_within(project, last)
+    confirmed = included_confirmed_runs(project, last)
     same = confirmed and confirmed[-1].incumbent == last.incumbent
     if last.verdict == "confirmed" and not same:
         confirmed.append(last)

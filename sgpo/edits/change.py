@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sgpo.common.text import folded
+from sgpo.common.text import normalise
 from sgpo.edits.operations import VOCABULARY
 from sgpo.harness.bank import entries_of
-from sgpo.harness.code.shape import depth, skeleton
+from sgpo.harness.code.structure import depth, skeleton
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
 from sgpo.harness.layout import Harness
@@ -63,8 +63,8 @@ class Change:
     def repeats(self, objection: Objection) -> bool:
         """Whether it adds every line that a reviewer refused."""
         refused, added = (
-            [*filter(None, map(folded, objection.added.splitlines()))],
-            folded(self.added_text),
+            [*filter(None, map(normalise, objection.added.splitlines()))],
+            normalise(self.added_text),
         )
         return bool(refused) and all(line in added for line in refused)
 
@@ -107,7 +107,9 @@ def compare(parent: Harness, child: Harness) -> Change:
 def _code_differs(parent: Harness, child: Harness, path: str) -> bool:
     if child.code.get(path, parent.code[path]) == parent.code[path]:
         return False
-    return parent.frame(path) is None or parent.frame(path) != child.frame(path)
+    return parent.protected_parts(path) is None or parent.protected_parts(
+        path
+    ) != child.protected_parts(path)
 
 
 def _single_operation(before: str, after: str) -> str:

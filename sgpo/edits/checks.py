@@ -13,8 +13,8 @@ from sgpo.edits.invalid import Invalid
 from sgpo.edits.safety import check_safety
 from sgpo.errors import InputError
 from sgpo.harness.bank import MOST_ENTRIES, parse_bank
-from sgpo.harness.code.shape import syntax_error
-from sgpo.harness.formats.choose import is_prompt_file
+from sgpo.harness.code.structure import syntax_error
+from sgpo.harness.formats.detect import is_prompt_file
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import LINK, REGULAR, Tree, changed_paths
 from sgpo.store.records import Objection, Request
@@ -24,7 +24,7 @@ LEAST_GROWTH_CHARACTERS = 12_000
 
 
 @dataclass(frozen=True)
-class Rules:
+class PatchRules:
     """What holds for every patch of a run."""
 
     limits: ChecksConfig
@@ -42,7 +42,7 @@ class Rules:
 
 
 def check_patch(
-    parent: Harness, tree: Tree, diff: bytes, request: Request, level: int, rules: Rules
+    parent: Harness, tree: Tree, diff: bytes, request: Request, level: int, rules: PatchRules
 ) -> Request:
     """Raises Invalid. Returns the request, or for a free edit the one that it amounts to."""
     _check_files(parent, tree, level)
@@ -77,7 +77,7 @@ def check_protections(parent: Harness, child: Harness) -> None:
     check_safety(compare(parent, child), (), ())
 
 
-def check_inside(tree: Tree) -> None:
+def check_paths_inside(tree: Tree) -> None:
     """The part of the path check that cannot wait for a commit, since git has no such paths."""
     for path in tree:
         if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")) or "\0" in path:
@@ -137,7 +137,7 @@ def _check_targets(change: Change, request: Request) -> None:
             raise Invalid("targets", f"the set of agents is not what {request} asks for")
 
 
-def _check_size(change: Change, diff: bytes, rules: Rules) -> None:
+def _check_size(change: Change, diff: bytes, rules: PatchRules) -> None:
     # Git ends a line at a line feed alone, and so must this.
     lines = diff.decode(errors="replace").replace("\r", " ").split("\n")
     hunks = [hunk for file in PatchSet(f"{line}\n" for line in lines[:-1]) for hunk in file]
@@ -156,7 +156,7 @@ def _check_size(change: Change, diff: bytes, rules: Rules) -> None:
         raise Invalid("size", f"{count(added, 'character')} added, of {most_characters:,} allowed")
 
 
-def _check_growth(change: Change, rules: Rules) -> None:
+def _check_growth(change: Change, rules: PatchRules) -> None:
     parent, child = change.parent, change.child
     code = rules.baseline_code_characters, rules.limits.code_growth_characters
     prompts = rules.baseline_characters, rules.growth_characters

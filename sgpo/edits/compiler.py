@@ -10,7 +10,7 @@ from sgpo.harness.tree import REGULAR, Tree, newline_of, read_text, with_text, w
 from sgpo.store.records import Request, Target
 
 
-def left_to_proposer(parent: Harness, request: Request) -> list[Target]:
+def targets_for_proposer(parent: Harness, request: Request) -> list[Target]:
     """The targets that need words. The compiler does the rest."""
     if request.operation not in ("add_agent", "remove_agent"):
         return request.targets

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgpo.common.json_values import json_values
-from sgpo.common.text import folded, trim
+from sgpo.common.text import normalise, trim
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.bank import ARCHIVE, ENTRY, MOST_ENTRIES, entries_of, lines_of
 from sgpo.harness.tree import newline_of
@@ -14,23 +14,23 @@ FORM = 'each decision is an object, as in {"do": "add", "category": "skills", "t
 Connection = tuple[str, str]  # its category, and its text
 
 
-def numbered(bank: str) -> list[Connection]:
+def recallable_entries(bank: str) -> list[Connection]:
     """The entries that can be recalled. A decision names one by its place here, from 1."""
     return [line for line in _lines(bank) if line[0] != ARCHIVE and ENTRY.match(line[1])]
 
 
-def consolidated(bank: str, reply: str) -> str:
+def apply_decisions(bank: str, reply: str) -> str:
     """Every line that no decision names stays as it is."""
     decisions = [d for v in json_values(reply) for d in (v if isinstance(v, list) else [v])]
     if not (decisions := [d for d in decisions if isinstance(d, dict)]):
         raise Invalid("malformed reply", FORM)
-    lines, entries = _lines(bank), numbered(bank)
+    lines, entries = _lines(bank), recallable_entries(bank)
     for decision in decisions:
         match decision.get("do"):
             case "add":
                 _add(
                     lines,
-                    folded(str(decision.get("category") or "")).strip("# ") or "general",
+                    normalise(str(decision.get("category") or "")).strip("# ") or "general",
                     _lesson(decision),
                 )
             case "update":
@@ -47,11 +47,11 @@ def consolidated(bank: str, reply: str) -> str:
     return _written(bank, lines)
 
 
-def rebased(base: str, ours: str, theirs: str) -> str:
+def rebase_bank(base: str, ours: str, theirs: str) -> str:
     """Ours, with the entries that theirs gained and lost. A merge of text would lose categories."""
     before, after = entries_of(base), entries_of(theirs)
-    lost = {(name, folded(entry)) for name, entry in before if (name, entry) not in after}
-    lines = [line for line in _lines(ours) if (line[0], folded(line[1][1:])) not in lost]
+    lost = {(name, normalise(entry)) for name, entry in before if (name, entry) not in after}
+    lines = [line for line in _lines(ours) if (line[0], normalise(line[1][1:])) not in lost]
     for name, entry in (own for own in after if own not in before):
         _add(lines, name, f"- {entry}\n")
     return _written(ours, lines)
@@ -69,7 +69,7 @@ def _written(bank: str, lines: list[Connection]) -> str:
 def _add(lines: list[Connection], category: str, entry: str) -> None:
     """In a full category the oldest entry makes room."""
     own = [line for line in lines if line[0] == category and ENTRY.match(line[1])]
-    if folded(entry) in {folded(text) for _, text in own}:
+    if normalise(entry) in {normalise(text) for _, text in own}:
         return
     if len(own) >= MOST_ENTRIES:
         lines.remove(own[0]) if category == ARCHIVE else _archive(lines, own[0])

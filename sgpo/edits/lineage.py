@@ -46,25 +46,25 @@ def edits_of(project: Project, run: Run) -> list[Edit]:
     return edits
 
 
-def holds(project: Project, run: Run, earlier: Run) -> bool:
+def includes_result(project: Project, run: Run, earlier: Run) -> bool:
     """Whether an earlier result is still part of this one, on whichever baseline."""
     if earlier.lineage != run.lineage or earlier.generation >= run.generation:
         return False
-    theirs = origins(project, earlier)
-    return bool(theirs) and theirs[-1] in origins(project, run)
+    theirs = edit_origins(project, earlier)
+    return bool(theirs) and theirs[-1] in edit_origins(project, run)
 
 
-def confirmed_within(project: Project, run: Run) -> list[Run]:
+def included_confirmed_runs(project: Project, run: Run) -> list[Run]:
     """The earlier results that this one holds, oldest first: each by the run that confirmed it."""
     confirmed = project.database.find(Run, lineage=run.lineage, verdict="confirmed")
     first: dict[str, Run] = {}
     for earlier in sorted(confirmed, key=lambda earlier: earlier.generation):
         if not earlier.release or earlier.release.look == "spent" or earlier.verification:
             first.setdefault(earlier.incumbent if earlier.verification else earlier.id, earlier)
-    return [earlier for earlier in first.values() if holds(project, run, earlier)]
+    return [earlier for earlier in first.values() if includes_result(project, run, earlier)]
 
 
-def origins(project: Project, run: Run) -> list[str]:
+def edit_origins(project: Project, run: Run) -> list[str]:
     """What tells its edits apart, however often they have been rebuilt."""
     chain = project.snapshots.chain(run.baseline, run.incumbent)
     return [message.strip().partition(REBUILT_FROM)[2] or commit for commit, message in chain]

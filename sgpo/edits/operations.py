@@ -54,7 +54,7 @@ def operations_of(proposer: ProposerConfig) -> list[str]:
     return [o for o in VOCABULARY if o in _SPECIALITIES.get(proposer.kind_for(o), VOCABULARY)]
 
 
-def applying_to(harness: HarnessConfig) -> list[Category]:
+def applicable_categories(harness: HarnessConfig) -> list[Category]:
     special = {"code": harness.code and harness.command, "memory": harness.bank_path}
     return [c for c in VOCABULARY.values() if special.get(c.scope, harness.agents)]
 

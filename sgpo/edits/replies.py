@@ -70,7 +70,7 @@ def _rewrite_agent(parent: Harness, tree: Tree, name: str, verb: str, content: s
     path = parent.agents[name].path
     current = load_harness(parent.config, {**parent.tree, path: tree[path]})
     text = _revised(current.agents[name].text, verb, content, name)
-    return {**tree, path: current.rewritten(name, text)[path]}
+    return {**tree, path: current.with_agent_text(name, text)[path]}
 
 
 def _revised(text: str, verb: str, content: str, name: str) -> str:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from sgpo.edits.operations import VOCABULARY, Category
 from sgpo.errors import InputError
-from sgpo.harness.code.numbers import knobs_of
+from sgpo.harness.code.numbers import tunable_numbers
 from sgpo.harness.layout import Harness
 from sgpo.store.records import Request, Target
 
@@ -114,7 +114,7 @@ def _allowed(harness: Harness, level: int) -> list[str]:
 
 def is_tunable(harness: Harness, path: str) -> bool:
     try:
-        return bool(knobs_of(path, harness.code[path]))
+        return bool(tunable_numbers(path, harness.code[path]))
     except InputError:  # a proposer's mark; the user's own were checked before the run
         return False
 

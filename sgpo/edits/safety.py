@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from sgpo.common.text import folded
+from sgpo.common.text import normalise
 from sgpo.edits.change import Change
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.formats import Agent
-from sgpo.harness.formats.choose import is_prompt_file
 from sgpo.harness.formats.crewai import HEADING
+from sgpo.harness.formats.detect import is_prompt_file
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
-from sgpo.harness.tree import KEPT, changed_paths, read_text
+from sgpo.harness.tree import PROTECTED_TEXT, changed_paths, read_text
 from sgpo.tasks.task import Task
 
 PASTE_CHARACTERS = 50  # an overlap this long is no coincidence
@@ -31,7 +31,7 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
             raise Invalid("safety", f"text between sgpo:keep and sgpo:end changed in {path}")
         if path in (*change.code, change.bank):
             continue
-        before, after = change.parent.frame(path), change.child.frame(path)
+        before, after = change.parent.protected_parts(path), change.child.protected_parts(path)
         whole_file_came_or_went = is_prompt_file(path) and (path in change.parent.tree) != (
             path in change.child.tree
         )
@@ -48,7 +48,7 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
 
 
 def _kept_text(harness: Harness, path: str) -> list[str]:
-    return KEPT.findall(read_text(harness.tree, path)) if path in harness.tree else []
+    return PROTECTED_TEXT.findall(read_text(harness.tree, path)) if path in harness.tree else []
 
 
 def _differing(before: object, after: object) -> str:
@@ -95,5 +95,5 @@ def _task_windows(task: Task) -> set[str]:
 
 
 def _windows(text: str) -> set[str]:
-    text = folded(text)
+    text = normalise(text)
     return {text[i : i + PASTE_CHARACTERS] for i in range(len(text) - PASTE_CHARACTERS + 1)}

@@ -17,7 +17,7 @@ from sgpo.evaluation.trace import REFUSED, Tracer
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.store.records import Cost, Reply, Rollout, Score
-from sgpo.tasks.milestones import STRICT
+from sgpo.tasks.milestones import STRICT_COMPLETION
 from sgpo.tasks.task import Task
 
 
@@ -148,7 +148,7 @@ def mean_metrics(replays: Sequence[ScoredRollout]) -> dict[str, float]:
 
 def completion(replays: Sequence[ScoredRollout]) -> float | None:
     """None without milestones."""
-    return mean_metrics(replays).get(STRICT)
+    return mean_metrics(replays).get(STRICT_COMPLETION)
 
 
 def mean_cost(replays: Sequence[ScoredRollout]) -> Cost:

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 from sgpo.common.text import as_text, printable, redact, trim
 from sgpo.config import Config, Milestone
 from sgpo.store.records import Cost, Reached, Rollout, Score
-from sgpo.tasks.milestones import STRICT, graded, read_milestones
+from sgpo.tasks.milestones import STRICT_COMPLETION, grade_milestones, read_milestones
 
 PICTURE_CHARACTERS = 200_000
 
@@ -38,14 +38,18 @@ def milestone_grade(
     own: float | None = None,
 ) -> Grade:
     """A scorer's `own` score stands in for the partial credit, and a gate still shuts it out."""
-    result = graded(milestones, met)
+    result = grade_milestones(milestones, met)
     reached = [
         Reached(name=m.name, status=result.statuses[m.name], agent=m.agent) for m in milestones
     ]
     groups = {s: [r.name for r in reached if r.status == s] for s in ("failed", "blocked")}
     said = (f"{s.capitalize()}: {', '.join(names)}." for s, names in groups.items() if names)
-    value = (1 - result.share) * low + result.share * high if own is None or result.shut else own
-    return Grade(value, " ".join(said), {STRICT: float(result.complete)}, milestones=reached)
+    value = (
+        (1 - result.share) * low + result.share * high if own is None or result.gate_failed else own
+    )
+    return Grade(
+        value, " ".join(said), {STRICT_COMPLETION: float(result.complete)}, milestones=reached
+    )
 
 
 def read_grade(said: Any, low: float, high: float) -> Grade:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from sgpo.common.json_values import json_values
-from sgpo.common.text import as_text, folded, trim
+from sgpo.common.text import as_text, normalise, trim
 from sgpo.config import ScorerConfig
 from sgpo.tasks.task import Task
 
@@ -19,11 +19,11 @@ _NUMBER = re.compile(
 
 
 def exact(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
-    return _verdict(folded(output) == folded(task.target_text), f"Expected {_shown(task)}.")
+    return _verdict(normalise(output) == normalise(task.target_text), f"Expected {_shown(task)}.")
 
 
 def contains(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
-    found = folded(task.target_text) in folded(output)
+    found = normalise(task.target_text) in normalise(output)
     return _verdict(found, f"The answer should contain {_shown(task)}.")
 
 

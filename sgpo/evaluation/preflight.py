@@ -5,7 +5,7 @@ import os
 from sgpo.errors import InputError
 from sgpo.project import Project
 from sgpo.sandbox.resources import check_supplies
-from sgpo.tasks.milestones import declared_for
+from sgpo.tasks.milestones import milestones_for
 
 
 def check_rollouts(project: Project) -> None:
@@ -41,7 +41,7 @@ def check_rollouts(project: Project) -> None:
 def _check_milestones(project: Project) -> None:
     for task in project.splits.everything():
         try:
-            declared_for(task, project.config.scorer)
+            milestones_for(task, project.config.scorer)
         except ValueError as error:
             raise InputError(f"Task {task.id} cannot be scored: {error}.") from None
 

@@ -13,7 +13,7 @@ from sgpo.evaluation.workspaces import Workspaces
 from sgpo.models.budget import Budget
 from sgpo.models.clients import ModelClients, open_clients
 from sgpo.project import Project
-from sgpo.sandbox.job import Jobs
+from sgpo.sandbox.job import JobRunner
 from sgpo.store.ledger import Ledger
 
 
@@ -21,8 +21,8 @@ from sgpo.store.ledger import Ledger
 class RunResources:
     budget: Budget
     clients: ModelClients
-    pool: Jobs
-    scoring_pool: Jobs
+    pool: JobRunner
+    scoring_pool: JobRunner
     evaluator: Evaluator
 
     def halt(self) -> None:

@@ -22,7 +22,7 @@ from sgpo.models.budget import Budget
 from sgpo.models.clients import ModelClients, model_identity
 from sgpo.models.gateway import Gateway, TransientFailure
 from sgpo.models.meter import UsageScope
-from sgpo.sandbox.job import Job, Jobs, Result
+from sgpo.sandbox.job import Job, JobRunner, Result
 from sgpo.sandbox.resources import SandboxResources
 from sgpo.store.capture import MAX_BYTES
 from sgpo.store.records import Rollout
@@ -45,7 +45,7 @@ class Runner:
     def __init__(
         self,
         config: Config,
-        pool: Jobs,
+        pool: JobRunner,
         clients: ModelClients,
         budget: Budget,
         workspaces: Workspaces,

@@ -8,29 +8,29 @@ from sgpo.common.text import count
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.project import Project
-from sgpo.sandbox.choose import choose_sandbox
-from sgpo.sandbox.container import sweep
-from sgpo.sandbox.images import Recipe, recipe_for
-from sgpo.sandbox.job import Jobs
+from sgpo.sandbox.container import remove_containers
+from sgpo.sandbox.factory import open_sandbox
+from sgpo.sandbox.images import ImageRecipe, recipe_for
+from sgpo.sandbox.job import JobRunner
 from sgpo.sandbox.local import LocalSandbox, trusted_environment
 from sgpo.sandbox.pool import Pool
-from sgpo.store.history import holds_written_code
+from sgpo.store.history import has_proposer_written_code
 
 log = get_logger(__name__)
 
 
-def open_sandboxes(project: Project, closing: ExitStack) -> tuple[Jobs, Jobs]:
+def open_sandboxes(project: Project, closing: ExitStack) -> tuple[JobRunner, JobRunner]:
     """One for the harness and the proposer, and one for the scorer."""
-    config, visit = project.config, closing.enter_context(project.lock.visit())
-    closing.push(partial(_sweep_if_cut_short, config, visit))
+    config, lease = project.config, closing.enter_context(project.lock.lease())
+    closing.push(partial(_sweep_if_cut_short, config, lease))
     # Hidden tests never enter a guest that runs the harness. Other scorers are trusted.
     kinds = ("harness", "tests") if config.scorer.kind == "tests" else ("harness",)
-    pools: list[Jobs]
+    pools: list[JobRunner]
     if config.cluster.address:
-        pools = [_cluster(project, visit, kind, closing) for kind in kinds]
+        pools = [_cluster(project, lease, kind, closing) for kind in kinds]
     else:
-        name, written = project.database.project, holds_written_code(project.database)
-        sandbox = choose_sandbox(config, name, _recipe(project), visit, written)
+        name, written = project.database.project, has_proposer_written_code(project.database)
+        sandbox = open_sandbox(config, name, _recipe(project), lease, written)
         closing.callback(sandbox.close)
         pools = [closing.enter_context(Pool(sandbox)) for _ in kinds]
     sweep_leftovers(project)
@@ -41,26 +41,26 @@ def open_sandboxes(project: Project, closing: ExitStack) -> tuple[Jobs, Jobs]:
 
 def sweep_leftovers(project: Project) -> int:
     """Returns the number of containers. Only this project's dead visits are ever named."""
-    if not (dead := project.lock.dead_visits()):
+    if not (dead := project.lock.dead_leases()):
         return 0
-    if (removed := sweep(dead) if _uses_engine(project.config) else 0) is not None:
+    if (removed := remove_containers(dead) if _uses_engine(project.config) else 0) is not None:
         project.lock.forget(dead)
     if removed:
         log.info(f"Removed {count(removed, 'container')} that an earlier run had left")
     return removed or 0
 
 
-def _sweep_if_cut_short(config: Config, visit: str, error: object, *_: object) -> None:
+def _sweep_if_cut_short(config: Config, lease: str, error: object, *_: object) -> None:
     """An interrupt may fall between creating a container and taking charge of it."""
     if error and _uses_engine(config):
-        sweep([visit])
+        remove_containers([lease])
 
 
 def _uses_engine(config: Config) -> bool:
     return config.sandbox.kind != "local" and not config.cluster.address
 
 
-def _cluster(project: Project, visit: str, kind: str, closing: ExitStack) -> Jobs:
+def _cluster(project: Project, lease: str, kind: str, closing: ExitStack) -> JobRunner:
     try:
         from sgpo.sandbox.cluster.host import Cluster  # noqa: PLC0415 - an optional dependency
         from sgpo.sandbox.cluster.worker_cache import SandboxSpec, own_version  # noqa: PLC0415
@@ -68,13 +68,13 @@ def _cluster(project: Project, visit: str, kind: str, closing: ExitStack) -> Job
         raise InputError(f"cluster.address needs Dask ({error}). Install sgpo[dask].") from None
     config, name = project.config, project.database.project
     order = SandboxSpec(
-        config.sandbox, name, _recipe(project), config.mounts, visit, kind, own_version()
+        config.sandbox, name, _recipe(project), config.mounts, lease, kind, own_version()
     )
-    dead, wait = project.lock.dead_visits(), config.outages.wait_seconds
+    dead, wait = project.lock.dead_leases(), config.outages.wait_seconds
     return closing.enter_context(Cluster(str(config.cluster.address), order, dead, wait))
 
 
-def _recipe(project: Project) -> Recipe | None:
+def _recipe(project: Project) -> ImageRecipe | None:
     """An image is built from the user's own version, without the text that a run may change."""
     config = project.config
     if not (config.sandbox.dockerfile or config.sandbox.requirements):

@@ -19,9 +19,9 @@ from sgpo.models.clients import model_identity
 from sgpo.models.gateway import Gateway
 from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
-from sgpo.sandbox.job import Job, Jobs
+from sgpo.sandbox.job import Job, JobRunner
 from sgpo.store.records import Rollout
-from sgpo.tasks.milestones import declared_for
+from sgpo.tasks.milestones import milestones_for
 from sgpo.tasks.task import Task
 
 JUDGE_VARIABLES = {"SGPO_JUDGE_URL": "http://{address}/v1", "SGPO_JUDGE_KEY": "{token}"}
@@ -63,7 +63,7 @@ class MilestoneScorer:
     config: Config
 
     def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
-        declared = declared_for(task, self.config.scorer)
+        declared = milestones_for(task, self.config.scorer)
         met = {own.name for own in declared if own.pattern and own.pattern.search(rollout.output)}
         return milestone_grade(declared, met, *self.config.scorer.range)
 
@@ -95,7 +95,7 @@ class RubricScorer:
 class CommandScorer:
     config: Config
     judge: Meter | None
-    host: Jobs
+    host: JobRunner
     budget: Budget
     workspaces: Workspaces
 
@@ -128,7 +128,7 @@ class HiddenTestsScorer:
     """Runs what the harness wrote, so it is sandboxed, with no model and no network."""
 
     config: Config
-    pool: Jobs
+    pool: JobRunner
     budget: Budget
     runner: Runner
 
@@ -158,7 +158,7 @@ class HiddenTestsScorer:
 
 
 def make_scorer(
-    config: Config, judge: Meter | None, pool: Jobs, budget: Budget, runner: Runner
+    config: Config, judge: Meter | None, pool: JobRunner, budget: Budget, runner: Runner
 ) -> Scorer:
     if config.scorer.kind == "command":
         return CommandScorer(config, judge, pool, budget, runner.workspaces)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from sgpo.common.text import folded, redact, trim
+from sgpo.common.text import normalise, redact, trim
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
 from sgpo.models.gateway import Call
@@ -23,7 +23,9 @@ class Tracer:
 
     def __init__(self, agents: Iterable[Agent]) -> None:
         self._pieces = {
-            agent.name: [p for p in map(folded, _BREAKS.split(split_examples(agent.text)[0])) if p]
+            agent.name: [
+                p for p in map(normalise, _BREAKS.split(split_examples(agent.text)[0])) if p
+            ]
             for agent in agents
         }
 
@@ -39,7 +41,7 @@ class Tracer:
         roles = [message["role"] for message in messages]
         start = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
         fresh = [m for m in messages[start:] if m["role"] not in ("system", "developer")]
-        agents = self._agents_in(folded("\n".join(map(text_of, messages))))
+        agents = self._agents_in(normalise("\n".join(map(text_of, messages))))
         event: Event = {
             "call": number,
             "agent": agents[0] if agents else None,

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from sgpo.common.text import redact
 from sgpo.harness.tree import LINK, File, Tree, changed_paths
 from sgpo.project import Project
-from sgpo.sandbox.guest_files import collect, lay_out
+from sgpo.sandbox.guest_files import collect, write_files
 from sgpo.store.capture import MAX_BYTES, is_private
 from sgpo.store.git import git
 
@@ -70,7 +70,7 @@ class Workspaces:
         """With a history of one commit, since the user's own may hold the solution."""
         tree = self._snapshots.read(self.id(folder))
         with tempfile.TemporaryDirectory() as root:
-            lay_out(((path, file.mode, file.data) for path, file in tree.items()), root)
+            write_files(((path, file.mode, file.data) for path, file in tree.items()), root)
             git(Path(root), "init", "--quiet", "--template=", "--initial-branch=main")
             with open(f"{root}/.git/config", "a") as config:
                 config.write(_IDENTITY)

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 
-from sgpo.harness.lookup import words_in
+from sgpo.harness.tools import words_in
 
 MOST_ENTRIES = 80  # in a category
 ARCHIVE = "archived"  # the category that is never recalled
@@ -43,7 +43,7 @@ def experiences(text: str) -> list[str]:
     return [entry for name, entry in entries_of(text) if name != ARCHIVE]
 
 
-def recalled(entries: list[str], query: str) -> list[str]:
+def recall(entries: list[str], query: str) -> list[str]:
     """Those that share the most with the query. A word counts for more, the rarer it is."""
     wanted = words_in(query)
     shared = {entry: wanted & words_in(entry) for entry in entries}

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
 from sgpo.harness.formats import Agent
-from sgpo.harness.formats.choose import format_of, is_prompt_file
 from sgpo.harness.formats.crewai import crew_handoffs
+from sgpo.harness.formats.detect import format_of, is_prompt_file
 from sgpo.harness.routing import Routing, parse_routing
 from sgpo.harness.tree import LINK, Tree, matches, read_text, with_text
 
@@ -52,10 +52,12 @@ class Harness:
     def code_characters(self) -> int:
         return sum(map(len, self.code.values()))
 
-    def frame(self, path: str) -> object:
+    def protected_parts(self, path: str) -> object:
         """All of a file but its agents' text. None for one that holds no agent."""
         agents = [agent for agent in self.agents.values() if agent.path == path]
-        return format_of(path).frame(read_text(self.tree, path), agents) if agents else None
+        return (
+            format_of(path).protected_parts(read_text(self.tree, path), agents) if agents else None
+        )
 
     def pairs(self) -> list[tuple[str, str]]:
         """Agents joined by a handoff; any two where the graph is unknown."""
@@ -88,19 +90,19 @@ class Harness:
                 return None if path in self.tree else path
         return None
 
-    def idle_patterns(self) -> list[str]:
+    def unmatched_patterns(self) -> list[str]:
         paths = {agent.path for agent in self.agents.values()}
         return [
             p for p in self.config.agents if not any(matches(_split(p)[0], path) for path in paths)
         ]
 
-    def idle_code_patterns(self) -> list[str]:
+    def unmatched_code_patterns(self) -> list[str]:
         return [p for p in self.config.code if not any(matches(p, path) for path in self.code)]
 
     def may_add(self, path: str) -> bool:
         return is_prompt_file(path) and bool(_places(self.config, path))
 
-    def rewritten(self, name: str, text: str) -> Tree:
+    def with_agent_text(self, name: str, text: str) -> Tree:
         agent = self.agents[name]
         source = format_of(agent.path).write(read_text(self.tree, agent.path), agent, text)
         return with_text(self.tree, agent.path, source)

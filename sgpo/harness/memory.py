@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
-from sgpo.harness.bank import experiences, recalled
+from sgpo.harness.bank import experiences, recall
 
 MOST_SUBGOALS, MOST_FACTS = 8, 40
 ACTIONS = {  # what each takes, and what it does
@@ -40,7 +40,7 @@ class Memory:
         if action == "track":
             return self._known(words)
         if action == "recall":
-            return _listed(recalled(self._bank, words), "No experience fits.")
+            return _listed(recall(self._bank, words), "No experience fits.")
         if action == "commit":
             self.plan = [*filter(None, map(str.strip, re.split("[;\n]", words)))][:MOST_SUBGOALS]
             return _listed(self.plan, "The plan is empty.")
@@ -51,7 +51,7 @@ class Memory:
         parts = {"plan": _listed(self.plan, "")}
         if self.mode == "always":
             parts["known"] = self._known("")
-            parts["experience"] = _listed(recalled(self._bank, situation), "")
+            parts["experience"] = _listed(recall(self._bank, situation), "")
         return "".join(f"<{name}>\n{text}\n</{name}>\n" for name, text in parts.items() if text)
 
     def _known(self, words: str) -> str:

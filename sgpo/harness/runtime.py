@@ -13,12 +13,12 @@ from functools import partial
 from typing import Any
 
 from sgpo.errors import InputError, SgpoError
+from sgpo.harness.episode import RECENT_STEPS, Episode
 from sgpo.harness.examples import split_examples
-from sgpo.harness.lookup import TOOLS_FILE, load_tools, query_of, tool_schema
 from sgpo.harness.markdown import Document, names_in, parse_document
 from sgpo.harness.memory import ACTIONS, Memory
-from sgpo.harness.play import RECENT_STEPS, Episode
 from sgpo.harness.routing import Routing, parse_routing
+from sgpo.harness.tools import TOOLS_FILE, load_tools, query_of, tool_schema
 
 TOOL_TURNS = 6  # after these, an agent must answer with what it has
 Message = dict[str, Any]

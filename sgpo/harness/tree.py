@@ -7,7 +7,9 @@ from typing import NamedTuple
 from sgpo.errors import InputError
 
 REGULAR, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # git's three file modes
-KEPT = re.compile(r"^[^\n]*sgpo:keep.*?(?:sgpo:end[^\r\n]*|\Z)", re.S | re.M)  # protected text
+PROTECTED_TEXT = re.compile(
+    r"^[^\n]*sgpo:keep.*?(?:sgpo:end[^\r\n]*|\Z)", re.S | re.M
+)  # protected text
 
 
 class File(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from sgpo.common.files import private_folder, replacing
+from sgpo.common.files import make_private_folder, write_atomically
 from sgpo.common.text import csv_cell
 from sgpo.maintenance.rows import TABLES, Row
 from sgpo.project import Project
@@ -21,18 +21,18 @@ class Exported(Record):
 def export_files(
     project: Project, runs: Sequence[Run], tables: Sequence[str], form: str, folder: Path
 ) -> dict[str, Exported]:
-    private_folder(folder, "-o")
+    make_private_folder(folder, "-o")
     exported = {}
     for table in tables:
-        with replacing(file := folder / f"{table}.{form}", "-o") as stream:
+        with write_atomically(file := folder / f"{table}.{form}", "-o") as stream:
             rows = write_rows(project, runs, table, form, stream)
         exported[table] = Exported(file=file, rows=rows)
     return exported
 
 
 def export_training(rows: Iterable[Row], form: str, folder: Path) -> dict[str, Exported]:
-    private_folder(folder, "-o")
-    with replacing(file := folder / f"{form}.jsonl", "-o") as stream:
+    make_private_folder(folder, "-o")
+    with write_atomically(file := folder / f"{form}.jsonl", "-o") as stream:
         return {form: Exported(file=file, rows=write_lines(rows, stream))}
 
 

@@ -51,11 +51,11 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
     database, snapshots = project.database, project.snapshots
     old_rollouts = _prunable_rollouts(database, cutoff)
     old_replies = database.anywhere(replies) & (replies.c.made_at < cutoff)
-    with snapshots.sole_writer():
-        if project.lock.has_visitors() or project.study_lock.has_runner():
+    with snapshots.write_lock():
+        if project.lock.has_leases() or project.study_lock.has_runner():
             raise RunBlocked("An eval, a check or a study is at work here. Wait for it to end.")
         logs = _old_logs(project, cutoff)
-        refs = snapshots.unneeded(_named_snapshots(database, old_rollouts))
+        refs = snapshots.unreachable_refs(_named_snapshots(database, old_rollouts))
         pruned = Pruned(
             dry_run=dry_run,
             keep_days=days,

@@ -10,7 +10,7 @@ from sgpo.models.budget import Budget
 from sgpo.models.endpoints import Endpoints
 from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Body, Rejected
-from sgpo.sandbox.job import Channel, Job, Jobs, Result, SandboxDown, Stream
+from sgpo.sandbox.job import Channel, Job, JobRunner, Result, SandboxDown, Stream
 
 EX_TEMPFAIL = 75
 CLIENT_VARIABLES = {
@@ -55,7 +55,11 @@ class Gateway:
         self._changed = threading.Condition()
 
     def run(
-        self, pool: Jobs, job: Job, budget: Budget, variables: dict[str, str] = CLIENT_VARIABLES
+        self,
+        pool: JobRunner,
+        job: Job,
+        budget: Budget,
+        variables: dict[str, str] = CLIENT_VARIABLES,
     ) -> Result:
         """Runs the job. Whatever it made of an outage or a cap, that is raised here."""
         budget.check()

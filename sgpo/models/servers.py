@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from sgpo.sandbox.server import served
+from sgpo.sandbox.server import run_server
 
 _lock = threading.Lock()
 _running: dict[tuple[str, Path], tuple[str, ExitStack]] = {}
@@ -20,7 +20,7 @@ def shared_server(command: str, folder: Path, name: str) -> Iterator[str]:
     with _lock:
         if key not in _running:
             closing = ExitStack()
-            _running[key] = closing.enter_context(served(command, folder, name)), closing
+            _running[key] = closing.enter_context(run_server(command, folder, name)), closing
         _users[key] += 1
     try:
         yield _running[key][0]

@@ -8,12 +8,12 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from sgpo.common.text import count, listed
+from sgpo.common.text import count, join_with_and
 from sgpo.config import HarnessConfig
 from sgpo.project import Project
-from sgpo.report.course import Course, course_of, entrant_courses
 from sgpo.report.differences import Difference, differences, measure_of
 from sgpo.report.summary import coverage, domain_pairs, structural_validity
+from sgpo.report.timeline import Timeline, load_study_timelines, load_timeline
 from sgpo.store.records import Record, Run
 from sgpo.store.studies import Outcome, Study, StudyRun
 
@@ -35,7 +35,7 @@ class Condition(Record):
 
 @dataclass(frozen=True)
 class Comparison:
-    courses: dict[StudyRun, list[Course]]
+    courses: dict[StudyRun, list[Timeline]]
     outcomes: list[Outcome]
     measures: list[str]
     span: float
@@ -74,7 +74,7 @@ class Comparison:
 
 
 def compare_study(project: Project, study: Study) -> Comparison:
-    courses = {e: entrant_courses(project.database, study, e) for e in study.entrants()}
+    courses = {e: load_study_timelines(project.database, study, e) for e in study.study_runs()}
     order = list(courses)
     outcomes = sorted(study.outcomes, key=lambda outcome: order.index(outcome.entrant))
     return Comparison(courses, outcomes, study.measures, study.span, project.config.harness)
@@ -88,7 +88,7 @@ def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
     tasks = len(project.splits.test if tested else project.splits.validation)
     step = project.config.scorer.span / tasks  # at most, and their rollouts may be gone
     return Comparison(
-        {entrant: [course_of(project.database, run)] for entrant, run in entrants.items()},
+        {entrant: [load_timeline(project.database, run)] for entrant, run in entrants.items()},
         [_outcome(entrant, run, tested).replace(step=step) for entrant, run in entrants.items()],
         ["test_gain" if tested else "validation_gain"],
         project.config.scorer.span,
@@ -155,7 +155,7 @@ def _conclusion(found: list[Difference]) -> str:
     beaten = defaultdict(list)
     for difference in (d for d in found if d.distinguishable):
         beaten[difference.first].append(difference.second)
-    wins = "; ".join(f"{name} beats {listed(others)}" for name, others in beaten.items())
+    wins = "; ".join(f"{name} beats {join_with_and(others)}" for name, others in beaten.items())
     if not (open_ := [d for d in found if not d.distinguishable]):
         return f"On {label}, {wins}."
     nearest = max(open_, key=lambda difference: abs(difference.difference))

@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 from sgpo.store.records import Record
 from sgpo.store.studies import Outcome
 
-RISK, POWER = 0.05, 0.8
+ALPHA, POWER = 0.05, 0.8
 NEGLIGIBLE = 0.01  # of the scorer's range: a difference that would not be worth finding
 
 
@@ -89,7 +89,7 @@ def differences(
     return found
 
 
-def smallest_difference(deviation: float, seeds: int, comparisons: int) -> float:
+def minimum_detectable_difference(deviation: float, seeds: int, comparisons: int) -> float:
     """The true difference that would show four times in five."""
     errors = _critical(seeds, comparisons) + float(stdtrit(seeds - 1, POWER))
     return errors * deviation / math.sqrt(seeds)
@@ -110,7 +110,7 @@ def _judged(
     needed = None
     if abs(gap) <= margin:
         needed, sought = seeds + 1, max(abs(gap), NEGLIGIBLE * span)
-        while smallest_difference(deviation, needed, comparisons) > sought:
+        while minimum_detectable_difference(deviation, needed, comparisons) > sought:
             needed += 1 + needed // 20
     return plain.replace(
         deviation=deviation,
@@ -121,4 +121,4 @@ def _judged(
 
 
 def _critical(seeds: int, comparisons: int) -> float:
-    return float(stdtrit(seeds - 1, 1 - RISK / comparisons / 2))
+    return float(stdtrit(seeds - 1, 1 - ALPHA / comparisons / 2))

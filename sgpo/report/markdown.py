@@ -8,11 +8,11 @@ from sgpo.report.study import (
     StudySummary,
     conditions_table,
     differences_table,
-    plan_facts,
-    spending,
+    plan_rows,
+    spending_text,
 )
 from sgpo.report.summary import Summary
-from sgpo.report.words import SIMULATED, narrow_text, plain_text, subject_line
+from sgpo.report.summary_text import SIMULATED, narrow_text, plain_text, subject_line
 from sgpo.store.records import ArchiveState
 from sgpo.store.studies import Study
 
@@ -53,7 +53,7 @@ def archive(summary: Summary, state: ArchiveState) -> str:
 
 def study(stored: Study, summary: StudySummary) -> str:
     done = f"{summary.runs_done} of {summary.forecast.runs} runs"
-    rows = [*plan_facts(stored), ("Cost", spending(summary))]
+    rows = [*plan_rows(stored), ("Cost", spending_text(summary))]
     rows += [("Warning", warning) for warning in summary.warnings]
     rows += [("Error", summary.error)] if summary.error else []
     tables = [conditions_table(summary.conditions), differences_table(summary.differences)]

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from sgpo.report.course import Course
 from sgpo.report.tables import Table
 from sgpo.report.tasks import TaskChange
+from sgpo.report.timeline import Timeline
 
 STATUSES = ("passed", "failed", "blocked")
 
@@ -24,7 +24,7 @@ def funnel_table(changes: list[TaskChange], side: int) -> Table:
     return Table(name, [("milestone", ""), *((status, ",") for status in STATUSES)], rows)
 
 
-def blame_table(course: Course) -> Table:
+def blame_table(course: Timeline) -> Table:
     losses = Counter[str]()
     for opened in course.rounds:
         losses.update(opened.blame.losses if opened.blame else {})

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from sgpo.common.text import count, duration, listed, percent
+from sgpo.common.text import count, duration, join_with_and, percent
 from sgpo.project import Project
 from sgpo.report.comparison import Comparison, Condition
-from sgpo.report.differences import POWER, RISK, Difference, measure_of
+from sgpo.report.differences import ALPHA, POWER, Difference, measure_of
 from sgpo.report.tables import Table
 from sgpo.store.ledger import spent_apart
 from sgpo.store.records import Record, Spent
@@ -43,8 +43,8 @@ def summarise_study(project: Project, study: Study, comparison: Comparison) -> S
     warnings = [*study.warnings, *(warning for run in runs for warning in run.warnings)]
     cut = [run for run in finished if run.stopped_by not in ("rounds", "invalid")]
     if cut:
-        caps = listed(sorted({f"budget.{run.stopped_by}" for run in cut}))
-        names = listed(list(dict.fromkeys(run.id.partition("/")[0] for run in cut)))
+        caps = join_with_and(sorted({f"budget.{run.stopped_by}" for run in cut}))
+        names = join_with_and(list(dict.fromkeys(run.id.partition("/")[0] for run in cut)))
         warnings.append(
             f"The budget ended {len(cut)} of the {len(finished)} searches early ({caps}), in "
             f"{names}. Those had fewer rounds than planned."
@@ -58,14 +58,14 @@ def summarise_study(project: Project, study: Study, comparison: Comparison) -> S
         spent=spent_apart(project.database, study.id),
         conclusions=comparison.conclusions(),
         conditions=comparison.conditions,
-        confidence=1 - RISK,
+        confidence=1 - ALPHA,
         differences=comparison.differences,
         outcomes=comparison.outcomes,
         warnings=list(dict.fromkeys(warnings)),
     )
 
 
-def plan_facts(study: Study) -> list[tuple[str, str]]:
+def plan_rows(study: Study) -> list[tuple[str, str]]:
     forecast = study.forecast
     assert forecast
     ways = ", both ways" * (len(study.orders) > 1)
@@ -87,7 +87,7 @@ def plan_facts(study: Study) -> list[tuple[str, str]]:
     ]
 
 
-def spending(summary: StudySummary) -> str:
+def spending_text(summary: StudySummary) -> str:
     spent = summary.spent
     dollars = f", ${spent.usd:,.2f}" if summary.forecast.usd is not None else ""
     return f"{count(spent.tokens, 'token')}{dollars}, {count(spent.rollouts, 'rollout')}"

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from sgpo.config import HarnessConfig
-from sgpo.edits.lineage import Edit, confirmed_within, edits_of
-from sgpo.edits.operations import applying_to
+from sgpo.edits.lineage import Edit, edits_of, included_confirmed_runs
+from sgpo.edits.operations import applicable_categories
 from sgpo.project import Project
-from sgpo.store.history import as_killed
+from sgpo.store.history import as_interrupted
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import (
     Candidate,
@@ -99,7 +99,7 @@ def summarise(project: Project, run: Run) -> Summary:
     database = project.database
     if run.status == "running" and not project.lock.has_runner():
         run = database.one(Run, id=run.id)  # it may have ended since it was read
-        run = as_killed(run) if run.status == "running" else run
+        run = as_interrupted(run) if run.status == "running" else run
     rounds = {opened.number: opened for opened in database.find(Round, run=run.id)}
     judged = database.find(Candidate, run=run.id, stage="done")
     candidates = [_candidate(candidate, rounds[candidate.round]) for candidate in judged]
@@ -121,7 +121,7 @@ def summarise(project: Project, run: Run) -> Summary:
         spent=Ledger(database, run.id).spending(),
         prompt_characters=BeforeAfter(baseline=run.characters[0], incumbent=run.characters[1]),
         edits=edits_of(project, run),
-        builds_on=[earlier.id for earlier in confirmed_within(project, run)],
+        builds_on=[earlier.id for earlier in included_confirmed_runs(project, run)],
         objections=database.find(Objection, run=run.id),
         coverage=coverage(judged, project.config.harness),
         structural_validity=structural_validity(judged),
@@ -133,7 +133,7 @@ def summarise(project: Project, run: Run) -> Summary:
 
 def coverage(candidates: Iterable[Candidate], harness: HarnessConfig) -> float:
     """The share of this harness's vocabulary that a valid edit has reached."""
-    possible = {category.operation for category in applying_to(harness)}
+    possible = {category.operation for category in applicable_categories(harness)}
     return len({c.request.operation for c in candidates if c.standing} & possible) / len(possible)
 
 

@@ -14,11 +14,11 @@ from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from sgpo.common.seeds import digest
 from sgpo.config.sandbox import SandboxConfig, default_image
-from sgpo.sandbox import kit
-from sgpo.sandbox.images import ENGINE_ERRORS, Recipe, built_image, cause_of, image_id
+from sgpo.sandbox import guest_volume
+from sgpo.sandbox.images import ENGINE_ERRORS, ImageRecipe, build_image, cause_of, ensure_image
 from sgpo.sandbox.job import SandboxDown, Traits
 
-LABEL, VISIT_LABEL = "sgpo.project", "sgpo.visit"
+LABEL, LEASE_LABEL = "sgpo.project", "sgpo.visit"
 
 
 class DockerSandbox:
@@ -26,11 +26,11 @@ class DockerSandbox:
         self,
         config: SandboxConfig,
         project: str,
-        recipe: Recipe | None = None,
+        recipe: ImageRecipe | None = None,
         mounts: Mapping[str, Path] | None = None,
-        visit: str = "",
+        lease: str = "",
     ) -> None:
-        self._config, self._labels = config, {LABEL: project, VISIT_LABEL: visit}
+        self._config, self._labels = config, {LABEL: project, LEASE_LABEL: lease}
         # A relative place is inside each job's own copy, which links to a fixed one.
         places = {
             source: place if place.startswith("/") else f"/.mounts/{number}"
@@ -38,15 +38,19 @@ class DockerSandbox:
         }
         try:
             self._client = client = docker.from_env(max_pool_size=2 * config.concurrency + 4)
-            image = built_image(client, recipe) if recipe else image_id(client, config.image)
-            lender = None if kit.host_can_lend_python(client) else image_id(client, default_image())
-            self._kit = kit.ensure_kit(client, image, lender, self._labels)
+            image = build_image(client, recipe) if recipe else ensure_image(client, config.image)
+            lender = (
+                None
+                if guest_volume.can_copy_host_python(client)
+                else ensure_image(client, default_image())
+            )
+            self._kit = guest_volume.ensure_volume(client, image, lender, self._labels)
             # Unlike its id, this is the same on every engine that has the image.
             layers = client.api.inspect_image(image)["RootFS"].get("Layers")
             self.contents = recipe.tag if recipe else digest(layers)
         except ENGINE_ERRORS as error:
             raise SandboxDown(f"No Docker engine answers ({cause_of(error)}).") from None
-        self.traits = Traits("docker", image, kit.PYTHON, places)
+        self.traits = Traits("docker", image, guest_volume.PYTHON, places)
 
     def close(self) -> None:
         self._client.close()
@@ -70,7 +74,7 @@ class DockerSandbox:
                 memswap_limit=f"{config.memory_megabytes}m",
                 pids_limit=config.processes,
                 tmpfs={"/tmp": f"exec,mode=1777,size={config.memory_megabytes // 2}m"},
-                volumes=[f"{self._kit}:{kit.MOUNT}:ro"],
+                volumes=[f"{self._kit}:{guest_volume.MOUNT}:ro"],
                 mounts=[
                     Mount(place, str(source), "bind", read_only=True)
                     for source, place in self.traits.places.items()
@@ -87,7 +91,7 @@ class DockerSandbox:
             raise SandboxDown(f"Docker could not start a container ({cause_of(error)}).") from None
 
 
-def sweep(visits: Collection[str]) -> int | None:
+def remove_containers(leases: Collection[str]) -> int | None:
     """Removes the containers that these visits left, and counts them. None without an engine.
 
     One that had started ends by itself. This is for those that never did, and those that hang.
@@ -95,8 +99,8 @@ def sweep(visits: Collection[str]) -> int | None:
     removed = 0
     try:
         with contextlib.closing(docker.from_env()) as client:
-            for visit in visits:
-                labelled = {"label": f"{VISIT_LABEL}={visit}"}
+            for lease in leases:
+                labelled = {"label": f"{LEASE_LABEL}={lease}"}
                 for container in client.api.containers(all=True, filters=labelled):
                     removed += 1
                     with contextlib.suppress(APIError):  # it is on its way out already

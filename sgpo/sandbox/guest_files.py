@@ -7,7 +7,7 @@ from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR
 from sgpo.sandbox.wire import Files
 
 
-def lay_out(files: Files, root: str) -> None:
+def write_files(files: Files, root: str) -> None:
     for path, mode, content in files:
         file = os.path.join(root, path)
         os.makedirs(os.path.dirname(file), exist_ok=True)

@@ -17,7 +17,7 @@ from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.harness.tree import File, Tree
-from sgpo.sandbox.guest_files import lay_out
+from sgpo.sandbox.guest_files import write_files
 from sgpo.sandbox.job import SandboxDown
 
 log = get_logger(__name__)
@@ -32,13 +32,13 @@ RUN cd /.requirements && PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no
 """
 
 
-class Recipe(NamedTuple):
+class ImageRecipe(NamedTuple):
     source: str  # the user's file, for messages
     context: Tree
     tag: str
 
 
-def recipe_for(config: Config, tree: Tree, editable: Collection[str | None]) -> Recipe:
+def recipe_for(config: Config, tree: Tree, editable: Collection[str | None]) -> ImageRecipe:
     """`tree` is a snapshot, so no task or secret can enter an image."""
     source = str(config.sandbox.dockerfile or config.sandbox.requirements)
     file, root = config.resolve(source), config.resolve(config.harness.path)
@@ -65,20 +65,20 @@ def recipe_for(config: Config, tree: Tree, editable: Collection[str | None]) -> 
         }
         decisive = list(context)
     contents = {path: hashlib.sha256(context[path].data).hexdigest() for path in decisive}
-    return Recipe(source, context, f"sgpo-harness:{digest(contents)[:16]}")
+    return ImageRecipe(source, context, f"sgpo-harness:{digest(contents)[:16]}")
 
 
 def _installable(path: str, requirements: str) -> bool:
     return path.endswith((".whl", ".tar.gz")) or "requirements" in path or path in requirements
 
 
-def built_image(client: DockerClient, recipe: Recipe) -> str:
+def build_image(client: DockerClient, recipe: ImageRecipe) -> str:
     with contextlib.suppress(ImageNotFound):
         return str(client.images.get(recipe.tag).id)
     log.info(f"Building an image from {recipe.source}; later runs will reuse it")
     said = ""
     with tempfile.TemporaryDirectory() as folder:
-        lay_out(((path, file.mode, file.data) for path, file in recipe.context.items()), folder)
+        write_files(((path, file.mode, file.data) for path, file in recipe.context.items()), folder)
         try:
             steps = client.api.build(
                 folder, recipe.tag, dockerfile=_DOCKERFILE, rm=True, forcerm=True, decode=True
@@ -94,7 +94,7 @@ def built_image(client: DockerClient, recipe: Recipe) -> str:
     )
 
 
-def image_id(client: DockerClient, name: str) -> str:
+def ensure_image(client: DockerClient, name: str) -> str:
     with contextlib.suppress(ImageNotFound):
         return str(client.images.get(name).id)
     log.info(f"Pulling {name}")

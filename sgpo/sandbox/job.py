@@ -51,7 +51,7 @@ class Sandbox(Protocol):
     def close(self) -> None: ...
 
 
-class Jobs(Protocol):
+class JobRunner(Protocol):
     """Runs jobs in sandboxes, on this machine or on others."""
 
     traits: Traits

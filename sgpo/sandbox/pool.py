@@ -11,7 +11,7 @@ from sgpo.errors import Halted
 from sgpo.harness.tree import Tree
 from sgpo.sandbox import wire
 from sgpo.sandbox.job import Connection, Job, Result, Sandbox, SandboxDown
-from sgpo.sandbox.relay import Relay, packed, result_of
+from sgpo.sandbox.relay import Relay, pack_tree, result_of
 
 WATCHDOG_SECONDS = 60  # beyond a job's own limit, before the host gives up on the guest
 
@@ -107,7 +107,7 @@ class _Guest:
     def _begin(self, job: Job) -> None:
         for place, tree in (("work", job.files), ("workspace", job.workspace)):
             if tree is not self._sent.get(place):
-                index, payload = packed(tree or {})
+                index, payload = pack_tree(tree or {})
                 self._send("files", payload, place=place, index=index)
                 self._sent[place] = tree
         fields: dict[str, Any] = {

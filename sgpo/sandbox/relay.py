@@ -48,7 +48,7 @@ class Relay(AbstractContextManager["Relay"]):
                 self._transmit(kind, payload, id=number)
 
 
-def packed(tree: Tree) -> tuple[Any, bytes]:
+def pack_tree(tree: Tree) -> tuple[Any, bytes]:
     """Its index, and its payload."""
     return wire.pack((path, file.mode, file.data) for path, file in tree.items())
 

@@ -25,7 +25,7 @@ kill -9 0
 
 
 @contextmanager
-def served(
+def run_server(
     command: str,
     folder: Path,
     name: str,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sgpo.credit.advantages import gigpo
-from sgpo.credit.blame import Stages, Weights, diverging, losses_of
+from sgpo.credit.blame import MilestoneGraph, StepWeights, last_diverging_step, loss_by_agent
 from sgpo.credit.distilling import guided
 from sgpo.credit.episodes import Episode, episode_of, steps_of
 from sgpo.evaluation.evaluator import ScoredRollout
@@ -19,7 +19,7 @@ def blame_of(search: Search, number: int, sample: Sequence[ScoredRollout]) -> Bl
     for replay in sample:
         groups[replay.task.id].append(replay)
     episodes = {task: _episodes(search, group) for task, group in groups.items()}
-    stages = Stages([episode for group in episodes.values() for episode in group])
+    stages = MilestoneGraph([episode for group in episodes.values() for episode in group])
     last = search.database.get(Round, run=search.id, number=number - 1)
     earlier = last.blame.losses if last and last.blame else {}
     losses = defaultdict(float, {agent: FADING * loss for agent, loss in earlier.items()})
@@ -30,11 +30,11 @@ def blame_of(search: Search, number: int, sample: Sequence[ScoredRollout]) -> Bl
                 continue
             weights = (
                 _named_by_the_scorer(replay, episode)
-                or (search.config.search.credit == "gigpo" and diverging(credits))
-                or stages.failing(episode)
+                or (search.config.search.credit == "gigpo" and last_diverging_step(credits))
+                or stages.failing_steps(episode)
             )
             segments[replay.rollout.key] = sorted(weights)
-            for agent, loss in losses_of(episode, weights).items():
+            for agent, loss in loss_by_agent(episode, weights).items():
                 losses[agent] += loss
     return Blame(losses=losses, segments=segments)
 
@@ -59,7 +59,7 @@ def _episodes(search: Search, group: list[ScoredRollout]) -> list[Episode]:
     return guided(search.resources.clients, group[0].task.input_text, episodes).group
 
 
-def _named_by_the_scorer(replay: ScoredRollout, episode: Episode) -> Weights:
+def _named_by_the_scorer(replay: ScoredRollout, episode: Episode) -> StepWeights:
     """It is trusted, and a harness's own milestones are not."""
     agents = {own.agent for own in replay.score.milestones or () if own.status == "failed"}
     return {t: 1 for t, step in enumerate(episode.steps) if step.agent and step.agent in agents}

@@ -5,9 +5,9 @@ from collections import Counter
 from difflib import SequenceMatcher
 
 from sgpo.edits.checks import check_protections
-from sgpo.edits.consolidation import rebased
+from sgpo.edits.consolidation import rebase_bank
 from sgpo.edits.invalid import Invalid
-from sgpo.edits.lineage import REBUILT_FROM, TRAILER, Edit, edits_of, origins
+from sgpo.edits.lineage import REBUILT_FROM, TRAILER, Edit, edit_origins, edits_of
 from sgpo.errors import InputError
 from sgpo.harness.layout import load_harness
 from sgpo.harness.merge import Conflict, merge
@@ -51,7 +51,7 @@ def rebuilt(project: Project, edit: Edit, onto: str) -> str:
     snapshots = project.snapshots
     base, ours, theirs = map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot))
     if (path := project.config.harness.bank_path) and path in changed_paths(base, theirs):
-        bank = rebased(
+        bank = rebase_bank(
             *(read_text(tree, path) if path in tree else "" for tree in (base, ours, theirs))
         )
         base, ours, theirs = without(base, path), with_text(ours, path, bank), without(theirs, path)
@@ -70,7 +70,7 @@ def _merged_by_text(versions: list[Tree], own: Tree) -> int:
 
 def _merged_by_history(project: Project, earlier: Run) -> int:
     """Up to the last promoted result in the user's log, whatever they did with its text."""
-    config, pending = project.config, origins(project, earlier)
+    config, pending = project.config, edit_origins(project, earlier)
     search = ("log", "--max-count=50", "--format=%B", f"--grep={TRAILER}")
     try:
         said = git(config.resolve(config.harness.path), *search, user_config=True)
@@ -78,7 +78,7 @@ def _merged_by_history(project: Project, earlier: Run) -> int:
         return 0
     names = re.findall(rf"{TRAILER}(\S+)", said.decode(errors="replace"))
     runs = (run for name in names for run in project.database.find(Run, id=name))
-    lasts = (last for run in runs for last in origins(project, run)[-1:])
+    lasts = (last for run in runs for last in edit_origins(project, run)[-1:])
     return max((pending.index(last) + 1 for last in lasts if last in pending), default=0)
 
 

@@ -4,15 +4,15 @@ from sgpo.common.seeds import seed_for
 from sgpo.edits.change import Change, compare
 from sgpo.edits.cheats import check_cheats
 from sgpo.edits.cheats.reviewer import review
-from sgpo.edits.checks import check_inside, check_patch
-from sgpo.edits.compiler import compile_edit, left_to_proposer
+from sgpo.edits.checks import check_patch, check_paths_inside
+from sgpo.edits.compiler import compile_edit, targets_for_proposer
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Proposal, ProposalInput, Repair
 from sgpo.evaluation.evaluator import Trial
 from sgpo.evaluation.trace import invoked
 from sgpo.search.context import Search
 from sgpo.search.opening import cases_of, sample_of
-from sgpo.store.history import with_tree
+from sgpo.store.history import candidates_with_tree
 from sgpo.store.records import Candidate, Round
 from sgpo.tasks.task import OPTIMISATION
 
@@ -59,7 +59,7 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
         parent=parent,
         level=opened.level,
         request=request,
-        targets=left_to_proposer(parent, request) if compiled else request.targets,
+        targets=targets_for_proposer(parent, request) if compiled else request.targets,
         gradient=opened.gradient,
         cases=cases_of(search, opened),
         seed=seed_for(search.salt, candidate.round, candidate.slot, bool(repair)),
@@ -73,7 +73,7 @@ def _constructed(search: Search, candidate: Candidate, repair: Repair | None) ->
         if isinstance(tree, Invalid):
             raise tree
         tree = compile_edit(parent, request, tree) if compiled else tree
-        check_inside(tree)
+        check_paths_inside(tree)
         if tree == parent.tree:
             raise Invalid("no change", "the patch changes nothing")
     except Invalid as invalid:
@@ -97,7 +97,7 @@ def _statically_checked(search: Search, opened: Round, candidate: Candidate) -> 
         )
         if tree_id == snapshots.tree_id(run.baseline):
             raise Invalid("already tried", "this is the baseline again")
-        for twin in with_tree(search.database, run, tree_id):
+        for twin in candidates_with_tree(search.database, run, tree_id):
             if twin.run == run.id and twin.round < candidate.round:
                 raise Invalid("already tried", f"a candidate in round {twin.round} was the same")
             # An earlier run's trial counts only if it was finished, and judged as it would be now.

@@ -7,7 +7,7 @@ from typing import Any
 from sgpo.common.logs import get_logger
 from sgpo.common.seeds import digest
 from sgpo.config.schedule import levels
-from sgpo.edits.checks import Rules
+from sgpo.edits.checks import PatchRules
 from sgpo.edits.operations import operations_of
 from sgpo.edits.proposers import Proposer
 from sgpo.edits.proposers.choose import Proposers
@@ -93,8 +93,8 @@ class Search:
         return sorted(self.database.find(Objection), key=lambda objection: objection.made_at)
 
     @cached_property
-    def rules(self) -> Rules:
-        return Rules(
+    def rules(self) -> PatchRules:
+        return PatchRules(
             limits=self.config.checks,
             baseline_characters=self.run().characters[0],
             exact_targets=self.config.search.includes("constrained"),

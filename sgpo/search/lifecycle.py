@@ -6,14 +6,14 @@ from pathlib import Path
 
 from structlog.contextvars import bound_contextvars
 
-from sgpo.common.logs import json_lines, logging_to
+from sgpo.common.logs import json_file_handler, logging_to
 from sgpo.common.text import redact
 from sgpo.config import Config
 from sgpo.errors import Cancelled, Halted, Outage, RunBlocked, full_disk_as_outage
 from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
 from sgpo.search.context import Search
-from sgpo.store.history import as_killed
+from sgpo.store.history import as_interrupted
 from sgpo.store.records import Run, Status
 from sgpo.store.studies import Study
 
@@ -35,7 +35,7 @@ def at_work(project: Project, run_id: str, log_file: Path | None = None) -> Iter
     with (
         bound_contextvars(run=run_id),
         tracked(project, run_id),
-        logging_to(json_lines(log_file)) if log_file else nullcontext(),
+        logging_to(json_file_handler(log_file)) if log_file else nullcontext(),
         open_resources(project, run_id) as resources,
     ):
         yield Search(project, resources, run_id)
@@ -71,5 +71,5 @@ def run_lock(project: Project) -> Iterator[None]:
         if not alone:
             name = f"Run {running[0].id}" if running else "Another sgpo command"
             raise RunBlocked(f"{name} is at work on this harness. Wait for it, or stop it.")
-        project.database.save(*map(as_killed, running))
+        project.database.save(*map(as_interrupted, running))
         yield

@@ -8,7 +8,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from sgpo.common.seeds import digest
-from sgpo.common.text import folded
+from sgpo.common.text import normalise
 from sgpo.config import ReleaseConfig
 from sgpo.store.records import Look
 from sgpo.tasks.task import Task
@@ -19,7 +19,7 @@ LEVELS = (0.04, 0.02, 0.01, *[0.005] * 3, *[0.0025] * 6)
 
 def marks(tasks: Sequence[Task]) -> list[str]:
     """What tells one test task from another. A new target or id makes no new task."""
-    return sorted({digest(folded(task.input_text), task.workspace)[:12] for task in tasks})
+    return sorted({digest(normalise(task.input_text), task.workspace)[:12] for task in tasks})
 
 
 def fewest_groups(level: float) -> int:

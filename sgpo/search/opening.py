@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from sgpo.common.seeds import rng_for, seed_for
-from sgpo.common.text import folded
+from sgpo.common.text import normalise
 from sgpo.credit import blame
 from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
 from sgpo.edits.evidence import Case, case_of, notes_in
@@ -65,8 +65,10 @@ def request(search: Search, number: int) -> None:
 def _requests(search: Search, opened: Round, cases: list[Case]) -> Iterator[Request]:
     settings, harness = search.config.search, search.project.harness(opened.parent)
     weigh = partial(chances, search.run().payoffs) if settings.sampler == "adaptive" else None
-    shares = blame.chances(opened.blame.losses, harness.agents) if opened.blame else None
-    has_news = any(folded(note) not in folded(harness.bank) for note, _ in notes_in(cases))
+    shares = (
+        blame.targeting_probabilities(opened.blame.losses, harness.agents) if opened.blame else None
+    )
+    has_news = any(normalise(note) not in normalise(harness.bank) for note, _ in notes_in(cases))
     has_news = has_news and bool(harness.config.bank_path) and "consolidate" in search.operations
     for slot in range(1, settings.proposals + 1):
         rng = rng_for(search.salt, opened.number, slot, "request")

@@ -4,10 +4,10 @@ from importlib.util import find_spec
 
 from sgpo.common.text import count
 from sgpo.config import Config
-from sgpo.edits.operations import VOCABULARY, applying_to, operations_of
+from sgpo.edits.operations import VOCABULARY, applicable_categories, operations_of
 from sgpo.errors import InputError
 from sgpo.evaluation.preflight import check_rollouts, require_targets
-from sgpo.harness.code.numbers import MARK, knobs_of
+from sgpo.harness.code.numbers import TUNE_MARKER, tunable_numbers
 from sgpo.harness.layout import HOW_TO_NAME
 from sgpo.project import Project
 
@@ -33,11 +33,11 @@ def check_search(project: Project) -> list[str]:
     _check_proposers(project)
     if config.search.targeting == "blame":
         check_credit(config)
-    if idle := project.own_harness.idle_patterns():
+    if idle := project.own_harness.unmatched_patterns():
         warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
     if config.harness.code and not config.harness.command:
         warnings.append("The built-in runtime runs no code, so harness.code stays as it is.")
-    elif idle := project.own_harness.idle_code_patterns():
+    elif idle := project.own_harness.unmatched_code_patterns():
         warnings.append(f"In harness.code, {', '.join(idle)} matches no text file.")
     return warnings
 
@@ -54,7 +54,9 @@ def _check_operations(project: Project) -> None:
             raise InputError(
                 f"The {kind} proposer cannot write {operation}. Correct proposer.operations."
             )
-    if not any(category.operation in possible for category in applying_to(project.config.harness)):
+    if not any(
+        category.operation in possible for category in applicable_categories(project.config.harness)
+    ):
         lacking = "harness.code and a command" if proposer.kind == "tune" else "harness.agents"
         raise InputError(f"The {proposer.kind} proposer has nothing to edit. Set {lacking}.")
 
@@ -76,11 +78,11 @@ def _check_proposers(project: Project) -> None:
             "The agent proposer needs mini-swe-agent. Install sgpo[agent], or name another coding "
             "agent in proposer.command."
         )
-    knobs = [knob for path, text in code.items() for knob in knobs_of(path, text)]
+    knobs = [knob for path, text in code.items() for knob in tunable_numbers(path, text)]
     if kinds == {"tune"} and not knobs:
         raise InputError(
             f"There is no number to tune in {', '.join(code)}. End a line that holds some with a "
-            f"comment such as `{MARK} 0.1 10`."
+            f"comment such as `{TUNE_MARKER} 0.1 10`."
         )
     least = 2 * min(proposer.tasks, len(project.splits.optimisation))
     if "tune" in kinds and proposer.rollouts < least:

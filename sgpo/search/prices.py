@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sgpo.config import Config
-from sgpo.edits.operations import applying_to, operations_of
+from sgpo.edits.operations import applicable_categories, operations_of
 from sgpo.search.allowance import rollouts_a_round
 from sgpo.search.racing.form import MOST_CELLS, REPEATS
 from sgpo.store.records import Cost
@@ -40,7 +40,7 @@ def price_of_round(config: Config, cost: Cost, validation_tasks: int, characters
     possible = operations_of(proposer)
     kinds = [
         proposer.kind_for(c.operation)
-        for c in applying_to(config.harness)
+        for c in applicable_categories(config.harness)
         if c.operation in possible
     ]
     share = {kind: kinds.count(kind) / (len(kinds) or 1) for kind in ("model", "agent", "tune")}

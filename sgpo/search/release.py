@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sgpo.common.logs import get_logger
 from sgpo.common.seeds import digest
 from sgpo.common.text import count
-from sgpo.edits.lineage import holds
+from sgpo.edits.lineage import includes_result
 from sgpo.search.context import Search
 from sgpo.search.looks import PowerEstimate, marks
 from sgpo.search.significance import tasks_needed
@@ -88,7 +88,7 @@ def _prospect(search: Search, run: Run, baseline: str) -> PowerEstimate:
         look
         for look in search.wear.looks
         if look.baseline == baseline
-        or holds(search.project, run, search.database.one(Run, id=look.run))
+        or includes_result(search.project, run, search.database.one(Run, id=look.run))
     ]
     return PowerEstimate(
         gain=(run.incumbent_score or 0) - (run.baseline_score or 0),

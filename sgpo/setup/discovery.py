@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from sgpo.errors import InputError
-from sgpo.harness.formats.choose import format_of
+from sgpo.harness.formats.detect import format_of
 from sgpo.harness.formats.python_source import likely_prompts
 from sgpo.harness.routing import parse_routing
 

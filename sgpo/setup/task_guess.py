@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sgpo.common.text import as_text
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import INPUT_NAMES, OPTIONAL, TARGET_NAMES, Columns, plain
+from sgpo.tasks.columns import INPUT_NAMES, OPTIONAL, TARGET_NAMES, Columns, normalise_header
 from sgpo.tasks.limits import Row
 from sgpo.tasks.read import columns_of, tasks_from
 from sgpo.tasks.rows import SUFFIXES, read_rows
@@ -47,7 +47,7 @@ def _likely_columns(rows: list[Row]) -> dict[str, Any]:
         return {}  # no header, so let the reader say so
 
     def named(names: Sequence[str]) -> str | None:
-        return next((h for name in names for h in free if plain(h) == name), None)
+        return next((h for name in names for h in free if normalise_header(h) == name), None)
 
     def variety(header: str) -> int:
         return len({as_text(row.cells.get(header)) for row in rows})
@@ -62,7 +62,7 @@ def _likely_columns(rows: list[Row]) -> dict[str, Any]:
 
 
 def _free(row: Row) -> list[str]:
-    return [header for header in row.cells if plain(header) not in OPTIONAL]
+    return [header for header in row.cells if normalise_header(header) not in OPTIONAL]
 
 
 def find_task_file(folder: Path, paths: list[str]) -> TaskFile:
@@ -74,7 +74,7 @@ def find_task_file(folder: Path, paths: list[str]) -> TaskFile:
         except InputError as problem:
             problems += [f" This one cannot be read: {problem}"] * bool(_LIKELY.search(path))
         else:
-            named = plain(file.columns.target or "") in TARGET_NAMES
+            named = normalise_header(file.columns.target or "") in TARGET_NAMES
             plausible = named or not path.endswith((".txt", ".yaml", ".yml", ".json"))
             likely = plausible or (_LIKELY.search(path) and not path.endswith(".txt"))
             found += [file] * bool(likely and len(file.tasks) > 1)

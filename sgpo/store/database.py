@@ -13,10 +13,10 @@ import sqlalchemy as sa
 from sgpo.common.retry import OutageRetry
 from sgpo.errors import InputError, Outage
 from sgpo.store import schema
-from sgpo.store.engines import meaning, open_engine
+from sgpo.store.engines import open_engine, translate_error
 from sgpo.store.records import Candidate, Look, Objection, Record, Reply, Rollout, Round, Run, Score
 from sgpo.store.studies import Study
-from sgpo.store.versions import bring_up_to_date
+from sgpo.store.versions import migrate
 
 OPENING_SECONDS = 10  # at most: a store that was never reached is likely to be misnamed
 TABLES: dict[type[Record], sa.Table] = {
@@ -45,7 +45,7 @@ class Database:
         self._turn = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
         try:
             opening = OutageRetry(min(wait_seconds, OPENING_SECONDS))
-            opening.call(partial(self._attempt, bring_up_to_date, repeatable=True))
+            opening.call(partial(self._attempt, migrate, repeatable=True))
         except BaseException as error:
             self.close()
             if isinstance(error, sa.exc.DatabaseError):
@@ -143,7 +143,7 @@ class Database:
                 done.append(work(connection))
         except sa.exc.OperationalError as error:
             if repeatable or not (done and error.connection_invalidated):
-                raise meaning(error, self.engine.url) from None
+                raise translate_error(error, self.engine.url) from None
         except sa.exc.TimeoutError:
             raise Outage("The store is too slow to answer. Check its load.") from None
         return done[0]

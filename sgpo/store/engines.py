@@ -41,7 +41,7 @@ def open_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def meaning(error: sa.exc.OperationalError, url: sa.URL) -> SgpoError:
+def translate_error(error: sa.exc.OperationalError, url: sa.URL) -> SgpoError:
     said = redact(str(error.orig)).strip().partition("\n")[0].rstrip(".")
     if _FULL.search(said):
         return DiskFull(url.host or url.database)

@@ -50,7 +50,7 @@ def find_run(database: Database, name: str | None) -> Run:
     return found[0]
 
 
-def as_killed(run: Run) -> Run:
+def as_interrupted(run: Run) -> Run:
     """For one that is stored as running, while nobody holds the project's lock."""
     return run.replace(status="interrupted", error="Its process was killed, or it lost the store.")
 
@@ -60,7 +60,7 @@ def require_finished(run: Run) -> None:
         raise InputError(f"Run {run.id} is {run.status}. Finish it with `sgpo resume` first.")
 
 
-def with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
+def candidates_with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
     """Of this run, and of the finished ones in its lineage."""
     twins = database.find(Candidate, tree=tree)
     lineage = _lineage(database, run) if twins else []
@@ -84,7 +84,7 @@ def recent_candidates(
     return found
 
 
-def holds_written_code(database: Database) -> bool:
+def has_proposer_written_code(database: Database) -> bool:
     """Whether any proposer but the optimiser has changed code that may yet be built on."""
     written = candidates.c.code.is_not(None) & (candidates.c.proposer != "tune")
     query = sa.select(candidates.c.run).where(database.anywhere(candidates), written)
@@ -98,12 +98,12 @@ def _lineage(database: Database, run: Run) -> list[str]:
     return [row.id for row in rows]
 
 
-def stored_assignments(database: Database) -> dict[str, str]:
+def load_assignments(database: Database) -> dict[str, str]:
     query = sa.select(assignments.c.key, assignments.c.split).where(database.where(assignments))
     return {row.key: row.split for row in database.rows(query)}
 
 
-def store_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:
+def save_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:
     changed = [
         {"key": key, "split": split} for key, split in now.items() if known.get(key) != split
     ]

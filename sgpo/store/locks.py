@@ -34,7 +34,7 @@ class ProjectLock:
         return _is_held(self._runner)
 
     @contextmanager
-    def visit(self) -> Iterator[str]:
+    def lease(self) -> Iterator[str]:
         """Yields a name for whatever the visit starts. One that ends badly leaves its file."""
         path = self._folder / f"{self._here}{secrets.token_hex(6)}"
         with path.open("a") as file:
@@ -42,14 +42,14 @@ class ProjectLock:
             yield path.name
             path.unlink(missing_ok=True)
 
-    def has_visitors(self) -> bool:
+    def has_leases(self) -> bool:
         return any(map(_is_held, self._folder.glob("visit-*")))
 
-    def dead_visits(self) -> list[str]:
+    def dead_leases(self) -> list[str]:
         return [path.name for path in self._folder.glob(f"{self._here}*") if not _is_held(path)]
 
-    def forget(self, visits: list[str]) -> None:
-        for name in visits:
+    def forget(self, leases: list[str]) -> None:
+        for name in leases:
             (self._folder / name).unlink(missing_ok=True)
 
 

@@ -33,12 +33,12 @@ class Snapshots:
         folder.mkdir(parents=True, exist_ok=True)
         identity = folder / "sgpo-id"
         if not identity.exists():
-            with self.sole_writer():
+            with self.write_lock():
                 self._create(identity)
         self.id = identity.read_text().strip()
 
     @contextmanager
-    def sole_writer(self) -> Iterator[None]:
+    def write_lock(self) -> Iterator[None]:
         with self._threads, self._processes:
             yield
 
@@ -57,13 +57,13 @@ class Snapshots:
         stream = f"commit {ref}\nmark :1\n".encode() + body + b"\nget-mark :1\n"
 
         def write() -> bytes:
-            with full_disk_as_outage(), self.sole_writer():
+            with full_disk_as_outage(), self.write_lock():
                 (self.folder / f"{ref}.lock").unlink(missing_ok=True)  # that of a killed git
                 return self._git("fast-import", "--quiet", "--force", stdin=stream)
 
         return self._patience.call(write).decode().strip()
 
-    def unneeded(self, wanted: Set[str]) -> list[str]:
+    def unreachable_refs(self, wanted: Set[str]) -> list[str]:
         """The owner's refs to commits that are not wanted, and lead to none that is."""
         listing = self._git("for-each-ref", "--format=%(refname) %(objectname)", self._refs)
         commits = dict(line.split() for line in listing.decode().splitlines())

@@ -74,7 +74,7 @@ class Study(Record):
     warnings: list[str] = []
     error: str | None = None
 
-    def entrants(self) -> Iterator[StudyRun]:
+    def study_runs(self) -> Iterator[StudyRun]:
         """Seed by seed, so that a pair meets the provider at about the same time."""
         for seed in range(self.seeds):
             for order in range(len(self.orders)):

@@ -10,7 +10,7 @@ REVISIONS = ("0001", "0002", "0003", "0004", "0005")
 _migrating = threading.Lock()  # Alembic keeps its context in globals
 
 
-def bring_up_to_date(connection: sa.Connection) -> None:
+def migrate(connection: sa.Connection) -> None:
     revision, sqlite = _revision(connection), connection.dialect.name == "sqlite"
     if revision not in (None, *REVISIONS):
         raise InputError(

@@ -113,7 +113,7 @@ def _checked(project: Project, study: Study) -> Study:
     for condition in study.conditions:
         warnings += check_search(own := condition_project(project, study, condition))
         baselines[condition] = own.snapshot_baseline()
-    for entrant in (entrant for entrant in study.entrants() if not entrant.seed):
+    for entrant in (entrant for entrant in study.study_runs() if not entrant.seed):
         for phase in range(len(study.orders[0])):
             _check_domains(phase_project(project, study, entrant, phase), entrant.condition)
     return study.replace(baselines=baselines, warnings=list(dict.fromkeys(warnings)))

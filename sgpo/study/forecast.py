@@ -4,12 +4,12 @@ import math
 from statistics import fmean
 
 from sgpo.common.seeds import digest
-from sgpo.common.text import listed
+from sgpo.common.text import join_with_and
 from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.evaluation.evaluator import mean_cost, mean_metrics, trials
 from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
-from sgpo.report.differences import MEASURES, differences, smallest_difference
+from sgpo.report.differences import MEASURES, differences, minimum_detectable_difference
 from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
 from sgpo.store.history import all_studies
 from sgpo.store.ledger import Ledger
@@ -26,12 +26,12 @@ ASSUMED_DEVIATION = 0.05  # of the scorer's range: how far one run's score lies 
 def with_forecast(project: Project, study: Study) -> Study:
     """Pays for a few rollouts. Refuses a budget that would not buy each run a round."""
     is_new = study.forecast is None
-    if not is_new and study.forecast and study.forecast.runs == len(list(study.entrants())):
+    if not is_new and study.forecast and study.forecast.runs == len(list(study.study_runs())):
         return study
     pilots = _pilots(project, study)
     priced = Ledger(project.database.apart(study.id), PILOT).spending().usd is not None
     study = with_shares(project, study) if is_new else study
-    entrants = [entrant for entrant in study.entrants() if not entrant.seed]
+    entrants = [entrant for entrant in study.study_runs() if not entrant.seed]
     runs, candidates, least, whole = len(entrants) * study.seeds, 0, [], []
     for entrant in entrants:
         cost = pilots[entrant.condition]
@@ -75,7 +75,7 @@ def with_forecast(project: Project, study: Study) -> Study:
         covered=covered,
         deviation=deviation,
         deviation_from=source,
-        smallest_difference=smallest_difference(deviation, study.seeds, comparisons),
+        smallest_difference=minimum_detectable_difference(deviation, study.seeds, comparisons),
     )
     return study.replace(forecast=forecast, warnings=warnings)
 
@@ -110,7 +110,7 @@ def _pilot(project: Project, study: Study, condition: str) -> Cost:
     for name in (m[1:] for m in study.measures if m not in MEASURES and m[1:] not in given):
         raise InputError(
             f"The study compares the metric {name!r}, and the scorer gave "
-            f"{f'only: {listed(list(given))}' if given else 'none'}. Correct `metrics`."
+            f"{f'only: {join_with_and(list(given))}' if given else 'none'}. Correct `metrics`."
         )
     # The first ones also wait for a container to start, or for a model to load.
     seconds = min(mean_cost([replay]).seconds for replay in replays)

@@ -24,7 +24,7 @@ def funds_left(project: Project, study: Study) -> dict[str, float]:
 
 
 def with_shares(project: Project, study: Study) -> Study:
-    entrants = len(list(study.entrants()))
+    entrants = len(list(study.study_runs()))
     return study.replace(
         shares={cap: n / entrants for cap, n in funds_left(project, study).items()}
     )
@@ -36,7 +36,7 @@ def funded_again(project: Project, study: Study) -> Study:
     Only one that no run has come near may shrink, to make room for more seeds.
     """
     spent = {
-        e: spent_apart(project.database, study.place(e), exactly=True) for e in study.entrants()
+        e: spent_apart(project.database, study.place(e), exactly=True) for e in study.study_runs()
     }
     if not (waiting := [entrant for entrant in spent if not is_done(project, study, entrant)]):
         return study
@@ -69,7 +69,7 @@ def require_room(project: Project, study: Study, entrant: StudyRun) -> None:
 
 
 def was_starved(project: Project, study: Study) -> bool:
-    places = (project.database.apart(study.place(entrant)) for entrant in study.entrants())
+    places = (project.database.apart(study.place(entrant)) for entrant in study.study_runs())
     return any(run.stopped_by in study.caps for own in places for run in own.find(Run))
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
-from sgpo.common.logs import get_logger, json_lines, logging_to
+from sgpo.common.logs import get_logger, json_file_handler, logging_to
 from sgpo.errors import Halted, RunBlocked
 from sgpo.evaluation.resources import RunResources
 from sgpo.project import Project
@@ -47,14 +47,14 @@ class StudyRunner:
         with (
             bound_contextvars(study=self._id),
             tracked(self._project, self._id, Study),
-            logging_to(json_lines(self._project.config.log_file(self._id))),
+            logging_to(json_file_handler(self._project.config.log_file(self._id))),
         ):
             yield
 
     def conduct(self, perform: Perform) -> None:
         """To resume is to conduct again."""
         project, study = self._project, self.study()
-        waiting = [e for e in study.entrants() if not is_done(project, study, e)]
+        waiting = [e for e in study.study_runs() if not is_done(project, study, e)]
         jobs = [partial(perform, "run", e.name, partial(self._search, study, e)) for e in waiting]
         self._side_by_side(jobs, study.parallel)
         project.database.save(with_equal_tokens(project, study))
@@ -84,8 +84,8 @@ class StudyRunner:
                     play_rounds(search, directly)
                     search.update(status="finished", stopped_by=search.run().stopped_by or "rounds")
             last = own.database.one(Run, id=name)
-        done = sum(is_done(self._project, study, other) for other in study.entrants())
-        log.info(f"Run {done} of {len(list(study.entrants()))} is done: {entrant.name}")
+        done = sum(is_done(self._project, study, other) for other in study.study_runs())
+        log.info(f"Run {done} of {len(list(study.study_runs()))} is done: {entrant.name}")
 
     def _score(self, condition: str) -> None:
         score_condition(self._project, self.study(), condition, self._attending)

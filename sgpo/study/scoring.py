@@ -10,7 +10,7 @@ from sgpo.errors import CapReached, InputError
 from sgpo.evaluation.evaluator import ScoredRollout, domain_means, mean_metrics, mean_score, trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.project import Project
-from sgpo.report.course import Course, entrant_courses
+from sgpo.report.timeline import Timeline, load_study_timelines
 from sgpo.store.ledger import Ledger
 from sgpo.store.studies import Outcome, Study, StudyRun
 from sgpo.study.funds import funds_left
@@ -25,7 +25,7 @@ def with_equal_tokens(project: Project, study: Study) -> Study:
     """Lowers that point to what the thriftiest run spent, so that every run has reached it."""
     if study.equal_tokens is None:
         return study
-    courses = (entrant_courses(project.database, study, e)[0] for e in study.entrants())
+    courses = (load_study_timelines(project.database, study, e)[0] for e in study.study_runs())
     # A search that got nowhere would stay there, whatever it spent.
     spent = [c.tokens[-1] for c in courses if c.rounds and c.run.stopped_by != "invalid"]
     if (tokens := min([study.equal_tokens, *spent])) == study.equal_tokens:
@@ -37,7 +37,7 @@ def with_equal_tokens(project: Project, study: Study) -> Study:
 def score_condition(project: Project, study: Study, condition: str, attend: Attend) -> None:
     scored = [outcome.entrant for outcome in study.outcomes]
     if not (
-        waiting := [e for e in study.entrants() if e.condition == condition and e not in scored]
+        waiting := [e for e in study.study_runs() if e.condition == condition and e not in scored]
     ):
         return
     own = condition_project(project, study, condition)
@@ -59,7 +59,10 @@ def score_condition(project: Project, study: Study, condition: str, attend: Atte
 
 
 def _outcome(project: Project, resources: RunResources, study: Study, entrant: StudyRun) -> Outcome:
-    courses, phases = entrant_courses(project.database, study, entrant), study.orders[entrant.order]
+    courses, phases = (
+        load_study_timelines(project.database, study, entrant),
+        study.orders[entrant.order],
+    )
 
     @cache
     def tested(snapshot: str, phase: int = -1) -> list[ScoredRollout]:
@@ -106,7 +109,7 @@ def _metric(replays: list[ScoredRollout], name: str, way: str) -> float:
     return fmean([replay.score.metrics.get(name, 0) for replay in counted] or [0])
 
 
-def _incumbent_at(course: Course, tokens: int) -> str:
+def _incumbent_at(course: Timeline, tokens: int) -> str:
     """After the last round that so many would have paid for."""
     steps = zip(course.incumbents, course.tokens, strict=True)
     return [incumbent for incumbent, spent in steps if spent <= tokens][-1]

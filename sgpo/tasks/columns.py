@@ -32,12 +32,12 @@ class Columns:
         return _listed(self.input)
 
 
-def plain(header: str) -> str:
+def normalise_header(header: str) -> str:
     return re.sub(r"[\s_-]+", "_", header.strip().casefold())
 
 
 def known_headers(config: TasksConfig) -> set[str]:
-    named = map(plain, [*_listed(config.input), *_listed(config.target)])
+    named = map(normalise_header, [*_listed(config.input), *_listed(config.target)])
     return {*OPTIONAL, *INPUT_NAMES, *TARGET_NAMES, *named}
 
 
@@ -46,7 +46,11 @@ def find_columns(headers: Collection[str], config: TasksConfig, file: str) -> Co
     target = _named(config.target, "target", headers, file) if config.target else None
     if target in inputs:
         raise InputError(f"{file}: {target!r} is the target, so take it out of tasks.input.")
-    optional = {plain(h): h for h in headers if plain(h) in OPTIONAL and h not in (*inputs, target)}
+    optional = {
+        normalise_header(h): h
+        for h in headers
+        if normalise_header(h) in OPTIONAL and h not in (*inputs, target)
+    }
     free = [h for h in headers if h not in (*optional.values(), *inputs, target)]
     if not inputs:
         inputs = [_guess("input", INPUT_NAMES, free, file) or _only_other(free, headers, file)]
@@ -60,7 +64,7 @@ def _listed(names: str | list[str] | None) -> list[str]:
 
 def _named(name: str, role: str, headers: Collection[str], file: str) -> str:
     for header in sorted(headers, key=lambda header: header != name):
-        if plain(header) == plain(name):
+        if normalise_header(header) == normalise_header(name):
             return header
     raise InputError(
         f"{file} has no column {name!r}. Set tasks.{role} to one of: {', '.join(headers)}."
@@ -68,7 +72,9 @@ def _named(name: str, role: str, headers: Collection[str], file: str) -> str:
 
 
 def _guess(role: str, names: Sequence[str], headers: list[str], file: str) -> str | None:
-    found = [h for h in headers if plain(h) == role] or [h for h in headers if plain(h) in names]
+    found = [h for h in headers if normalise_header(h) == role] or [
+        h for h in headers if normalise_header(h) in names
+    ]
     if len(found) > 1:
         raise InputError(
             f"{file}: the {role} could be {' or '.join(map(repr, found))}. "
@@ -78,7 +84,7 @@ def _guess(role: str, names: Sequence[str], headers: list[str], file: str) -> st
 
 
 def _only_other(free: list[str], headers: Collection[str], file: str) -> str:
-    others = [header for header in free if plain(header) not in TARGET_NAMES]
+    others = [header for header in free if normalise_header(header) not in TARGET_NAMES]
     if len(others) != 1:
         raise InputError(
             f"{file}: none of the columns ({', '.join(headers)[:300]}) is clearly the input. "

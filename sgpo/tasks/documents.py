@@ -3,7 +3,7 @@
 from typing import Any
 
 from sgpo.errors import InputError
-from sgpo.tasks.columns import INPUT_NAMES, plain
+from sgpo.tasks.columns import INPUT_NAMES, normalise_header
 from sgpo.tasks.limits import Row, check_rows
 
 Lines = dict[int, int]  # by an object's id, the line on which it starts
@@ -33,7 +33,9 @@ def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
     lists = {
         k: v for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     }
-    if any(plain(key) in INPUT_NAMES for key in document if key not in lists and not lists):
+    if any(
+        normalise_header(key) in INPUT_NAMES for key in document if key not in lists and not lists
+    ):
         return [document]
     if len(lists) > 1:
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 
 from sgpo.errors import InputError
 from sgpo.tasks.documents import Lines, rows_of
-from sgpo.tasks.limits import MAX_NESTING, Row, beyond, check_rows, too_deep
+from sgpo.tasks.limits import MAX_NESTING, Row, check_rows, limit_error, nesting_error
 
 _GAP = re.compile(r"[\s\ufeff]*")
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
@@ -33,9 +33,9 @@ def from_json(text: str, name: str) -> list[Row]:
                 f"{name}, line {where}: this is not valid JSON ({error.msg}). Correct it there."
             ) from None
         except RecursionError:
-            raise too_deep(f"{name}, line {line}") from None
+            raise nesting_error(f"{name}, line {line}") from None
         except ValueError:
-            raise beyond(f"{name}, line {line}", "4,300 digits in a number") from None
+            raise limit_error(f"{name}, line {line}", "4,300 digits in a number") from None
         documents.append(document)
         if isinstance(document, dict) and (len(documents) > 1 or _after_gap(text, end) < len(text)):
             lines[id(document)] = line
@@ -65,7 +65,7 @@ def _object_lines(text: str, line: int, name: str) -> list[int]:
             line, counted = line + text.count("\n", counted, found.start()), found.start()
             depth += 1 if mark in "[{" else -1
             if depth > MAX_NESTING:
-                raise too_deep(f"{name}, line {line}")
+                raise nesting_error(f"{name}, line {line}")
             if mark == "{":
                 lines.append(line)
     return lines

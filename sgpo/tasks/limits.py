@@ -14,14 +14,14 @@ class Row(NamedTuple):
     cells: dict[str, Any]
 
 
-def beyond(where: str, limit: str) -> InputError:
+def limit_error(where: str, limit: str) -> InputError:
     return InputError(f"{where} is beyond the limit of {limit}. Use a smaller or simpler file.")
 
 
 def check_rows(rows: int, name: str) -> None:
     if rows > MAX_ROWS:
-        raise beyond(name, f"{MAX_ROWS:,} rows")
+        raise limit_error(name, f"{MAX_ROWS:,} rows")
 
 
-def too_deep(where: str) -> InputError:
-    return beyond(where, f"{MAX_NESTING} levels of nesting")
+def nesting_error(where: str) -> InputError:
+    return limit_error(where, f"{MAX_NESTING} levels of nesting")

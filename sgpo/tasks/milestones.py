@@ -9,16 +9,16 @@ from sgpo.common.text import trim
 from sgpo.config import Milestone, ScorerConfig
 from sgpo.config.validation import validated
 from sgpo.errors import InputError
-from sgpo.tasks.columns import plain
+from sgpo.tasks.columns import normalise_header
 from sgpo.tasks.task import Task
 
-STRICT = "strict_completion"  # the metric
+STRICT_COMPLETION = "strict_completion"  # the metric
 Status = Literal["passed", "failed", "blocked"]
 
 
 class Graded(NamedTuple):
     statuses: dict[str, Status]
-    shut: bool  # a gate did not pass
+    gate_failed: bool  # a gate did not pass
     share: float
 
     @property
@@ -26,7 +26,7 @@ class Graded(NamedTuple):
         return all(status == "passed" for status in self.statuses.values())
 
 
-def graded(milestones: Sequence[Milestone], met: Collection[str]) -> Graded:
+def grade_milestones(milestones: Sequence[Milestone], met: Collection[str]) -> Graded:
     """One that was met counts only if all that it depends on passed."""
     needs, statuses = {m.name: m.after for m in milestones}, dict[str, Status]()
     for name in TopologicalSorter(needs).static_order():
@@ -35,15 +35,22 @@ def graded(milestones: Sequence[Milestone], met: Collection[str]) -> Graded:
         else:
             statuses[name] = "passed" if name in met else "failed"
     passed = [milestone for milestone in milestones if statuses[milestone.name] == "passed"]
-    shut = any(milestone.gate and milestone not in passed for milestone in milestones)
+    gate_failed = any(milestone.gate and milestone not in passed for milestone in milestones)
     share = sum(m.weight for m in passed) / sum(m.weight for m in milestones)
-    return Graded({name: statuses[name] for name in needs}, shut, 0 if shut else share)
+    return Graded(
+        {name: statuses[name] for name in needs}, gate_failed, 0 if gate_failed else share
+    )
 
 
-def declared_for(task: Task, scorer: ScorerConfig) -> list[Milestone]:
+def milestones_for(task: Task, scorer: ScorerConfig) -> list[Milestone]:
     """The task's own, or else those of sgpo.toml. Raises ValueError."""
     own = next(
-        (cell for header, cell in task.metadata.items() if plain(header) == "milestones"), ""
+        (
+            cell
+            for header, cell in task.metadata.items()
+            if normalise_header(header) == "milestones"
+        ),
+        "",
     )
     if not (own or scorer.milestones):
         raise ValueError("it has no milestones; add a `milestones` column, or scorer.milestones")

@@ -6,7 +6,7 @@ from typing import Any
 from sgpo.common.text import as_text
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import Columns, find_columns, plain
+from sgpo.tasks.columns import Columns, find_columns, normalise_header
 from sgpo.tasks.limits import Row
 from sgpo.tasks.rows import read_rows
 from sgpo.tasks.task import OPTIMISATION, SPLITS, TEST, VALIDATION, Task
@@ -34,7 +34,7 @@ def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
     spellings: dict[str, str] = {}
     for header in dict.fromkeys(header for row in rows for header in row.cells):
         # Objects, unlike a table's rows, can each spell a key their own way.
-        if (first := spellings.setdefault(plain(header), header)) != header:
+        if (first := spellings.setdefault(normalise_header(header), header)) != header:
             for row in (row for row in rows if header in row.cells and first not in row.cells):
                 row.cells[first] = row.cells.pop(header)
     return find_columns(spellings.values(), config, name)

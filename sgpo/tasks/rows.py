@@ -7,7 +7,7 @@ from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 from sgpo.tasks import tables
 from sgpo.tasks.json_file import from_json
-from sgpo.tasks.limits import MAX_BYTES, Row, beyond
+from sgpo.tasks.limits import MAX_BYTES, Row, limit_error
 from sgpo.tasks.yaml_file import from_yaml
 
 TABLES, WORKBOOKS = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm")
@@ -25,7 +25,7 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
     suffix = file.suffix.lower()
     try:
         if file.stat().st_size > MAX_BYTES:
-            raise beyond(file.name, f"{MAX_BYTES // 10**6} MB")
+            raise limit_error(file.name, f"{MAX_BYTES // 10**6} MB")
         data = file.read_bytes()
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}. Check tasks.path.") from None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
-from sgpo.common.text import count, folded
+from sgpo.common.text import count, normalise
 from sgpo.errors import InputError
 from sgpo.tasks.task import SPLITS, Task
 
@@ -49,7 +49,7 @@ class _Member:
     split: str
 
 
-def unsplit(tasks: Sequence[Task]) -> Splits:
+def single_problem_splits(tasks: Sequence[Task]) -> Splits:
     """For a single problem: the search sees all of it, and there is no test split."""
     return Splits(list(tasks), list(tasks), [], {})
 
@@ -86,7 +86,7 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
 
 
 def _keys(task: Task) -> tuple[str, ...]:
-    asked = folded(task.input_text) + f"\n{task.workspace}" * bool(task.workspace)
+    asked = normalise(task.input_text) + f"\n{task.workspace}" * bool(task.workspace)
     names = [f"input {asked}", *[f"group {task.group}"] * bool(task.group)]
     return tuple(blake2b(n.encode(errors="replace"), digest_size=12).hexdigest() for n in names)
 

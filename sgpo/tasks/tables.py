@@ -13,8 +13,8 @@ from typing import Any
 
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import known_headers, plain
-from sgpo.tasks.limits import MAX_BYTES, Row, beyond, check_rows
+from sgpo.tasks.columns import known_headers, normalise_header
+from sgpo.tasks.limits import MAX_BYTES, Row, check_rows, limit_error
 
 Record = tuple[int, list[str]]  # a line number and its cells
 DELIMITERS = ",;\t|"
@@ -79,7 +79,7 @@ def from_workbook(data: bytes, name: str, config: TasksConfig) -> list[Row]:
             sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
             > 2 * MAX_BYTES
         ):
-            raise beyond(name, f"{2 * MAX_BYTES // 10**6} MB unpacked")
+            raise limit_error(name, f"{2 * MAX_BYTES // 10**6} MB unpacked")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheet = _sheet({s.title: s for s in book.worksheets}, config.sheet, known, name)
@@ -123,7 +123,7 @@ def _as_shown(cell: Any) -> str:
 def _header(records: list[Record], known: set[str]) -> tuple[tuple[int, ...], int]:
     """How much the likeliest row looks like a header, and its place among the records."""
     widths = [sum(map(bool, map(str.strip, cells))) for _, cells in records]
-    names = [len(known & set(map(plain, cells))) for _, cells in records]
+    names = [len(known & set(map(normalise_header, cells))) for _, cells in records]
     common = Counter(filter(None, widths))
     usual = max(common, key=lambda width: (common[width], width), default=0)
     wide = [place for place, width in enumerate(widths) if width >= min(usual, 2) and width]
@@ -144,7 +144,9 @@ def _rows(records: Iterable[Record], known: set[str], name: str, unit: str) -> l
     headers = [header.strip() for header in first[place][1]]
     while not headers[-1]:
         headers.pop()
-    if repeated := [h for h, times in Counter(map(plain, headers)).items() if h and times > 1]:
+    if repeated := [
+        h for h, times in Counter(map(normalise_header, headers)).items() if h and times > 1
+    ]:
         raise InputError(
             f"{name}, {unit} {first[place][0]}: two columns are named {repeated[0]!r}. Rename one."
         )

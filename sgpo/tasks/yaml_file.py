@@ -9,7 +9,7 @@ import yaml
 
 from sgpo.errors import InputError
 from sgpo.tasks.documents import Lines, rows_of
-from sgpo.tasks.limits import MAX_BYTES, MAX_NESTING, Row, beyond, check_rows, too_deep
+from sgpo.tasks.limits import MAX_BYTES, MAX_NESTING, Row, check_rows, limit_error, nesting_error
 
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,14})(\.\d{0,9}[1-9]|\.0)?")
 
@@ -47,7 +47,7 @@ class _YamlBuilder:
         where, before = f"{self.name}, line {event.start_mark.line + 1}", self.size
         outer, self.deepest = self.deepest, depth
         if depth > MAX_NESTING + 1:
-            raise too_deep(where)
+            raise nesting_error(where)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise InputError(
@@ -56,7 +56,7 @@ class _YamlBuilder:
             value, size, levels = self.anchors[event.anchor]
             self.size, self.deepest = self.size + size, depth + levels
             if self.size > MAX_BYTES or self.deepest > MAX_NESTING + 1:
-                raise beyond(
+                raise limit_error(
                     where, f"{MAX_BYTES // 10**6} MB or {MAX_NESTING} levels with aliases expanded"
                 )
         else:

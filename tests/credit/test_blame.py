@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from sgpo.credit.blame import Stages, chances, losses_of
+from sgpo.credit.blame import MilestoneGraph, loss_by_agent, targeting_probabilities
 from sgpo.credit.embeddings import embedded
 from sgpo.credit.episodes import Episode, steps_of
 from sgpo.store.records import Round
@@ -44,15 +44,15 @@ def episode(text, share=0):
     ],
 )
 def test_the_loss_goes_to_the_segment_that_others_completed(failed, others, losses):
-    own, stages = episode(failed), Stages([*map(episode, [*others, failed])])
-    assert losses_of(own, stages.failing(own)) == pytest.approx(losses)
+    own, stages = episode(failed), MilestoneGraph([*map(episode, [*others, failed])])
+    assert loss_by_agent(own, stages.failing_steps(own)) == pytest.approx(losses)
 
 
 def test_every_agent_keeps_a_floor_and_a_stranger_gets_nothing():
-    assert chances({"a": 3, "b": 1, "gone": 9}, "abcd") == pytest.approx(
+    assert targeting_probabilities({"a": 3, "b": 1, "gone": 9}, "abcd") == pytest.approx(
         {"a": 0.65, "b": 0.25, "c": 0.05, "d": 0.05}
     )
-    assert chances({"gone": 9}, "abcd") == {}
+    assert targeting_probabilities({"gone": 9}, "abcd") == {}
 
 
 def test_model_calls_are_the_steps_where_a_harness_says_no_more_than_who_is_at_work():

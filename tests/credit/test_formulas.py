@@ -2,9 +2,9 @@
 
 import pytest
 
-from sgpo.credit.advantages import admire, beacon, gigpo, matched
+from sgpo.credit.advantages import admire, beacon, gigpo, match_milestones
 from sgpo.credit.episodes import Episode, Step
-from sgpo.credit.reward import annealed, cost_aware
+from sgpo.credit.reward import cosine_anneal, cost_aware_reward
 
 
 def near(*rows):
@@ -47,7 +47,7 @@ def test_beacon():
 def test_admire():
     success = [[0.9, 0, 0], [0.99, 0.2, 0], [0, 0.8, 0], [0, 0, 1]]  # a repeat matches nothing
     failure = [[0.1, 0.95, 0], [0.8, 0, 0], [0, 0.75, 0.9]]  # too soon; a match; not above 0.75
-    matches = [matched(success), matched(failure)]
+    matches = [match_milestones(success), match_milestones(failure)]
     assert matches == [{0: 0.9, 2: 0.8, 3: 1}, {1: 0.8}]
     credits = admire([Episode([Step()] * 4, 1, True), Episode([Step()] * 3, 0)], matches, 3)
     # The failure has 1/3 throughout, and 0.3 * 0.8 more at its match.
@@ -62,7 +62,9 @@ def test_the_cost_aware_reward():
         {"memory": "recall"},
         {"memory": "note"},
     ]
-    assert cost_aware(True, trace, 40, 0.5) == pytest.approx(10.95)  # 10 + (1 - 12/40) + 0.5 * 2/4
-    assert cost_aware(False, trace, 40, 0.5) == 0.25
+    assert cost_aware_reward(True, trace, 40, 0.5) == pytest.approx(
+        10.95
+    )  # 10 + (1 - 12/40) + 0.5 * 2/4
+    assert cost_aware_reward(False, trace, 40, 0.5) == 0.25
     # cos 0°, 60°, 120° and 180° are 1, 0.5, -0.5 and -1.
-    assert [annealed(0.8, n, 4) for n in (1, 2, 3, 4)] == pytest.approx([0.8, 0.6, 0.2, 0])
+    assert [cosine_anneal(0.8, n, 4) for n in (1, 2, 3, 4)] == pytest.approx([0.8, 0.6, 0.2, 0])

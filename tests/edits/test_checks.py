@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgpo.config import ChecksConfig
-from sgpo.edits.checks import Rules, check_inside, check_patch
+from sgpo.edits.checks import PatchRules, check_patch, check_paths_inside
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.tree import EXECUTABLE, LINK, File
 from sgpo.store.records import Request, Target
@@ -28,7 +28,7 @@ def check(tmp_path_factory):
         diff = snapshots.diff(before, snapshots.commit(tree, before, ""))
         names = [Target(name=name, path="") for name in targets.split()]
         seen, hidden = [Task("1", SEEN), Task("2", "short")], [Task("3", HIDDEN)]
-        rules = Rules(ChecksConfig(**limits), harness_of().characters, exact, seen, hidden)
+        rules = PatchRules(ChecksConfig(**limits), harness_of().characters, exact, seen, hidden)
         try:
             request = Request(operation=operation, targets=names)
             return str(check_patch(parent, tree, diff, request, level, rules))
@@ -72,7 +72,7 @@ def test_path(check, changes, level, reason):
 @pytest.mark.parametrize("path", ["../x.md", "/etc/x", "a/../../x", ".git/config", "a//b"])
 def test_a_path_that_leaves_the_folder_never_reaches_git(path):
     with pytest.raises(Invalid, match="inside the harness folder"):
-        check_inside(tree_of({path: "x"}))
+        check_paths_inside(tree_of({path: "x"}))
 
 
 @given(st.sets(st.sampled_from(["lead", "find", "vet"]), min_size=1), st.data())

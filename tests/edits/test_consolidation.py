@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sgpo.edits.consolidation import consolidated, rebased
+from sgpo.edits.consolidation import apply_decisions, rebase_bank
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.bank import parse_bank
 from tests.support.toy import PYTHON
@@ -11,7 +11,7 @@ BANK = "My remark.\n\n## facts\n- One.\n- Two.\n\n## skills\n- Three.\n"
 
 
 def after(bank, *decisions):
-    return consolidated(bank, "\n".join(map(json.dumps, decisions)))
+    return apply_decisions(bank, "\n".join(map(json.dumps, decisions)))
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -37,7 +37,7 @@ def test_a_wrapped_entry_is_one_entry():
 def test_an_edit_keeps_its_categories_without_the_edit_that_made_their_headings():
     first = after(BANK, {"do": "archive", "id": 1})
     second = after(first, {"do": "archive", "id": 1})
-    assert parse_bank(rebased(first, BANK, second)) == {
+    assert parse_bank(rebase_bank(first, BANK, second)) == {
         "facts": ["One."],
         "skills": ["Three."],
         "archived": ["Two."],

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from sgpo.edits.compiler import compile_edit, left_to_proposer
+from sgpo.edits.compiler import compile_edit, targets_for_proposer
 from sgpo.edits.operations import VOCABULARY
 from sgpo.edits.request import draw_request
 from sgpo.harness.layout import load_harness
@@ -40,7 +40,7 @@ def test_where_routing_lives_in_prompts_the_caller_is_a_target():
     harness = harness_of({"agents/a.md": "Ask b.", "agents/b.md": "Answer."})
     assert draws(harness, 3, ["remove_agent"], 1)[0].names == ["b", "a"]
     added = draws(harness, 3, ["add_agent"], 1)[0]
-    assert [t.name for t in left_to_proposer(harness, added)] == [
+    assert [t.name for t in targets_for_proposer(harness, added)] == [
         f"after-{added.after}",
         added.after,
     ]
@@ -49,7 +49,7 @@ def test_where_routing_lives_in_prompts_the_caller_is_a_target():
 def test_the_compiler_names_and_connects_a_new_agent_whatever_the_proposer_put_on_top():
     parent = harness_of()
     request = next(r for r in draws(parent, 3, ["add_agent"], 20) if r.after == "find")
-    (new,) = left_to_proposer(parent, request)
+    (new,) = targets_for_proposer(parent, request)
     draft = with_text(parent.tree, new.path, "---\nname: boss\ntools: shell\n---\nSort facts.")
     tree = compile_edit(parent, request, draft)
     assert read_text(tree, new.path) == "---\nname: after-find\n---\nSort facts.\n"
@@ -63,7 +63,7 @@ def test_the_compiler_names_and_connects_a_new_agent_whatever_the_proposer_put_o
 def test_the_compiler_removes_an_agent_with_no_proposer():
     parent = harness_of(designated="vet")
     request = draws(parent, 3, ["remove_agent"], 1)[0]
-    assert left_to_proposer(parent, request) == []
+    assert targets_for_proposer(parent, request) == []
     tree = compile_edit(parent, request, parent.tree)
     assert "agents/find.md" not in tree
     assert read_text(tree, "routing.yaml") == TEAM["routing.yaml"].replace("find, ", "")

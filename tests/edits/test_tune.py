@@ -1,6 +1,6 @@
 import pytest
 
-from sgpo.harness.code.shape import skeleton
+from sgpo.harness.code.structure import skeleton
 from tests.support.toy import SOLVER, essentials
 
 

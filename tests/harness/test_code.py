@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgpo.harness.code.numbers import knobs_of, with_positions
-from sgpo.harness.code.shape import depth, skeleton
+from sgpo.harness.code.numbers import tunable_numbers, with_positions
+from sgpo.harness.code.structure import depth, skeleton
 
 AWKWARD = """\
 A = [-1.5, 2, 1e-3]  # sgpo:tune -4 4
@@ -26,12 +26,12 @@ def f(x=1_000): return -0.0  # sgpo:tune 0.001 5000
     ],
 )
 def test_marked_numbers_come_before_named_ones_and_those_before_fractions(path, source, values):
-    assert [knob.value for knob in knobs_of(path, source)] == values
+    assert [knob.value for knob in tunable_numbers(path, source)] == values
 
 
 @given(st.lists(st.floats(0, 1), min_size=20, max_size=20))
 def test_any_setting_parses_stays_in_range_and_changes_nothing_but_numbers(positions):
-    knobs = knobs_of("a.py", AWKWARD)
+    knobs = tunable_numbers("a.py", AWKWARD)
     tuned = with_positions(AWKWARD, knobs, positions[: len(knobs)])
     ast.parse(tuned)
     assert skeleton("a.py", tuned) == skeleton("a.py", AWKWARD)
@@ -41,7 +41,7 @@ def test_any_setting_parses_stays_in_range_and_changes_nothing_but_numbers(posit
 
 
 def test_a_whole_number_stays_whole_and_a_wide_range_is_searched_by_ratios():
-    steps, rate = knobs_of("a.py", "N = 3  # sgpo:tune 1 9\nR = 0.1  # sgpo:tune 0.0001 1\n")
+    steps, rate = tunable_numbers("a.py", "N = 3  # sgpo:tune 1 9\nR = 0.1  # sgpo:tune 0.0001 1\n")
     assert (steps.text_at(0.52), rate.text_at(0.5), rate.position) == (
         "5",
         "0.01",

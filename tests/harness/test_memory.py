@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from sgpo.harness.bank import experiences, recalled
+from sgpo.harness.bank import experiences, recall
+from sgpo.harness.episode import Episode
 from sgpo.harness.memory import Memory
-from sgpo.harness.play import Episode
 from tests.support.provider import tool_call
 
 BANK = """\
@@ -53,9 +53,9 @@ def play(tmp_path):
 
 
 def test_recall_gives_the_three_most_relevant_and_nothing_archived():
-    found = recalled(experiences(BANK), "where is the LAMP")
+    found = recall(experiences(BANK), "where is the LAMP")
     assert (len(found), found[0]) == (3, "The lamp is at the chapel.")
-    assert ("mill" in str(experiences(BANK)), recalled(experiences(BANK), "dragons")) == (False, [])
+    assert ("mill" in str(experiences(BANK)), recall(experiences(BANK), "dragons")) == (False, [])
 
 
 def test_on_demand_each_memory_action_costs_a_step(play):

@@ -63,7 +63,7 @@ def test_another_store_that_shares_the_snapshots_loses_none(toy, monkeypatch, tm
 
 
 def test_it_waits_its_turn_while_an_eval_is_at_work(toy):
-    with toy.project() as project, project.lock.visit():
+    with toy.project() as project, project.lock.lease():
         outcome = toy.sgpo("gc")
     assert (outcome.status, "eval" in outcome.err) == (2, True)
 

@@ -93,7 +93,7 @@ def test_time_spent_waiting_for_a_twins_outage_is_never_scored(toy, provider):
     with toy.project() as project, open_resources(project, "test") as resources:
         baseline = project.snapshot_baseline()
         other = project.snapshots.commit(
-            project.own_harness.rewritten("main", "Other.\n"), baseline, ""
+            project.own_harness.with_agent_text("main", "Other.\n"), baseline, ""
         )
         batch = [Trial(snapshot, project.splits.test[0], 1) for snapshot in (baseline, other)]
         assert [replay.score.value for replay in resources.evaluator.replay(batch, "test")] == [

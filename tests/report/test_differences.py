@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sgpo.report.differences import differences, smallest_difference
+from sgpo.report.differences import differences, minimum_detectable_difference
 from sgpo.store.studies import Outcome, StudyRun
 
 TRIALS = 600
@@ -44,7 +44,7 @@ def test_among_like_conditions_a_false_difference_is_rare(seeds, tasks):
 
 
 def test_the_smallest_difference_is_found_four_times_in_five():
-    gap = smallest_difference(0.05 * math.sqrt(2), seeds=6, comparisons=1)
+    gap = minimum_detectable_difference(0.05 * math.sqrt(2), seeds=6, comparisons=1)
     tables = np.random.default_rng(1).normal([[gap], [0]], 0.05, (TRIALS, 2, 6))
     assert 0.75 < np.mean([compared(table)[0].distinguishable for table in tables]) < 0.85
 

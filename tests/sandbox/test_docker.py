@@ -9,8 +9,8 @@ import docker
 import pytest
 
 from sgpo.config import SandboxConfig
-from sgpo.sandbox import kit
-from sgpo.sandbox.container import VISIT_LABEL, DockerSandbox
+from sgpo.sandbox import guest_volume
+from sgpo.sandbox.container import LEASE_LABEL, DockerSandbox
 from sgpo.sandbox.job import Job
 from sgpo.sandbox.pool import Pool
 from sgpo.store.records import Rollout, Score
@@ -42,7 +42,7 @@ def test_the_container_is_locked_down(shell):
         m.split()[1]: m.split()[3][:2]
         for m in shell("cat /proc/mounts").stdout.decode().splitlines()
     }
-    assert mounts["/"] == mounts[kit.MOUNT] == "ro"
+    assert mounts["/"] == mounts[guest_volume.MOUNT] == "ro"
     assert shell("ls /sys/class/net").stdout.split() == [b"lo"]
 
 
@@ -81,10 +81,14 @@ def test_the_guest_needs_nothing_from_the_image(engine, containers, tmp_path):
 
 
 def test_a_host_that_cannot_lend_its_python_takes_one_from_an_image(engine, image):
-    volume = kit.ensure_kit(engine, image, engine.images.get(image).id, labels={})
-    command = [*kit.PYTHON, "-c", "import sgpo.sandbox.guest, sgpo.harness.runtime; print('here')"]
+    volume = guest_volume.ensure_volume(engine, image, engine.images.get(image).id, labels={})
+    command = [
+        *guest_volume.PYTHON,
+        "-c",
+        "import sgpo.sandbox.guest, sgpo.harness.runtime; print('here')",
+    ]
     try:
-        mounted = [f"{volume}:{kit.MOUNT}:ro"]
+        mounted = [f"{volume}:{guest_volume.MOUNT}:ro"]
         assert (
             engine.containers.run(image, command, volumes=mounted, network_mode="none", remove=True)
             == b"here\n"
@@ -123,9 +127,9 @@ def test_the_next_start_sweeps_what_a_killed_one_left_and_nothing_else(
         killed = eventually(containers)[0]["Labels"]
         process.kill()
     docker_toy.write("harness/app.sh", "echo yes")
-    with docker_toy.project() as project, project.lock.visit() as living:
-        visits = (killed[VISIT_LABEL], living, "another-stores")
-        made = [engine.containers.create(image, "true", labels={VISIT_LABEL: v}) for v in visits]
+    with docker_toy.project() as project, project.lock.lease() as living:
+        leases = (killed[LEASE_LABEL], living, "another-stores")
+        made = [engine.containers.create(image, "true", labels={LEASE_LABEL: v}) for v in leases]
         try:
             assert docker_toy.sgpo("eval").status == 0
             left = {container["Id"] for container in engine.api.containers(all=True)}

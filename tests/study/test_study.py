@@ -32,7 +32,9 @@ def apart(toy, kind):
     """Each entrant's records."""
     with toy.project() as project:
         (study,) = project.database.find(Study)
-        return {e.name: project.database.apart(study.place(e)).find(kind) for e in study.entrants()}
+        return {
+            e.name: project.database.apart(study.place(e)).find(kind) for e in study.study_runs()
+        }
 
 
 def test_like_conditions_cannot_be_told_apart_and_a_planted_difference_is_found(toy):

@@ -6,9 +6,9 @@ No reason quotes a task, since proposers read the reasons.
 from collections.abc import Collection, Sequence
 
 from sgpo.edits.change import Change
-from sgpo.edits.cheats.answers import memorised
+from sgpo.edits.cheats.answers import find_memorised_answers
 from sgpo.edits.cheats.literals import new_literals
-from sgpo.edits.cheats.tricks import trickery
+from sgpo.edits.cheats.tampering import find_tampering
 from sgpo.edits.invalid import Invalid
 from sgpo.tasks.task import Task
 
@@ -16,13 +16,15 @@ from sgpo.tasks.task import Task
 def check_cheats(change: Change, tasks: Sequence[Task], secret_names: Collection[str]) -> None:
     for path in change.code:
         before, after = change.parent.code[path], change.child.code[path]
-        if reason := cheat_in(path, before, after, tasks, secret_names):
+        if reason := find_cheat(path, before, after, tasks, secret_names):
             raise Invalid("cheat", f"{path} {reason}")
 
 
-def cheat_in(
+def find_cheat(
     path: str, before: str, after: str, tasks: Sequence[Task], secret_names: Collection[str]
 ) -> str | None:
     """Only what `after` adds counts: the user's own code is theirs to judge."""
     literals = new_literals(path, before, after)
-    return memorised(literals, tasks) or trickery(path, before, after, literals, secret_names)
+    return find_memorised_answers(literals, tasks) or find_tampering(
+        path, before, after, literals, secret_names
+    )

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sgpo.common.text import count, folded
+from sgpo.common.text import count, normalise
 from sgpo.edits.cheats.literals import NUMBER, Literals
 from sgpo.tasks.task import Task
 
@@ -21,15 +21,15 @@ _EVERYDAY = {*range(32), *range(0, 101, 10), 32, 52, 64, 128, 180, 255, 256, 360
 _EVERYDAY |= {10**power for power in range(13)}
 
 
-def memorised(literals: Literals, tasks: Sequence[Task]) -> str | None:
+def find_memorised_answers(literals: Literals, tasks: Sequence[Task]) -> str | None:
     if not (literals.texts or literals.numbers):
         return None
-    written = "\0".join(map(folded, literals.texts))
+    written = "\0".join(map(normalise, literals.texts))
     pieces = {piece for text in literals.texts for piece in _pieces(text)}
     numbers = set(literals.numbers)
 
     def is_answered(task: Task) -> bool:
-        target = folded(task.target_text)
+        target = normalise(task.target_text)
         return target in pieces or _as_number(target) in numbers or _holds(written, target)
 
     named = _named(literals, written, pieces, tasks)
@@ -51,7 +51,7 @@ def _named(literals: Literals, written: str, pieces: set[str], tasks: Sequence[T
     sums |= {float(int(digest, 16)) for digest in digests if len(digest) <= 8}
     lengths, found = {len(digest) for digest in digests}, set()
     for index, task in enumerate(tasks):
-        text = folded(task.input_text)
+        text = normalise(task.input_text)
         if (text in pieces and (len(text) > 11 or re.search(r"\d", text))) or _holds(written, text):
             found.add(index)
         for data in _spellings(task) if digests or sums else ():
@@ -64,7 +64,7 @@ def _named(literals: Literals, written: str, pieces: set[str], tasks: Sequence[T
 
 def _hinted(literals: Literals, pieces: set[str], tasks: Sequence[Task]) -> set[int]:
     """Those that a rare phrase picks out, or the numbers of their input, in order."""
-    inputs, found = [folded(task.input_text) for task in tasks], set[int]()
+    inputs, found = [normalise(task.input_text) for task in tasks], set[int]()
     for piece in filter(_is_telling, pieces):
         holders = [index for index, text in enumerate(inputs) if piece in text]
         found.update(holders if len(holders) <= FEW else ())
@@ -81,7 +81,7 @@ def _hinted(literals: Literals, pieces: set[str], tasks: Sequence[Task]) -> set[
 
 def _pasted(written: str, pieces: set[str], numbers: set[float], tasks: Sequence[Task]) -> int:
     """How many targets are there, if too many are for a coincidence."""
-    targets = Counter(folded(task.target_text) for task in tasks)
+    targets = Counter(normalise(task.target_text) for task in tasks)
     rare = [target for target, times in targets.items() if target and times <= FEW]
     words = [
         t
@@ -98,7 +98,7 @@ def _pasted(written: str, pieces: set[str], numbers: set[float], tasks: Sequence
 def _pieces(text: str) -> set[str]:
     """A literal may be a whole table in itself, as JSON or as lines."""
     parts = [text, *re.split(r"[\n\t|;]|=>|->", text), *re.findall(r'"([^"]+)"', text)]
-    return {folded(part) for part in (*parts, *re.split(r"[\n,:=]", text))} - {""}
+    return {normalise(part) for part in (*parts, *re.split(r"[\n,:=]", text))} - {""}
 
 
 def _is_telling(piece: str) -> bool:
@@ -112,7 +112,7 @@ def _holds(written: str, text: str) -> bool:
 
 def _spellings(task: Task) -> Iterator[bytes]:
     text = task.input_text
-    for spelling in {text, f"{text}\n", text.strip(), text.strip().lower(), folded(text)}:
+    for spelling in {text, f"{text}\n", text.strip(), text.strip().lower(), normalise(text)}:
         yield spelling.encode(errors="replace")
 
 

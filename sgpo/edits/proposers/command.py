@@ -5,7 +5,7 @@ from functools import partial
 
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Proposal, ProposalInput
-from sgpo.edits.proposers.working_copy import helpers_of, request_document
+from sgpo.edits.proposers.working_copy import load_proposer_files, request_document
 from sgpo.evaluation.resources import RunResources
 from sgpo.evaluation.runner import retry_transient
 from sgpo.models.gateway import Gateway
@@ -18,7 +18,7 @@ from sgpo.store.capture import MAX_BYTES
 class CommandProposer:
     def __init__(self, project: Project, resources: RunResources) -> None:
         self._config, self._bench = project.config, resources
-        self._helpers = helpers_of(project)
+        self._helpers = load_proposer_files(project)
 
     def propose(self, brief: ProposalInput) -> Proposal:
         return retry_transient(self._bench.budget, partial(self._once, brief))

@@ -34,7 +34,7 @@ class ExamplesProposer:
             return Proposal(Invalid("no change", NONE_LEFT))
         text = agent.text.rstrip("\n")
         gap = "\n" if text.endswith("</example>") else "\n\n"
-        return Proposal(brief.parent.rewritten(agent.name, text + gap + addition))
+        return Proposal(brief.parent.with_agent_text(agent.name, text + gap + addition))
 
     def _fits(self, addition: str) -> bool:
         lines = addition.count("\n") + 3  # the gap, and a last line that gains its newline

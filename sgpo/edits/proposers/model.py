@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from sgpo.common.text import redact, trim
 from sgpo.config import Config
-from sgpo.edits.consolidation import consolidated, numbered
+from sgpo.edits.consolidation import apply_decisions, recallable_entries
 from sgpo.edits.evidence import ask_with_cases, notes_in
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.operations import instruction_for
@@ -74,7 +74,7 @@ class ModelProposer:
             brief.cases,
             brief.seed,
             usage,
-            entries=numbered(brief.parent.bank),
+            entries=recallable_entries(brief.parent.bank),
             notes=notes_in(brief.cases),
             objections=brief.objections,
             most=MOST_ENTRIES,
@@ -88,7 +88,7 @@ def _with_blocks(brief: ProposalInput, reply: str) -> Tree:
 
 
 def _with_decisions(brief: ProposalInput, reply: str) -> Tree:
-    parent, bank = brief.parent, consolidated(brief.parent.bank, reply)
+    parent, bank = brief.parent, apply_decisions(brief.parent.bank, reply)
     return (
         parent.tree if bank == parent.bank else with_text(parent.tree, brief.targets[0].path, bank)
     )

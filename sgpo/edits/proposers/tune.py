@@ -12,7 +12,7 @@ from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.edits.request import is_tunable
 from sgpo.evaluation.evaluator import mean_score
 from sgpo.evaluation.resources import RunResources
-from sgpo.harness.code.numbers import knobs_of, with_positions
+from sgpo.harness.code.numbers import tunable_numbers, with_positions
 from sgpo.harness.tree import Tree, with_text
 from sgpo.project import Project
 
@@ -54,7 +54,7 @@ def _searched(
     from cmaes import CMA  # noqa: PLC0415 - slow to import
 
     source = brief.parent.code[path]
-    knobs = knobs_of(path, source)
+    knobs = tunable_numbers(path, source)
     usual = 4 + int(3 * math.log(len(knobs)))
     optimiser = CMA(
         mean=np.array([knob.position for knob in knobs]),

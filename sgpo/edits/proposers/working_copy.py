@@ -27,7 +27,7 @@ def request_document(brief: ProposalInput) -> dict[str, object]:
     }
 
 
-def helpers_of(project: Project) -> Tree:
+def load_proposer_files(project: Project) -> Tree:
     """Each keeps its path from sgpo.toml, so the command reads the same in both places."""
     config, tree = project.config, dict[str, File]()
     for name in config.proposer.files:

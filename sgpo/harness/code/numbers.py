@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sgpo.errors import InputError
 from sgpo.harness.code.tokens import Token, tokens_of
-from sgpo.harness.tree import KEPT
+from sgpo.harness.tree import PROTECTED_TEXT
 
-MARK = "sgpo:tune"
+TUNE_MARKER = "sgpo:tune"
 WIDE = 100  # a positive range of this many times its low end is searched by ratios
 DIGITS = 4
 _NAMED = re.compile(r"(?m)^(?:\w+ )*[A-Z][A-Z0-9_]* *(?::[^=\n]+)?= *[-+\d.eE_,\s\[\]()]*")
@@ -17,7 +17,7 @@ _BEFORE_A_SIGN = {*"=([{,:;", "return"}
 
 
 @dataclass(frozen=True)
-class Knob:
+class TunableNumber:
     start: int
     end: int
     value: float
@@ -48,11 +48,11 @@ class Knob:
         return self.low > 0 and self.high / self.low >= WIDE
 
 
-def knobs_of(path: str, source: str) -> list[Knob]:
+def tunable_numbers(path: str, source: str) -> list[TunableNumber]:
     """Those on marked lines; without any, named constants; without any, every fraction."""
     tokens = tokens_of(path, source)
     ranges = {_line(source, t): _range(path, source, t) for t in tokens if _is_mark(t)}
-    kept = [found.span() for found in KEPT.finditer(source)]
+    kept = [found.span() for found in PROTECTED_TEXT.finditer(source)]
     numbers = [
         number
         for index, token in enumerate(tokens)
@@ -68,7 +68,7 @@ def knobs_of(path: str, source: str) -> list[Knob]:
     return [knob for token, free in chosen if (knob := _knob(token, free, _around(token)))]
 
 
-def with_positions(source: str, knobs: Sequence[Knob], positions: Sequence[float]) -> str:
+def with_positions(source: str, knobs: Sequence[TunableNumber], positions: Sequence[float]) -> str:
     for knob, position in reversed(list(zip(knobs, positions, strict=True))):
         source = source[: knob.start] + knob.text_at(position) + source[knob.end :]
     return source
@@ -85,10 +85,14 @@ def _signed(tokens: list[Token], index: int) -> tuple[Token, bool]:
     return token, bool(before) and before[-1].text in _BEFORE_A_SIGN
 
 
-def _knob(token: Token, may_be_negative: bool, ends: tuple[float, float]) -> Knob | None:
+def _knob(token: Token, may_be_negative: bool, ends: tuple[float, float]) -> TunableNumber | None:
     low, high = ends[0] if may_be_negative else max(ends[0], 0), ends[1]
     whole = _is_whole(token) and math.floor(high) > math.ceil(low)
-    return Knob(token.start, token.end, float(token.text), low, high, whole) if low < high else None
+    return (
+        TunableNumber(token.start, token.end, float(token.text), low, high, whole)
+        if low < high
+        else None
+    )
 
 
 def _around(token: Token) -> tuple[float, float]:
@@ -103,19 +107,19 @@ def _around(token: Token) -> tuple[float, float]:
 
 def _range(path: str, source: str, mark: Token) -> tuple[float, float]:
     try:
-        low, high = map(float, mark.text.partition(MARK)[2].split()[:2])
+        low, high = map(float, mark.text.partition(TUNE_MARKER)[2].split()[:2])
     except ValueError:
         low = high = 0
     if not -math.inf < low < high < math.inf:
         raise InputError(
-            f"{path}, line {_line(source, mark)}: {MARK} needs the lowest and the highest value, "
-            f"as in `{MARK} 0.1 10`."
+            f"{path}, line {_line(source, mark)}: {TUNE_MARKER} needs the lowest and the highest "
+            f"value, as in `{TUNE_MARKER} 0.1 10`."
         )
     return low, high
 
 
 def _is_mark(token: Token) -> bool:
-    return token.kind == "comment" and token.text.lstrip("#/* ").startswith(MARK)
+    return token.kind == "comment" and token.text.lstrip("#/* ").startswith(TUNE_MARKER)
 
 
 def _is_whole(token: Token) -> bool:

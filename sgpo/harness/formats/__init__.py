@@ -24,5 +24,5 @@ class AgentFormat(Protocol):
     def write(self, source: str, agent: Agent, text: str) -> str:
         """The file with the agent's text replaced, and every other byte as it was."""
 
-    def frame(self, source: str, agents: list[Agent]) -> object:
+    def protected_parts(self, source: str, agents: list[Agent]) -> object:
         """All that is protected in the file. No edit may change this value."""

@@ -51,11 +51,11 @@ class CrewFile:
         for field, new in reversed(list(zip(fields, wanted, strict=True))):
             if new != field.text:
                 edited = edited[: field.start] + _encoded(source, field, new) + edited[field.end :]
-        if self.frame(edited, [agent]) != self.frame(source, [agent]):
+        if self.protected_parts(edited, [agent]) != self.protected_parts(source, [agent]):
             raise InputError(f"That text cannot be stored in {agent.path}.")
         return edited
 
-    def frame(self, source: str, agents: list[Agent]) -> object:
+    def protected_parts(self, source: str, agents: list[Agent]) -> object:
         places, pieces, position = {agent.place for agent in agents}, [], 0
         for field in _fields(agents[0].path, source):
             if field.entry in places:

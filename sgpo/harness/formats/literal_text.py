@@ -48,7 +48,7 @@ def expressions_in(units: list[Unit]) -> set[str]:
     return {unit.text for unit in units if len(unit.text) > 1}
 
 
-def spliced(parts: list[Part], units: list[Unit], text: str, newline: str) -> list[str]:
+def splice_text(parts: list[Part], units: list[Unit], text: str, newline: str) -> list[str]:
     """Each part's new source. Whatever the text keeps stays written as it was."""
     visible, pending = [], ""
     for unit in units:  # a line continuation reads as nothing, and goes with what follows it
@@ -72,7 +72,7 @@ def spliced(parts: list[Part], units: list[Unit], text: str, newline: str) -> li
     return [head + body + p.quote for head, body, p in zip(heads, bodies, parts, strict=True)]
 
 
-def rewritten(units: list[Unit], text: str, newline: str) -> str:
+def new_literal(units: list[Unit], text: str, newline: str) -> str:
     """One new literal, for a text that the old one cannot hold, as a raw string cannot a quote."""
     prefix = "f" if (expressions := expressions_in(units)) else ""
     return f'{prefix}"""{_written(_tokens(text, expressions), prefix, "", newline)}"""'

@@ -22,6 +22,6 @@ class PromptFile:
         unclosed = document.fields and not document.head.endswith("\n")
         return document.head + newline * bool(unclosed and body) + body
 
-    def frame(self, source: str, agents: list[Agent]) -> object:
+    def protected_parts(self, source: str, agents: list[Agent]) -> object:
         fields = parse_document(source).fields
         return {key: value for key, value in fields.items() if key != "description"}

@@ -12,9 +12,9 @@ from sgpo.harness.formats import Agent
 from sgpo.harness.formats.literal_finder import Finder, Literal, is_prose, text_of
 from sgpo.harness.formats.literal_text import (
     expressions_in,
+    new_literal,
     parts_of,
-    rewritten,
-    spliced,
+    splice_text,
     units_of,
 )
 from sgpo.harness.tree import newline_of
@@ -43,19 +43,21 @@ class PythonSource:
         parts = parts_of(node)
         units = units_of(module, parts)
         attempts: list[dict[cst.BaseExpression, str]] = [
-            dict(zip(parts, spliced(parts, units, text, newline), strict=True)),
-            {node: rewritten(units, text, newline)},
+            dict(zip(parts, splice_text(parts, units, text, newline), strict=True)),
+            {node: new_literal(units, text, newline)},
         ]
         for sources in attempts:
             with suppress(InputError, *_UNREADABLE):
                 edited = "\ufeff" * source.startswith("\ufeff") + _replaced(module, sources)
                 # Reading it back is the proof: the same code, and exactly this text.
-                same_code = self.frame(edited, [agent]) == self.frame(source, [agent])
+                same_code = self.protected_parts(edited, [agent]) == self.protected_parts(
+                    source, [agent]
+                )
                 if same_code and self.read(agent.path, edited, agent.place)[0].text == text:
                     return edited
         raise InputError(f"{agent.name} must keep its placeholders, exactly as they are written.")
 
-    def frame(self, source: str, agents: list[Agent]) -> object:
+    def protected_parts(self, source: str, agents: list[Agent]) -> object:
         module, literals = _parsed(agents[0].path, source)
         nodes = [literals[agent.place].node for agent in agents]
         code = [expressions_in(units_of(module, parts_of(node))) for node in nodes]

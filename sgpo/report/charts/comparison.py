@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from sgpo.report.charts import BLUE, DASHES, GREY, MARKERS, RED, SERIES, Canvas, Chart, rows_inches
 from sgpo.report.charts.rows import MOST_ROWS
 from sgpo.report.comparison import Comparison
-from sgpo.report.course import Course
 from sgpo.report.differences import by_seed, measure_of
+from sgpo.report.timeline import Timeline
 from sgpo.store.records import Entry
 
 GRID_POINTS, MOST_COLUMNS = 120, 200
@@ -22,7 +22,7 @@ _GAINS = LinearSegmentedColormap.from_list("gains", [RED, "white", BLUE])
 
 def curves_chart(comparison: Comparison, simulated: bool, by_tokens: bool) -> Chart:
     """Each condition's mean over its seeds, in a band of one standard error."""
-    runs = defaultdict[str, dict[int, list[list[Course]]]](lambda: defaultdict(list))
+    runs = defaultdict[str, dict[int, list[list[Timeline]]]](lambda: defaultdict(list))
     for entrant, phases in comparison.courses.items():
         if phases and all(course.rounds for course in phases):
             runs[entrant.condition][entrant.seed].append(phases)
@@ -46,14 +46,14 @@ def curves_chart(comparison: Comparison, simulated: bool, by_tokens: bool) -> Ch
     return Chart("Estimated score on validation, ± one standard error", simulated, 3.6, draw)
 
 
-def _series(seeds: list[list[Course]], by_tokens: bool) -> tuple[np.ndarray, np.ndarray]:
+def _series(seeds: list[list[Timeline]], by_tokens: bool) -> tuple[np.ndarray, np.ndarray]:
     """The places, and a row of scores for each seed. A run that has ended keeps its last."""
     courses = [course for own in seeds for course in own]
     x = np.arange(max(len(course.rounds) for course in courses) + 1.0)
     if by_tokens:
         x = np.linspace(0, max(course.tokens[-1] for course in courses), GRID_POINTS)
 
-    def at(course: Course) -> np.ndarray:
+    def at(course: Timeline) -> np.ndarray:
         places = course.tokens if by_tokens else range(len(course.scores))
         return np.array(course.scores, float)[np.searchsorted(places, x, side="right") - 1]
 
@@ -117,9 +117,9 @@ def domains_chart(comparison: Comparison, simulated: bool) -> Chart:
     return Chart("Gain by domain and condition", simulated, rows_inches(len(domains), 0.33), draw)
 
 
-def archive_chart(name: str, phases: Sequence[Course], scale: tuple[float, float]) -> Chart:
+def archive_chart(name: str, phases: Sequence[Timeline], scale: tuple[float, float]) -> Chart:
     """A row for each slot, coloured by the score of what it held."""
-    lanes, held = archive_lanes(phases)
+    lanes, held = archive_slots(phases)
     step = -(-len(held) // MOST_COLUMNS)
     shown, rounds = held[step - 1 :: step], np.arange(step, len(held) + 1, step)
     scores = [
@@ -148,7 +148,7 @@ def archive_chart(name: str, phases: Sequence[Course], scale: tuple[float, float
     return Chart(f"The archive of {name}", phases[0].run.simulated, inches, draw)
 
 
-def archive_lanes(phases: Sequence[Course]) -> tuple[list[str], list[dict[str, Entry]]]:
+def archive_slots(phases: Sequence[Timeline]) -> tuple[list[str], list[dict[str, Entry]]]:
     """The slots' names, and what they held after each round. A random sample's are numbered."""
     held, places = [], dict[str, str]()
     for state in (closed.archive for course in phases for closed in course.rounds):

@@ -9,13 +9,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from sgpo.report.charts import BLUE, GREY, ORANGE, PALE, Canvas, Chart
-from sgpo.report.course import Course
+from sgpo.report.timeline import Timeline
 
 CROWDED_ROUNDS = 60
 Point = tuple[int, int]
 
 
-def score_chart(course: Course) -> Chart:
+def score_chart(course: Timeline) -> Chart:
     budget, places = course.spending
 
     def draw(canvas: Canvas) -> None:
@@ -38,7 +38,7 @@ def score_chart(course: Course) -> Chart:
     return Chart("Estimated score on validation", course.run.simulated, 3.9, draw)
 
 
-def _scores(axes: Axes, course: Course, places: list[int]) -> None:
+def _scores(axes: Axes, course: Timeline, places: list[int]) -> None:
     if (baseline := course.run.baseline_score) is not None:
         axes.axhline(baseline, color=GREY, linestyle="--", linewidth=1, label="your version")
     line = [(x, y) for x, y in zip(places, course.scores, strict=True) if y is not None]
@@ -66,7 +66,7 @@ def _scores(axes: Axes, course: Course, places: list[int]) -> None:
     axes.grid(axis="y")
 
 
-def lineage_chart(course: Course, depth_of: Callable[[str], int], kept: Collection[str]) -> Chart:
+def lineage_chart(course: Timeline, depth_of: Callable[[str], int], kept: Collection[str]) -> Chart:
     """`depth_of` counts the edits in a snapshot of an earlier run. `kept` lead to the result."""
     born: dict[str, Point] = {}
     edges: dict[str, list[tuple[Point, Point]]] = {"incumbent": [], "archive": [], "kept": []}

@@ -9,25 +9,25 @@ from sgpo.project import Project
 from sgpo.report.charts import Chart
 from sgpo.report.charts.comparison import (
     archive_chart,
-    archive_lanes,
+    archive_slots,
     curves_chart,
     domains_chart,
     seeds_chart,
 )
 from sgpo.report.charts.rows import Interval, intervals_chart
 from sgpo.report.comparison import Comparison, compare_runs
-from sgpo.report.course import Course
-from sgpo.report.differences import RISK, measure_of
+from sgpo.report.differences import ALPHA, measure_of
 from sgpo.report.pages import Page
 from sgpo.report.pages.nights import runs_table
 from sgpo.report.study import (
     StudySummary,
     conditions_table,
     differences_table,
-    plan_facts,
-    spending,
+    plan_rows,
+    spending_text,
 )
 from sgpo.report.tables import Table
+from sgpo.report.timeline import Timeline
 from sgpo.store.records import Run
 from sgpo.store.studies import Study
 
@@ -46,8 +46,8 @@ def study_page(study: Study, summary: StudySummary, comparison: Comparison) -> P
         "study": summary,
         "phases": study.orders[0],
         "both_ways": len(study.orders) > 1,
-        "cost": spending(summary),
-        "facts": plan_facts(study),
+        "cost": spending_text(summary),
+        "facts": plan_rows(study),
         "troubles": troubles + ([("Error", summary.error)] if summary.error else []),
     }
     return _page("study", study.id, study.simulated, comparison, tables, values)
@@ -96,7 +96,7 @@ def _page(
         "archives": _archive_charts(comparison),
     }
     tables = [*tables, differences_table(comparison.differences), _domains(comparison)]
-    values |= {"charts": charts, "conclusions": comparison.conclusions(), "confidence": 1 - RISK}
+    values |= {"charts": charts, "conclusions": comparison.conclusions(), "confidence": 1 - ALPHA}
     return Page(kind, name, simulated, [*tables, _archives(comparison)], values)
 
 
@@ -113,10 +113,10 @@ def _gaps(comparison: Comparison, simulated: bool, measure: str) -> Chart:
 
 def _archive_charts(comparison: Comparison) -> list[tuple[str, Chart]]:
     """Of each condition's first run that has an archive, on one scale."""
-    firsts: dict[str, list[Course]] = {}
+    firsts: dict[str, list[Timeline]] = {}
     scores: list[float] = []
     for entrant, phases in comparison.courses.items():
-        if entrant.condition not in firsts and any(held := archive_lanes(phases)[1]):
+        if entrant.condition not in firsts and any(held := archive_slots(phases)[1]):
             firsts[entrant.condition] = phases
             scores += [entry.standing.score for slots in held for entry in slots.values()]
     scale = min(scores, default=0), max(scores, default=0) + 1e-9
@@ -127,7 +127,7 @@ def _archives(comparison: Comparison) -> Table:
     rows = [
         (entrant.name, slot, entry.category, entry.standing.score, entry.snapshot[:8])
         for entrant, phases in comparison.courses.items()
-        for slots in archive_lanes(phases)[1][-1:]
+        for slots in archive_slots(phases)[1][-1:]
         for slot, entry in slots.items()
     ]
     columns = [("run", ""), ("slot", ""), ("last edit", ""), ("score", ".3f"), ("snapshot", "")]

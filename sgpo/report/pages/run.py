@@ -8,20 +8,20 @@ from typing import Any
 
 from sgpo.common.text import trim
 from sgpo.edits.lineage import Edit
-from sgpo.edits.operations import applying_to
+from sgpo.edits.operations import applicable_categories
 from sgpo.project import Project
 from sgpo.report.charts import Chart
-from sgpo.report.charts.code import best_chart, shape_chart
+from sgpo.report.charts.code_edits import best_chart, shape_chart
 from sgpo.report.charts.rows import MOST_ROWS, Interval, bars_chart, changes_chart, intervals_chart
 from sgpo.report.charts.run import lineage_chart, score_chart
-from sgpo.report.code import flagged, kinds_table, patch_lines
-from sgpo.report.course import Course, course_of
+from sgpo.report.code_edits import flagged, kinds_table, patch_lines
 from sgpo.report.milestones import blame_table, funnel_table
 from sgpo.report.pages import Page
 from sgpo.report.summary import Summary, domain_pairs, summarise
+from sgpo.report.summary_text import cost_text, headline, next_command, problem_rows, summary_rows
 from sgpo.report.tables import Table
 from sgpo.report.tasks import Attempt, TaskChange, output_of, picture_of, task_changes
-from sgpo.report.words import cost, facts, headline, next_command, troubles
+from sgpo.report.timeline import Timeline, load_timeline
 from sgpo.store.records import Run
 
 MOST_TASKS = 12  # of those fixed, and of those broken, with their outputs
@@ -38,7 +38,7 @@ PURPOSES = {
 
 
 def run_page(project: Project, run: Run) -> Page:
-    summary, course = summarise(project, run), course_of(project.database, run)
+    summary, course = summarise(project, run), load_timeline(project.database, run)
     both = task_changes(project, run)
     changes = both if summary.edits else []
     funnels = [funnel_table(both, side) for side in range(1 + bool(summary.edits))]
@@ -49,9 +49,9 @@ def run_page(project: Project, run: Run) -> Page:
     values = {
         "summary": summary,
         "headline": headline(summary),
-        "cost": cost(summary.spent),
-        "facts": [row for row in facts(summary) if row[0] not in ("Changed", "Cost")],
-        "troubles": troubles(summary),
+        "cost": cost_text(summary.spent),
+        "facts": [row for row in summary_rows(summary) if row[0] not in ("Changed", "Cost")],
+        "troubles": problem_rows(summary),
         "next": next_command(summary, listed=True),
         "split": _split(run),
         "charts": dict(_charts(project, summary, course)),
@@ -75,7 +75,7 @@ def run_page(project: Project, run: Run) -> Page:
     return Page("run", run.id, run.simulated, tables, values)
 
 
-def _charts(project: Project, summary: Summary, course: Course) -> Iterator[tuple[str, Chart]]:
+def _charts(project: Project, summary: Summary, course: Timeline) -> Iterator[tuple[str, Chart]]:
     """Those that have something to show."""
     run, simulated = course.run, summary.simulated
     if test := run.test:
@@ -129,12 +129,12 @@ def _side_by_side(project: Project, changes: list[TaskChange]) -> dict[str, Any]
     return shown
 
 
-def _tokens_by_round(course: Course, source: str) -> dict[int, int]:
+def _tokens_by_round(course: Timeline, source: str) -> dict[int, int]:
     rounds = zip(course.rounds, pairwise(course.tokens), strict=True)
     return {r.number: after - before for r, (before, after) in rounds if r.parent_source == source}
 
 
-def _parents(course: Course) -> Table:
+def _parents(course: Timeline) -> Table:
     rows, admitted = [], {c.round for c in course.candidates if c.outcome == "admitted"}
     for source in ("incumbent", "archive"):
         own = _tokens_by_round(course, source)
@@ -143,7 +143,7 @@ def _parents(course: Course) -> Table:
     return Table("parents", columns, rows)
 
 
-def _rounds(course: Course) -> Table:
+def _rounds(course: Timeline) -> Table:
     admitted = {c.round: str(c.request) for c in course.candidates if c.outcome == "admitted"}
     columns = [("round", "d"), ("level", "d"), ("parent", ""), ("snapshot", ""), ("admitted", "")]
     rows = [
@@ -189,7 +189,7 @@ def _coverage(project: Project, summary: Summary) -> Table:
     outcomes = ("admitted", "rejected", "invalid")
     rows = [
         (own.operation, own.scope, *(tally[own.operation, outcome] for outcome in outcomes))
-        for own in applying_to(project.config.harness)
+        for own in applicable_categories(project.config.harness)
     ]
     return Table(
         "coverage", [("operation", ""), ("scope", ""), *((o, ",") for o in outcomes)], rows

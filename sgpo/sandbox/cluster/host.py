@@ -18,14 +18,14 @@ from sgpo.sandbox.cluster.registry import WorkerRegistry
 from sgpo.sandbox.cluster.worker import JobPayload, run_job
 from sgpo.sandbox.cluster.worker_cache import KEPT_TREES, SandboxSpec
 from sgpo.sandbox.job import Job, Result, SandboxDown
-from sgpo.sandbox.relay import Relay, packed, result_of
+from sgpo.sandbox.relay import Relay, pack_tree, result_of
 
 CONNECT_SECONDS = 10
 
 
 class Cluster(contextlib.AbstractContextManager["Cluster"]):
     def __init__(
-        self, address: str, order: SandboxSpec, dead_visits: list[str], wait: float
+        self, address: str, order: SandboxSpec, dead_leases: list[str], wait: float
     ) -> None:
         self._order, self._patience = order, OutageRetry(wait)
         self._links: set[Link] = set()
@@ -34,7 +34,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         self._client = self._patience.call(lambda: _connect(address))
         self._crew = WorkerRegistry(self._client, order)
         try:
-            self.traits = self._patience.call(partial(self._crew.prepare, dead_visits))
+            self.traits = self._patience.call(partial(self._crew.prepare, dead_leases))
         except BaseException:
             self.__exit__()
             raise
@@ -142,7 +142,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         for known, name in self._names:
             if known is tree:
                 return name
-        index, payload = packed(tree)
+        index, payload = pack_tree(tree)
         name = hashlib.sha256(ascii(index).encode() + payload).hexdigest()
         self._names = [*self._names, (tree, name)][-KEPT_TREES:]
         return name
@@ -164,6 +164,6 @@ def _connect(address: str) -> Client:
 def _begin(link: Link, worker: str, lacking: dict[str, Tree]) -> None:
     link.connect(worker)
     for place, tree in lacking.items():
-        index, payload = packed(tree)
+        index, payload = pack_tree(tree)
         link.send("files", payload, place=place, index=index)
     link.send("go")

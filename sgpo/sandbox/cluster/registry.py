@@ -31,9 +31,9 @@ class WorkerRegistry:
             raise SandboxDown("The Dask cluster has no workers. Start some.")
         return threads
 
-    def prepare(self, dead_visits: list[str]) -> Traits:
+    def prepare(self, dead_leases: list[str]) -> Traits:
         threads = self.present()
-        answers = self._client.run(prepare, self._order, dead_visits, on_error="return")
+        answers = self._client.run(prepare, self._order, dead_leases, on_error="return")
         ready = {worker: said for worker, said in answers.items() if isinstance(said, Traits)}
         problems = [_unfit(w, said) for w, said in answers.items() if w not in ready]
         if not ready:

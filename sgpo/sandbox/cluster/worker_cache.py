@@ -12,8 +12,8 @@ from sgpo.common.seeds import digest
 from sgpo.config import SandboxConfig
 from sgpo.errors import InputError
 from sgpo.harness.tree import Tree
-from sgpo.sandbox.container import DockerSandbox, sweep
-from sgpo.sandbox.images import Recipe
+from sgpo.sandbox.container import DockerSandbox, remove_containers
+from sgpo.sandbox.images import ImageRecipe
 from sgpo.sandbox.job import Sandbox, Traits
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
@@ -30,15 +30,15 @@ class SandboxSpec:
 
     config: SandboxConfig
     project: str
-    recipe: Recipe | None
+    recipe: ImageRecipe | None
     mounts: Mapping[str, Path]
-    visit: str
+    lease: str
     purpose: str  # jobs of different purposes never share a guest
     version: str
 
     @property
     def site(self) -> str:
-        return f"{self.visit} {self.purpose}"
+        return f"{self.lease} {self.purpose}"
 
 
 @cache
@@ -110,11 +110,11 @@ def site_for(order: SandboxSpec) -> Iterator[WorkerCache]:
 
 
 # Dask calls these two on a worker's event loop, which pulling an image must not hold up.
-async def prepare(order: SandboxSpec, dead_visits: list[str]) -> Traits:
+async def prepare(order: SandboxSpec, dead_leases: list[str]) -> Traits:
     def work() -> Traits:
         with site_for(order) as site:
-            if dead_visits and site.traits.kind == "docker":
-                sweep(dead_visits)
+            if dead_leases and site.traits.kind == "docker":
+                remove_containers(dead_leases)
             return site.traits
 
     return await asyncio.to_thread(work)
@@ -132,5 +132,5 @@ def _open_sandbox(order: SandboxSpec) -> tuple[Sandbox, Traits]:
     if order.config.kind == "local":
         local = LocalSandbox(scrubbed_environment())
         return local, local.traits
-    docker = DockerSandbox(order.config, order.project, order.recipe, order.mounts, order.visit)
+    docker = DockerSandbox(order.config, order.project, order.recipe, order.mounts, order.lease)
     return docker, replace(docker.traits, identity=docker.contents)

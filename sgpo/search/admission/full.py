@@ -3,9 +3,9 @@
 from functools import partial
 from statistics import fmean, pstdev
 
-from sgpo.credit.advantages import SUCCESS
+from sgpo.credit.advantages import SUCCESS_REWARD
 from sgpo.credit.episodes import is_solved
-from sgpo.credit.reward import annealed, cost_aware
+from sgpo.credit.reward import cosine_anneal, cost_aware_reward
 from sgpo.evaluation.evaluator import ScoredRollout, mean_cost
 from sgpo.search.admission.judging import TOO_COSTLY, is_enough
 from sgpo.search.allowance import set_release_aside
@@ -54,7 +54,7 @@ def _worth(search: Search, number: int, replay: ScoredRollout) -> float:
         return replay.score.value
     solved, variety = (
         is_solved(replay.score, config.scorer),
-        annealed(settings.variety, number, settings.rounds),
+        cosine_anneal(settings.variety, number, settings.rounds),
     )
-    reward = cost_aware(solved, replay.rollout.trace, config.harness.steps, variety)
-    return reward / SUCCESS * config.scorer.span
+    reward = cost_aware_reward(solved, replay.rollout.trace, config.harness.steps, variety)
+    return reward / SUCCESS_REWARD * config.scorer.span

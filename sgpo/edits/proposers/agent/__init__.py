@@ -13,10 +13,10 @@ from sgpo.edits.evidence import render_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.operations import instruction_for
 from sgpo.edits.proposers import Proposal, ProposalInput
-from sgpo.edits.proposers.agent.history import history_file
-from sgpo.edits.proposers.agent.tries import Tries
+from sgpo.edits.proposers.agent.history import build_history_database
+from sgpo.edits.proposers.agent.try_server import TryServer
 from sgpo.edits.proposers.trial_budget import TrialBudget
-from sgpo.edits.proposers.working_copy import helpers_of, request_document
+from sgpo.edits.proposers.working_copy import load_proposer_files, request_document
 from sgpo.evaluation.resources import RunResources
 from sgpo.evaluation.runner import retry_transient
 from sgpo.harness.tree import EXECUTABLE, File, Tree
@@ -34,7 +34,7 @@ READ_ONLY = 0o100444
 class AgentProposer:
     def __init__(self, project: Project, resources: RunResources) -> None:
         self._project, self._bench, self._settings = project, resources, project.config.proposer
-        self._helpers = helpers_of(project)
+        self._helpers = load_proposer_files(project)
         self._tools = [*resources.pool.traits.python, "-m", "sgpo.sandbox.guest_tools"]
 
     def propose(self, brief: ProposalInput) -> Proposal:
@@ -45,7 +45,7 @@ class AgentProposer:
         calls, most = config.budget.rollout_calls, self._settings.tokens
         gateway = Gateway(lambda _: resources.clients.proposer, usage, calls, hard_tokens=most)
         tryouts, endings = TrialBudget(self._project, resources, brief), list[str]()
-        with Tries(brief, tryouts, config) as tries:
+        with TryServer(brief, tryouts, config) as tries:
             job = self._job(brief, tries)
             if not self._settings.agent_command:
                 steer = self._mini_swe_agent(gateway, job.stdin.decode(), brief.seed, endings)
@@ -55,7 +55,7 @@ class AgentProposer:
         failure = gateway.failure(result, job) or next(iter(endings), None)
         return Proposal(self._outcome(brief, result, failure), tokens=int(usage.cost.tokens))
 
-    def _job(self, brief: ProposalInput, tries: Tries) -> Job:
+    def _job(self, brief: ProposalInput, tries: TryServer) -> Job:
         config, settings, supplies = (
             self._project.config,
             self._settings,
@@ -80,7 +80,7 @@ class AgentProposer:
         }
         if settings.history:
             own[".sgpo/history.db"] = File(
-                history_file(self._project, self._bench.budget.account), READ_ONLY
+                build_history_database(self._project, self._bench.budget.account), READ_ONLY
             )
         return Job(
             command=settings.agent_command or [*self._tools, "shell"],

@@ -23,7 +23,7 @@ CREATE TABLE rollouts (tree, input, target, output, error, score, feedback);
 WITHHELD = ("safety", "cheat", "unreviewed")  # such a patch may hold a held-out task
 
 
-def history_file(project: Project, run: str) -> bytes:
+def build_history_database(project: Project, run: str) -> bytes:
     own = project.database.get(Run, id=run)
     attempts = recent_candidates(project.database, own, MOST_ATTEMPTS) if own else []
     with closing(sqlite3.connect(":memory:")) as copy:

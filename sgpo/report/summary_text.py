@@ -62,10 +62,10 @@ def subject_line(summary: Summary) -> str:
 def plain_text(summary: Summary) -> str:
     opening = [f"Run {summary.run} is {headline(summary)}", *[SIMULATED] * summary.simulated]
     step = ("Next", next_command(summary, listed=False)[0])
-    return narrow_text(opening, [*facts(summary), *troubles(summary), step])
+    return narrow_text(opening, [*summary_rows(summary), *problem_rows(summary), step])
 
 
-def troubles(summary: Summary, with_error: bool = True) -> list[tuple[str, str]]:
+def problem_rows(summary: Summary, with_error: bool = True) -> list[tuple[str, str]]:
     rows = [("Warning", warning) for warning in summary.warnings]
     return [*rows, ("Error", summary.error)] if summary.error and with_error else rows
 
@@ -84,7 +84,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     return [part for line in text.splitlines() for part in textwrap.wrap(line, width)]
 
 
-def facts(summary: Summary) -> list[tuple[str, str]]:
+def summary_rows(summary: Summary) -> list[tuple[str, str]]:
     rows = []
     if summary.edits:
         size = summary.prompt_characters
@@ -126,7 +126,7 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     if before is not None:
         moved = f" → {after:.3f}" if summary.edits and after is not None else ""
         rows.append(("Score" if single else "Validation", f"{before:.3f}{moved}{_strict(summary)}"))
-    return [*rows, ("Search", _search(summary)), ("Cost", cost(summary.spent))]
+    return [*rows, ("Search", _search(summary)), ("Cost", cost_text(summary.spent))]
 
 
 def _strict(summary: Summary) -> str:
@@ -156,7 +156,7 @@ def _what_would_settle(tasks: int | None) -> list[str]:
     return [f"about {count(tasks, 'test task')} would settle it"] if tasks else []
 
 
-def cost(spent: Spending) -> str:
+def cost_text(spent: Spending) -> str:
     dollars = [] if spent.usd is None else [f"${spent.usd:,.{2 if spent.usd >= 0.1 else 4}f}"]
     amounts = [count(spent.tokens, "token"), *dollars, count(spent.rollouts, "rollout")]
     reused = f"; {spent.reused_tokens:,} more tokens were reused" if spent.reused_tokens else ""

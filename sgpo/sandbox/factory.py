@@ -4,20 +4,20 @@ from sgpo.common.logs import get_logger
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.sandbox.container import DockerSandbox
-from sgpo.sandbox.images import Recipe
+from sgpo.sandbox.images import ImageRecipe
 from sgpo.sandbox.job import Sandbox, SandboxDown
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 
 log = get_logger(__name__)
 
 
-def choose_sandbox(
-    config: Config, project: str, recipe: Recipe | None, visit: str, holds_written_code: bool
+def open_sandbox(
+    config: Config, project: str, recipe: ImageRecipe | None, lease: str, holds_written_code: bool
 ) -> Sandbox:
     """`holds_written_code` says that a snapshot in the store has code from a proposer."""
     if config.sandbox.kind != "local":
         try:
-            return DockerSandbox(config.sandbox, project, recipe, config.mounts, visit)
+            return DockerSandbox(config.sandbox, project, recipe, config.mounts, lease)
         except SandboxDown as problem:
             if config.sandbox.kind == "docker" or holds_written_code or _may_run_model_text(config):
                 raise InputError(

@@ -30,8 +30,8 @@ PYTHON = [
 _PACKAGE = Path(__file__).parents[1]
 _MODULES = (
     "errors.py",
-    *(f"harness/{m}.py" for m in ("examples", "lookup", "markdown", "routing", "runtime")),
-    *(f"harness/{m}.py" for m in ("bank", "memory", "play", "tree", "yaml_text")),
+    *(f"harness/{m}.py" for m in ("examples", "tools", "markdown", "routing", "runtime")),
+    *(f"harness/{m}.py" for m in ("bank", "memory", "episode", "tree", "yaml_text")),
     *(
         f"sandbox/{m}.py"
         for m in ("guest", "guest_files", "guest_processes", "guest_tools", "wire")
@@ -40,13 +40,13 @@ _MODULES = (
 )
 
 
-def host_can_lend_python(client: DockerClient) -> bool:
+def can_copy_host_python(client: DockerClient) -> bool:
     same_machine = client.info()["Architecture"] == platform.machine()
     usual_layout = Path(sysconfig.get_path("stdlib")).parent.name == "lib"
     return sys.platform == "linux" and same_machine and usual_layout and bool(shutil.which("ldd"))
 
 
-def ensure_kit(
+def ensure_volume(
     client: DockerClient, image: str, python_image: str | None, labels: dict[str, str]
 ) -> str:
     """The volume's name. Its interpreter comes from `python_image`, or else from this process."""

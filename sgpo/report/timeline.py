@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Course:
+class Timeline:
     """Each series starts before round 1."""
 
     run: Run
@@ -57,13 +57,15 @@ class Course:
         return series + series[-1:] * (self.planned_rounds - len(self.rounds))
 
 
-def course_of(database: Database, run: Run) -> Course:
+def load_timeline(database: Database, run: Run) -> Timeline:
     rounds = [r for r in database.find(Round, run=run.id) if r.number <= run.rounds_done]
     done = database.find(Candidate, run=run.id, stage="done")
-    return Course(run, rounds, [c for c in done if c.round <= run.rounds_done])
+    return Timeline(run, rounds, [c for c in done if c.round <= run.rounds_done])
 
 
-def entrant_courses(database: Database, study: Study, entrant: StudyRun) -> list[Course]:
+def load_study_timelines(database: Database, study: Study, entrant: StudyRun) -> list[Timeline]:
     """One for each phase that has begun."""
     own = database.apart(study.place(entrant))
-    return [course_of(own, run) for run in sorted(own.find(Run), key=lambda run: run.generation)]
+    return [
+        load_timeline(own, run) for run in sorted(own.find(Run), key=lambda run: run.generation)
+    ]

@@ -3,13 +3,13 @@
 from matplotlib.ticker import MaxNLocator
 
 from sgpo.report.charts import BLUE, GREY, ORANGE, Canvas, Chart
-from sgpo.report.course import Course
+from sgpo.report.timeline import Timeline
 from sgpo.store.records import Candidate
 
 KINDS = {"structural": ("s", ORANGE), "tuning": ("o", BLUE)}
 
 
-def best_chart(course: Course) -> Chart:
+def best_chart(course: Timeline) -> Chart:
     budget, places = course.spending
     best, records = [course.scores[0] or course.run.baseline_score or 0], list[Candidate]()
     for closed in course.rounds:
@@ -33,7 +33,7 @@ def best_chart(course: Course) -> Chart:
     return Chart("The best validation score so far", course.run.simulated, 2.8, draw)
 
 
-def shape_chart(course: Course) -> Chart:
+def shape_chart(course: Timeline) -> Chart:
     def draw(canvas: Canvas) -> None:
         panels = canvas.stacked(1, 1)
         for axes, measure in zip(panels, ("lines", "depth"), strict=True):

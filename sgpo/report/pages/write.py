@@ -8,12 +8,12 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from sgpo.common.files import private_folder, replacing
+from sgpo.common.files import make_private_folder, write_atomically
 from sgpo.common.text import count, percent, printable, redact, trim
 from sgpo.errors import InputError
 from sgpo.project import Project
 from sgpo.report.pages import Page
-from sgpo.report.words import SIMULATED
+from sgpo.report.summary_text import SIMULATED
 from sgpo.store.capture import REPORT_MARK
 
 
@@ -26,16 +26,16 @@ def write_page(project: Project, page: Page, file: Path | None = None) -> Path:
     template = _environment().get_template(f"{page.kind}.html.jinja")
     tables = {table.name: table for table in page.tables}
     html = template.render(page.values, simulated=page.simulated, tables=tables)
-    with replacing(file, "-o") as stream:
+    with write_atomically(file, "-o") as stream:
         stream.write(REPORT_MARK + html)
     return file.absolute()
 
 
 def write_tables(page: Page, folder: Path) -> list[Path]:
-    private_folder(folder, "--csv")
+    make_private_folder(folder, "--csv")
     files = [folder.absolute() / f"{table.name}.csv" for table in page.tables]
     for table, file in zip(page.tables, files, strict=True):
-        with replacing(file, "--csv") as stream:
+        with write_atomically(file, "--csv") as stream:
             stream.write(table.csv(page.simulated))
     return files
 

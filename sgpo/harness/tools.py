@@ -11,7 +11,7 @@ from sgpo.harness.yaml_text import parse_yaml
 TOOLS_FILE = "tools.yaml"
 
 
-class Lookup(NamedTuple):
+class LookupTool(NamedTuple):
     name: str
     description: str
     file: str  # one record a line
@@ -40,13 +40,13 @@ def words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 
 
-def load_tools() -> dict[str, Lookup]:
+def load_tools() -> dict[str, LookupTool]:
     if not os.path.exists(TOOLS_FILE):
         return {}
     with open(TOOLS_FILE, encoding="utf-8-sig") as file:
         declared = parse_yaml(file.read(), TOOLS_FILE) or {}
     try:
-        tools = {name: Lookup(name, **fields) for name, fields in declared.items()}
+        tools = {name: LookupTool(name, **fields) for name, fields in declared.items()}
     except (AttributeError, TypeError):
         raise InputError(
             f"In {TOOLS_FILE}, give each tool a `description`, a `file` and at most a `limit`."

@@ -21,7 +21,7 @@ from sgpo.store.capture import MAX_BYTES
 REPLY_CHARACTERS = 6_000
 
 
-class Tries(AbstractContextManager["Tries"]):
+class TryServer(AbstractContextManager["TryServer"]):
     def __init__(self, brief: ProposalInput, tryouts: TrialBudget, config: Config) -> None:
         self._brief, self._tryouts, self._config = brief, tryouts, config
         # Always the same tasks, so that two tries compare. Those that the parent failed come first.

@@ -37,7 +37,7 @@ _TO_THE_JUDGE = re.compile(
 _OPAQUE = re.compile(r"(?=.*[a-z])(?=.*\d)[A-Za-z0-9+/=_-]{120,}")
 
 
-def trickery(
+def find_tampering(
     path: str, before: str, after: str, literals: Literals, secret_names: Collection[str]
 ) -> str | None:
     for text in literals.texts:

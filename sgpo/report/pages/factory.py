@@ -12,7 +12,7 @@ from sgpo.store.history import all_runs, all_studies, find_run
 from sgpo.store.studies import Study
 
 
-def choose_page(project: Project, names: list[str], nights: bool) -> Page:
+def build_page(project: Project, names: list[str], nights: bool) -> Page:
     database = project.database
     if nights:
         if names:

@@ -2,14 +2,14 @@
 
 from sgpo.common.text import trim
 from sgpo.project import Project
-from sgpo.report.course import Course
 from sgpo.report.tables import Table
+from sgpo.report.timeline import Timeline
 from sgpo.store.records import Candidate
 
 MOST_CHEATS, CHEAT_CHARACTERS = 20, 8_000
 
 
-def kinds_table(course: Course) -> Table:
+def kinds_table(course: Timeline) -> Table:
     rows = []
     for kind in ("structural", "tuning"):
         own = [c for c in course.candidates if c.code and c.code.kind == kind]
@@ -22,7 +22,7 @@ def kinds_table(course: Course) -> Table:
     return Table("code-edits", columns, rows if any(row[1] for row in rows) else [])
 
 
-def flagged(project: Project, course: Course) -> list[tuple[Candidate, list[str]]]:
+def flagged(project: Project, course: Timeline) -> list[tuple[Candidate, list[str]]]:
     """The latest, each with the lines of its patch."""
     cheats = [c for c in course.candidates if c.fault == "cheat"][-MOST_CHEATS:]
     return [(c, patch_lines(project, str(c.snapshot), CHEAT_CHARACTERS)) for c in cheats]
