@@ -42,7 +42,7 @@ class Host:
         sys.stdout.buffer.flush()
 
 
-class Running:
+class RunningJob:
     """One job, from its start until it exits or meets a limit."""
 
     def __init__(self, host: Host, job: wire.Header, wakeups: int) -> None:
@@ -186,10 +186,10 @@ def perform(
     try:
         for name in ("work", "workspace", "home", "tmp"):
             os.mkdir(f"{root}/{name}")
-        guest_files.lay_out([("trace", 0o100644, b"")], root)
+        guest_files.write_files([("trace", 0o100644, b"")], root)
         for place, (header, contents) in trees.items():
-            guest_files.lay_out(wire.unpack(header["index"], contents), f"{root}/{place}")
-        running = Running(host, job, wakeups)
+            guest_files.write_files(wire.unpack(header["index"], contents), f"{root}/{place}")
+        running = RunningJob(host, job, wakeups)
         status = running.run(root, stdin)
         trace = guest_files.read_start(f"{root}/trace", job["output_bytes"])
         parts = [("stdout", 0, running.stdout), ("stderr", 0, running.stderr), ("trace", 0, trace)]

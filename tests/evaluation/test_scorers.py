@@ -32,20 +32,6 @@ def test_comparisons(kind, settings, target, output, share):
     assert (given, bool(feedback)) == (share, share < 1)
 
 
-@pytest.mark.parametrize("kind", ["exact", "rubric", "command"])
-def test_every_scorer_gives_a_value_in_its_range_with_feedback(toy, provider, kind):
-    provider.answer = lambda request: 'Well: {"feedback": "Too short.", "score": 2}'
-    if kind == "command":
-        toy.scoring(
-            "print('working...'); print(json.dumps({'score': 2, 'feedback': case['output']}))"
-        )
-    toy.set(scorer={"kind": kind, "range": [2, 6]}, models={"judge": provider.model()})
-    result = toy.sgpo("eval", "--json").json
-    assert result["score"] == 2
-    assert all(score.feedback for score in toy.stored(Score))
-    assert result["spent"]["tokens_by_purpose"] == ({"judge": 120} if kind == "rubric" else {})
-
-
 @pytest.mark.parametrize(
     ("script", "problem"),
     [

@@ -8,8 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgpo.errors import InputError
-from sgpo.harness.formats.choose import format_of
+from sgpo.harness.formats import AgentFormat, detect
+from sgpo.harness.formats.detect import format_of
+from sgpo.harness.formats.prompt_file import PromptFile
 from sgpo.harness.tree import File, changed_paths, read_text
+from tests.support.seams import implementations
 from tests.support.services import shared_data
 from tests.support.trees import harness_of
 
@@ -70,11 +73,12 @@ def sample(path, saved=lambda text: text):
 
 def assert_survives_edits(harness):
     """The contract: a word put into any agent is the only change to the file's bytes."""
+    assert harness.agents
     for name, agent in harness.agents.items():
-        assert harness.rewritten(name, agent.text) == harness.tree
+        assert harness.with_agent_text(name, agent.text) == harness.tree
         word = agent.text.rindex(next(c for c in reversed(agent.text) if c.isalpha())) + 1
         text = f"{agent.text[:word]} zebra{agent.text[word:]}"
-        tree = harness.rewritten(name, text)
+        tree = harness.with_agent_text(name, text)
         assert changed_paths(harness.tree, tree) == [agent.path]
         assert tree[agent.path].data.replace(b" zebra", b"") == harness.tree[agent.path].data
         edited = harness_of(tree, **harness.config.model_dump())
@@ -82,7 +86,7 @@ def assert_survives_edits(harness):
             n: a.text for n, a in harness.agents.items()
         } | {name: text}
         frames = [
-            format_of(agent.path).frame(read_text(h.tree, agent.path), [h.agents[name]])
+            format_of(agent.path).protected_parts(read_text(h.tree, agent.path), [h.agents[name]])
             for h in (harness, edited)
         ]
         assert frames[0] == frames[1]
@@ -92,6 +96,57 @@ def assert_survives_edits(harness):
 @pytest.mark.parametrize("path", SAMPLES)
 def test_every_format_keeps_the_bytes_outside_an_edit(path, saved):
     assert_survives_edits(sample(path, SAVINGS[saved]))
+
+
+# For each sample that holds more than its agents' text: a change to something protected.
+TAMPERINGS = {
+    "a.md": ("name: a\n", "name: a\ntools: Bash\n"),
+    "agents.yaml": ("verbose: true", "verbose: false"),
+    "app.py": ("handoffs=[other]", "handoffs=[]"),
+}
+
+
+@pytest.mark.parametrize("path", TAMPERINGS)
+def test_every_format_notices_a_change_outside_the_agents_text(path):
+    tampered = sample(path, lambda text: text.replace(*TAMPERINGS[path]))
+    assert tampered.protected_parts(path) != sample(path).protected_parts(path)
+
+
+def test_the_contract_covers_every_format():
+    formats = implementations(AgentFormat, "sgpo.harness")
+    assert {type(format_of(path)) for path in SAMPLES} == formats
+    assert {type(format_of(path)) for path in TAMPERINGS} == formats
+
+
+class IgnoresEdits(PromptFile):
+    def write(self, source, agent, text):
+        return source
+
+
+class ChangesLineEndings(PromptFile):
+    def write(self, source, agent, text):
+        return super().write(source, agent, text).replace("\r\n", "\n")
+
+
+class ProtectsEverything(PromptFile):
+    def protected_parts(self, source, agents):
+        return source
+
+
+class ProtectsNothing(PromptFile):
+    def protected_parts(self, source, agents):
+        return None
+
+
+@pytest.mark.parametrize(
+    "broken", [IgnoresEdits, ChangesLineEndings, ProtectsEverything, ProtectsNothing]
+)
+def test_a_broken_format_fails_the_contract(monkeypatch, broken):
+    monkeypatch.setattr(detect, "PromptFile", broken)
+    assert type(format_of("a.md")) is broken
+    with pytest.raises(AssertionError):
+        test_every_format_keeps_the_bytes_outside_an_edit("a.md", "on Windows")
+        test_every_format_notices_a_change_outside_the_agents_text("a.md")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +162,7 @@ def test_published_agents_load_and_survive_edits(folder, pattern, agents):
     assert len(harness.agents) == agents
     assert_survives_edits(harness)
     for name, agent in harness.agents.items():
-        after = harness.rewritten(name, agent.text.rstrip("\n") + "\nOne more: rule.\n")[
+        after = harness.with_agent_text(name, agent.text.rstrip("\n") + "\nOne more: rule.\n")[
             agent.path
         ].data
         assert b"One more: rule." in after
@@ -167,7 +222,7 @@ hostile = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 def test_no_text_becomes_code(name, before, after):
     harness = sample("app.py")
     text = before + harness.agents[name].text + after
-    edited = read_text(harness.rewritten(name, text), "app.py")
+    edited = read_text(harness.with_agent_text(name, text), "app.py")
     assert skeleton(edited) == skeleton(SOURCE)
     if name != "JOINED":
         assert text in [
@@ -185,7 +240,7 @@ def test_no_text_changes_a_crews_structure(word, text):
     with contextlib.suppress(InputError):
         edited = yaml.safe_load(
             read_text(
-                harness.rewritten(name, harness.agents[name].text.replace(word, f"{text}Z")),
+                harness.with_agent_text(name, harness.agents[name].text.replace(word, f"{text}Z")),
                 "agents.yaml",
             )
         )
@@ -208,7 +263,7 @@ def test_any_damage_to_a_file_gives_agents_or_our_own_error(path, start, length,
             path, lambda text: text[: start % len(text)] + junk + text[start % len(text) + length :]
         )
         for name, agent in harness.agents.items():
-            assert path in harness.rewritten(name, agent.text + "More.\n")
+            assert path in harness.with_agent_text(name, agent.text + "More.\n")
 
 
 def test_a_crews_handoffs_come_from_its_tasks_and_its_set_is_fixed():

@@ -1,6 +1,10 @@
-"""What every sandbox does."""
+"""What every sandbox does, and proof that a sandbox which does not is caught."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import get_args
 
 import pytest
 
@@ -9,14 +13,15 @@ from sgpo.harness.tree import EXECUTABLE, LINK, File
 from sgpo.sandbox.cluster.host import Cluster
 from sgpo.sandbox.cluster.worker_cache import SandboxSpec, own_version
 from sgpo.sandbox.container import DockerSandbox
-from sgpo.sandbox.job import Channel, Job
+from sgpo.sandbox.job import Channel, Job, JobRunner, Sandbox
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
+from tests.support.seams import implementations
+
+SANDBOXES = {"local": LocalSandbox, "docker": DockerSandbox}
 
 
-@pytest.fixture(
-    params=["local", "docker", pytest.param("dask", marks=pytest.mark.xdist_group("dask"))]
-)
+@pytest.fixture(params=[*SANDBOXES, pytest.param("dask", marks=pytest.mark.xdist_group("dask"))])
 def pool(request, tmp_path):
     if request.param == "local":
         jobs = Pool(LocalSandbox(scrubbed_environment()))
@@ -25,6 +30,7 @@ def pool(request, tmp_path):
         config = SandboxConfig(image=request.getfixturevalue("image"))
         jobs = Pool(DockerSandbox(config, str(tmp_path)))
     else:
+        assert request.param == "dask", "say here how to open the new kind"
         order = SandboxSpec(
             SandboxConfig(kind="local"), "", None, {}, tmp_path.name, "", own_version()
         )
@@ -92,4 +98,59 @@ def test_the_relay_streams_both_ways_on_any_channel(pool):
 
 
 def test_a_missing_program_is_the_jobs_failure(pool):
-    assert "status 127" in pool.run(missing := job(["no-such-program"])).failure(missing)
+    missing = job(["no-such-program"])
+    assert "status 127" in str(pool.run(missing).failure(missing))
+
+
+class BrokenSandbox:
+    """A local sandbox whose guest first runs some code that damages it."""
+
+    def __init__(self, damage):
+        script = (
+            "import atexit, os\nfrom sgpo.sandbox import guest, guest_processes\n"
+            f"run = guest.RunningJob.run\n{damage}\nguest.main()"
+        )
+        self._local = LocalSandbox(scrubbed_environment())
+        self.traits = self._local.traits
+        self._local.traits = replace(self.traits, python=[sys.executable, "-I", "-c", script])
+        self.start, self.close = self._local.start, self._local.close
+
+
+HIDES_FAILURE = "guest.RunningJob.run = lambda *arguments: run(*arguments) and 0"
+SHARES_A_FOLDER = """
+def run_sharing(self, *arguments):
+    self.job["env"]["TMPDIR"] = {folder!r}
+    return run(self, *arguments)
+guest.RunningJob.run = run_sharing
+"""
+# What it spares ends with the guest, so that this test leaves no process behind.
+SPARES_DETACHED_PROCESSES = """
+end_all, groups = guest_processes.end_all, []
+guest_processes.end_all = groups.append
+atexit.register(lambda: end_all(groups[0]))
+"""
+RELAYS_NOTHING = "guest.RunningJob._accept = lambda _, listener, __: listener.accept()[0].close()"
+
+
+@pytest.mark.parametrize(
+    ("damage", "contract"),
+    [
+        (HIDES_FAILURE, test_streams_status_and_files_go_in_and_come_out),
+        (HIDES_FAILURE, test_a_missing_program_is_the_jobs_failure),
+        (SHARES_A_FOLDER, test_a_job_finds_nothing_of_the_one_before),
+        (SPARES_DETACHED_PROCESSES, partial(test_the_whole_process_tree_ends_with_the_job, then="true", limit=None)),
+        (RELAYS_NOTHING, test_the_relay_streams_both_ways_on_any_channel),
+    ],
+    ids=["status", "missing program", "leftovers", "processes", "relay"],
+)  # fmt: skip
+def test_a_broken_sandbox_fails_the_contract(damage, contract, tmp_path):
+    with Pool(BrokenSandbox(damage.format(folder=str(tmp_path)))) as broken:
+        assert broken.run(job("echo works")).stdout == b"works\n"
+        with pytest.raises(AssertionError):
+            contract(broken)
+
+
+def test_the_contract_covers_every_sandbox():
+    assert {"auto", *SANDBOXES} == set(get_args(SandboxConfig.model_fields["kind"].annotation))
+    assert set(SANDBOXES.values()) == implementations(Sandbox, "sgpo.sandbox")
+    assert {Pool, Cluster} == implementations(JobRunner, "sgpo.sandbox")

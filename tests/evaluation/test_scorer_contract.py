@@ -1,0 +1,117 @@
+"""What every scorer does, and proof that a scorer which does not is caught."""
+
+import json
+from dataclasses import dataclass
+from typing import get_args
+from unittest import mock
+
+import pytest
+
+from sgpo.config import ScorerConfig
+from sgpo.evaluation import scorers
+from sgpo.evaluation.grades import Grade
+from sgpo.store.records import Rollout, Score
+from tests.support.seams import implementations
+from tests.support.toy import PYTHON
+
+LOW, HIGH = 2, 6
+RIGHT, WRONG = "4711", "815"
+# It answers with the first word of its task, and leaves that in the workspace if it has one.
+HARNESS = """\
+read -r answer _
+echo "$answer"
+if [ -n "$SGPO_WORKSPACE" ]; then echo "$answer" > "$SGPO_WORKSPACE/answer"; fi
+"""
+SCORE_SCRIPT = f"""\
+import json, sys
+case = json.load(sys.stdin)
+right = case["output"] == case["task"]["target"]
+print("working...")
+print(json.dumps({{"score": {HIGH} if right else {LOW}, "feedback": "" if right else "No."}}))
+"""
+# Each value of scorer.kind: the class that serves it, and the settings that it needs.
+KINDS = {
+    "exact": (scorers.MatchScorer, {}),
+    "contains": (scorers.MatchScorer, {}),
+    "regex": (scorers.MatchScorer, {}),
+    "number": (scorers.MatchScorer, {}),
+    "json": (scorers.MatchScorer, {}),
+    "milestones": (scorers.MilestoneScorer, {"milestones": [{"name": "said", "pattern": RIGHT}]}),
+    "rubric": (scorers.RubricScorer, {}),
+    "command": (scorers.CommandScorer, {"command": f"{PYTHON} score.py"}),
+    "tests": (scorers.HiddenTestsScorer, {"command": "sh test.sh"}),
+}
+
+
+def judge(request):
+    score = LOW if WRONG in json.dumps(request["messages"]) else HIGH
+    return f'Well: {{"feedback": "Judged.", "score": {score}}}'
+
+
+def evaluate(toy, kind, settings):
+    """Score one right and one wrong answer, and return what `sgpo eval` printed."""
+    toy.write("harness/app.sh", HARNESS)
+    toy.write("score.py", SCORE_SCRIPT)
+    toy.write("case/answer", "")
+    toy.write("hidden/test.sh", f"grep -x {RIGHT} answer")
+    folders = {"workspace": "case", "hidden_tests": "hidden"} if kind == "tests" else {}
+    answers = {"right": RIGHT, "wrong": WRONG}
+    toy.tasks({"id": n, "input": a, "target": RIGHT, **folders} for n, a in answers.items())
+    toy.set(scorer={"kind": kind, "range": [LOW, HIGH], **settings}, tasks={"single": True})
+    outcome = toy.sgpo("eval", "--json")
+    assert outcome.status == 0, outcome.err
+    return outcome.json
+
+
+def assert_scores_keep_the_contract(toy):
+    tasks = {rollout.key: rollout.task for rollout in toy.stored(Rollout)}
+    scores = {tasks[score.rollout]: score for score in toy.stored(Score)}
+    right, wrong = scores["right"], scores["wrong"]
+    assert right.value > wrong.value, "a right answer must outscore a wrong one"
+    assert wrong.value >= LOW and right.value <= HIGH, "scores must lie in scorer.range"
+    assert wrong.feedback, "a wrong answer must get feedback"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_scorer_prefers_the_right_answer_within_its_range(toy, provider, kind):
+    scorer, settings = KINDS[kind]
+    if kind == "rubric":
+        provider.answer = judge
+        toy.set(models={"judge": provider.model()})
+    with mock.patch.object(scorer, "mark", autospec=True, side_effect=scorer.mark) as mark:
+        result = evaluate(toy, kind, settings)
+    assert mark.call_count == 2
+    assert_scores_keep_the_contract(toy)
+    assert result["score"] == (LOW + HIGH) / 2
+    assert result["spent"]["tokens_by_purpose"] == ({"judge": 30} if kind == "rubric" else {})
+
+
+@dataclass
+class BrokenScorer:
+    right: Grade
+    wrong: Grade
+
+    def mark(self, task, rollout, usage):
+        return self.right if rollout.output == task.target else self.wrong
+
+
+@pytest.mark.parametrize(
+    ("broken", "complaint"),
+    [
+        pytest.param(BrokenScorer(Grade(LOW), Grade(LOW, "No.")), "outscore", id="always lowest"),
+        pytest.param(BrokenScorer(Grade(LOW), Grade(HIGH, "No.")), "outscore", id="reversed"),
+        pytest.param(BrokenScorer(Grade(1), Grade(0, "No.")), "range", id="ignores the range"),
+        pytest.param(BrokenScorer(Grade(HIGH), Grade(LOW)), "feedback", id="silent"),
+    ],
+)
+def test_a_broken_scorer_fails_the_contract(toy, monkeypatch, broken, complaint):
+    monkeypatch.setattr(scorers, "MatchScorer", lambda *_: broken)
+    evaluate(toy, "exact", {})
+    with pytest.raises(AssertionError, match=f"must.*{complaint}"):
+        assert_scores_keep_the_contract(toy)
+
+
+def test_the_contract_covers_every_scorer():
+    assert set(KINDS) == set(get_args(ScorerConfig.model_fields["kind"].annotation))
+    covered = {scorer for scorer, _ in KINDS.values()}
+    assert covered == implementations(scorers.Scorer, "sgpo.evaluation")
