@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class SgpoError(Exception):
-    """The run cannot go on."""
+    """The base of every error that sgpo reports. The command exits with `exit_status`."""
 
     exit_status = 1
 
@@ -18,16 +18,18 @@ class InputError(SgpoError):
 
 
 class RunBlocked(InputError):
-    """Nothing is wrong, but no run can start: another is at work, or the month's cap is spent."""
+    """No run can start now: another is in progress, or the monthly cap is spent."""
 
 
 class Outage(SgpoError):
-    """Something sgpo depends on is down. It is never a score: the run pauses."""
+    """Something that sgpo depends on is down. The run pauses, and nothing is scored."""
 
     exit_status = 75
 
 
 class DiskFull(Outage):
+    """The disk has no room left. It counts as an outage, since freeing space mends it."""
+
     def __init__(self, place: object) -> None:
         super().__init__(f"The disk is full ({place}). Free some space; `sgpo gc` then frees more.")
 
@@ -52,6 +54,7 @@ class Halted(SgpoError):
 
 @contextmanager
 def full_disk_as_outage() -> Iterator[None]:
+    """Turn an `OSError` for a full disk or quota into `DiskFull`, and let others through."""
     try:
         yield
     except OSError as error:

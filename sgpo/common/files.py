@@ -10,9 +10,18 @@ from sgpo.errors import InputError, full_disk_as_outage
 
 @contextmanager
 def write_atomically(file: Path, flag: str) -> Iterator[TextIO]:
-    """It replaces an earlier one only once it is whole. `flag` is how to name another place."""
+    """Open a text stream whose contents replace `file` once the block ends without an error.
+
+    Args:
+        file: Where to write. Missing folders are created.
+        flag: The command-line flag that names another place, for the error message.
+
+    Raises:
+        InputError: The place cannot be written to.
+        DiskFull: The disk has no room.
+    """
     draft = file.with_name(f".{file.name}.part")
-    with _explained(file.parent, flag):
+    with _explain_write_errors(file.parent, flag):
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("w", encoding="utf-8", newline="") as stream:
@@ -23,22 +32,29 @@ def write_atomically(file: Path, flag: str) -> Iterator[TextIO]:
 
 
 def make_private_folder(folder: Path, flag: str) -> None:
-    """For test tasks, which must not enter a snapshot. One that exists is left as it is."""
-    with _explained(folder, flag):
+    """Create a folder that git ignores. One that exists is left as it is.
+
+    Exports hold test tasks, which must not enter a snapshot. `flag` and the errors are those of
+    `write_atomically`.
+    """
+    with _explain_write_errors(folder, flag):
         if not folder.exists():
             folder.mkdir(parents=True)
             hide_from_git(folder)
 
 
 def hide_from_git(folder: Path) -> None:
-    """Which also keeps it out of snapshots. It writes only once, so a full disk can be read."""
+    """Make git ignore a folder, which also keeps it out of snapshots.
+
+    Nothing is written if it has a `.gitignore`, so that a project on a full disk can still be read.
+    """
     with (folder / ".gitignore").open("a") as file:
         if not file.tell():
             file.write("*\n")
 
 
 @contextmanager
-def _explained(folder: Path, flag: str) -> Iterator[None]:
+def _explain_write_errors(folder: Path, flag: str) -> Iterator[None]:
     try:
         with full_disk_as_outage():
             yield

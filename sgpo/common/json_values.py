@@ -7,7 +7,10 @@ from typing import Any
 
 
 def json_values(text: str) -> Iterator[Any]:
-    """The text's own value, or else the objects and lists that stand in it, as in a code fence."""
+    """Yield the text's JSON value, or else each JSON object and list embedded in it.
+
+    Models often wrap JSON in prose or a code fence. The first 1,000 opening brackets are tried.
+    """
     try:
         yield json.loads(text)
     except (ValueError, RecursionError):

@@ -15,7 +15,10 @@ logging.getLogger("sgpo").setLevel(logging.INFO)
 
 
 def get_logger(name: str) -> Any:
-    """Leaves structlog's global configuration to the program that imports sgpo."""
+    """Return a structlog logger whose messages are redacted and safe to print.
+
+    It leaves structlog's global configuration to the program that imports sgpo.
+    """
     processors: list[Any] = [structlog.contextvars.merge_contextvars, _as_record]
     return structlog.wrap_logger(logging.getLogger(name), processors=processors)
 
@@ -26,6 +29,7 @@ def _as_record(_: object, __: str, event: Any) -> tuple[tuple[str], dict[str, An
 
 @contextmanager
 def logging_to(handler: logging.Handler) -> Iterator[None]:
+    """Send sgpo's log to a handler for the length of the block, then close the handler."""
     logger = logging.getLogger("sgpo")
     logger.addHandler(handler)
     try:
@@ -35,8 +39,8 @@ def logging_to(handler: logging.Handler) -> Iterator[None]:
         handler.close()
 
 
-class _File(logging.FileHandler):
-    """On a full disk it loses lines in silence. The store is what pauses the run."""
+class _FullDiskTolerantHandler(logging.FileHandler):
+    """A log file that drops lines when the disk is full. It is the store that pauses the run."""
 
     def handleError(self, record: logging.LogRecord) -> None:
         if not isinstance(sys.exception(), OSError):
@@ -48,7 +52,7 @@ class _File(logging.FileHandler):
 
 
 def stderr_handler(source: str) -> logging.Handler:
-    """To standard error, for a service's own log."""
+    """Return a handler that writes timestamped lines, labelled `source`, to standard error."""
     handler = logging.StreamHandler()
     layout = "%(asctime)s %(source)s %(levelname)s %(message)s"
     handler.setFormatter(logging.Formatter(layout, "%F %T", defaults={"source": source}))
@@ -56,9 +60,9 @@ def stderr_handler(source: str) -> logging.Handler:
 
 
 def json_file_handler(file: Path) -> logging.Handler:
-    """Each line has the run, round and candidate that were bound."""
+    """Return a handler that appends JSON lines, each with its run, round and candidate."""
     file.parent.mkdir(exist_ok=True)
-    handler = _File(file, encoding="utf-8")
+    handler = _FullDiskTolerantHandler(file, encoding="utf-8")
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[

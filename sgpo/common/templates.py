@@ -15,4 +15,5 @@ def _environment(package: str) -> Environment:
 
 
 def render(package: str, name: str, /, **values: Any) -> str:
+    """Fill in `prompts/NAME.md.jinja` of a package. A missing value is an error."""
     return _environment(package).get_template(f"{name}.md.jinja").render(values).strip()

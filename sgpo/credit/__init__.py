@@ -1,1 +1,1 @@
-"""Credit for steps: which part of a long rollout earned its score, or lost it."""
+"""Credit assignment: which steps of a long rollout earned its score, or lost it."""

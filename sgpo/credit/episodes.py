@@ -1,4 +1,4 @@
-"""A stored trace as steps. A harness's own lines are enough, and model calls serve without them."""
+"""Reading a stored trace as steps: from the harness's own lines, or else from its model calls."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from sgpo.tasks.milestones import STRICT_COMPLETION
 
 
 class Step(NamedTuple):
+    """One decision of one agent."""
+
     agent: str | None = None
     state: str | None = None  # what it saw; None is like no other state
     action: str = ""
@@ -18,47 +20,56 @@ class Step(NamedTuple):
 
 
 class Episode(NamedTuple):
+    """A scored rollout, as a sequence of steps."""
+
     steps: Sequence[Step]
     share: float  # its score, from 0 to 1
     solved: bool = False
 
 
 def episode_of(rollout: Rollout, score: Score, scorer: ScorerConfig) -> Episode:
+    """Return a rollout's steps, with its score as a share of the scorer's range."""
     share = min(max((score.value - scorer.range[0]) / scorer.span, 0), 1)  # the range may be new
     return Episode(steps_of(rollout.trace), share, is_solved(score, scorer))
 
 
 def is_solved(score: Score, scorer: ScorerConfig) -> bool:
+    """Return whether a rollout passed every milestone or, without milestones, got the top score."""
     return bool(score.metrics.get(STRICT_COMPLETION, score.value >= scorer.range[1]))
 
 
 def steps_of(trace: Sequence[Event]) -> list[Step]:
-    """The calls are the steps, unless the harness's own lines know more."""
+    """Return a trace's steps.
+
+    Each model call is a step, unless the harness's own lines say more: a state, an action, or an
+    agent that made no call. In that case those lines are the steps.
+    """
     calls = [
         Step(e.get("agent"), e["input"], e["reply"] or as_text(e.get("tools", "")), events=(e,))
         for e in trace
         if {"call", "input", "reply"} <= e.keys()
     ]
-    own = _own_steps([event for event in trace if not {"call", "model"} <= event.keys()])
+    reported = _reported_steps([event for event in trace if not {"call", "model"} <= event.keys()])
     callers = {None, *(call.agent for call in calls)}
-    if not calls or any(step.action or step.state or step.agent not in callers for step in own):
-        return own
-    for agent in callers - {None}:  # the two kinds of line share no clock, so their ends are met
+    if not calls or any(
+        step.action or step.state or step.agent not in callers for step in reported
+    ):
+        return reported
+    # Calls and the harness's lines share no clock, so each agent's are paired from the end.
+    for agent in callers - {None}:
         places = [t for t, call in enumerate(calls) if call.agent == agent]
-        turns = [step for step in own if step.agent == agent]
+        turns = [step for step in reported if step.agent == agent]
         for t, turn in zip(places[::-1], turns[::-1], strict=False):
             calls[t] = calls[t]._replace(milestone=turn.milestone)
     return calls
 
 
-def _own_steps(own: Sequence[Event]) -> list[Step]:
+def _reported_steps(events: Sequence[Event]) -> list[Step]:
     steps: list[Step] = []
-    for event in own:
+    for event in events:
         if _opens_a_step(event, steps):
-            agent, state = (
-                event.get("agent") or (steps[-1].agent if steps else None),
-                event.get("state"),
-            )
+            agent = event.get("agent") or (steps[-1].agent if steps else None)
+            state = event.get("state")
             steps.append(Step(_text(agent), _text(state), _text(event.get("action")) or ""))
         if steps:
             last = steps[-1]
@@ -68,7 +79,10 @@ def _own_steps(own: Sequence[Event]) -> list[Step]:
 
 
 def _opens_a_step(event: Event, steps: Sequence[Step]) -> bool:
-    """A milestone belongs to the step before it, if that is its agent's and has none yet."""
+    """Return whether a trace line starts a new step.
+
+    A lone milestone belongs to the step before it, if that is its agent's and has none yet.
+    """
     if event.keys() & {"action", "state"}:
         return True
     if not event.get("milestone"):
@@ -79,7 +93,7 @@ def _opens_a_step(event: Event, steps: Sequence[Step]) -> bool:
 
 
 def segments_of(steps: Sequence[Step]) -> list[range]:
-    """Each ends at a milestone, but for the last, which may be unfinished."""
+    """Split step indices into segments that each end at a milestone. The last may not."""
     ends = [place for place, step in enumerate(steps, 1) if step.milestone or place == len(steps)]
     return list(map(range, [0, *ends], ends))
 

@@ -1,4 +1,4 @@
-"""EvoHarness-RL's cost-aware reward: solve it, in few steps, and at first try out the memory."""
+"""The cost-aware reward of EvoHarness-RL (arXiv 2608.05446)."""
 
 import math
 from collections.abc import Sequence
@@ -10,13 +10,24 @@ from sgpo.store.records import Event
 
 
 def cost_aware_reward(solved: bool, trace: Sequence[Event], limit: int, variety: float) -> float:
+    """Return a reward for solving the task, for doing so in few steps, and for using memory.
+
+    Args:
+        solved: Whether the rollout solved its task.
+        trace: The rollout's trace.
+        limit: The most steps that a rollout may take.
+        variety: The bonus for using every kind of memory action.
+    """
     kinds = {str(event.get("memory")) for event in trace} & ACTIONS.keys()
+    exploration = variety * len(kinds) / len(ACTIONS)
+    if not solved:
+        return exploration
     # A harness can leave steps out of its trace, but not its calls.
     steps = max(len(steps_of(trace)), sum("call" in event for event in trace))
-    thrift = max(1 - steps / limit, 0)
-    return solved * (SUCCESS_REWARD + thrift) + variety * len(kinds) / len(ACTIONS)
+    efficiency = max(1 - steps / limit, 0)
+    return SUCCESS_REWARD + efficiency + exploration
 
 
 def cosine_anneal(first: float, number: int, rounds: int) -> float:
-    """Half a cosine, from `first` in round 1 to zero in the last."""
+    """Return round `number`'s value in a cosine decay from `first` to zero in the last round."""
     return first * (1 + math.cos(math.pi * (number - 1) / (rounds - 1))) / 2 if rounds > 1 else 0

@@ -23,6 +23,8 @@ HOW_TO_NAME = (
 
 @dataclass(frozen=True)
 class Harness:
+    """A tree of files, with its agents, routing and editable code found. See `load_harness`."""
+
     config: HarnessConfig
     tree: Tree
     agents: dict[str, Agent]  # in order of path
@@ -35,17 +37,19 @@ class Harness:
 
     @property
     def bank(self) -> str:
-        """Its text. One that is not there yet is empty."""
+        """The experience bank's text, which is empty if the file is not there yet."""
         path = self.config.bank_path
         return read_text(self.tree, path) if path and path in self.tree else ""
 
     @property
     def designated(self) -> str:
+        """The one agent that may be edited at permission level 1."""
         entry = self.routing.entry if self.routing else next(iter(self.agents), "")
         return self.config.designated or entry
 
     @property
     def characters(self) -> int:
+        """The length of all the agents' text together."""
         return sum(len(agent.text) for agent in self.agents.values())
 
     @property
@@ -53,14 +57,14 @@ class Harness:
         return sum(map(len, self.code.values()))
 
     def protected_parts(self, path: str) -> object:
-        """All of a file but its agents' text. None for one that holds no agent."""
+        """Return all of a file but its agents' text, or None if it holds no agent."""
         agents = [agent for agent in self.agents.values() if agent.path == path]
         return (
             format_of(path).protected_parts(read_text(self.tree, path), agents) if agents else None
         )
 
     def pairs(self) -> list[tuple[str, str]]:
-        """Agents joined by a handoff; any two where the graph is unknown."""
+        """Return the (sender, receiver) pairs of agents; any two where handoffs are unknown."""
         if self.routing:
             return self.routing.edges()
         return self._crew_pairs() or list(combinations(self.agents, 2))
@@ -78,12 +82,12 @@ class Harness:
         return list(dict.fromkeys(pairs))
 
     def mentions_of(self, name: str) -> list[str]:
-        """The agents whose prompts name this one."""
+        """Return the other agents whose prompts name this one."""
         mention = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])")
         return [n for n, agent in self.agents.items() if n != name and mention.search(agent.text)]
 
     def path_for(self, name: str) -> str | None:
-        """Where a new agent's file would go, if a pattern in `harness.agents` has room for one."""
+        """Return the path for a new agent's file, if a pattern in `harness.agents` has room."""
         for pattern in (p for p in self.config.agents if is_prompt_file(_split(p)[0])):
             path = pattern.removeprefix("./").replace("**/", "").replace("*", name)
             if pattern.replace("**/", "").count("*") == 1 and matches(pattern, path):
@@ -91,24 +95,41 @@ class Harness:
         return None
 
     def unmatched_patterns(self) -> list[str]:
+        """Return the patterns in `harness.agents` that match no agent."""
         paths = {agent.path for agent in self.agents.values()}
         return [
             p for p in self.config.agents if not any(matches(_split(p)[0], path) for path in paths)
         ]
 
     def unmatched_code_patterns(self) -> list[str]:
+        """Return the patterns in `harness.code` that match no editable file."""
         return [p for p in self.config.code if not any(matches(p, path) for path in self.code)]
 
     def may_add(self, path: str) -> bool:
+        """Return whether a new file at this path would be an agent."""
         return is_prompt_file(path) and bool(_places(self.config, path))
 
     def with_agent_text(self, name: str, text: str) -> Tree:
+        """Return the tree with one agent's text replaced.
+
+        Raises:
+            InputError: The agent's file cannot hold this text.
+        """
         agent = self.agents[name]
         source = format_of(agent.path).write(read_text(self.tree, agent.path), agent, text)
         return with_text(self.tree, agent.path, source)
 
 
 def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
+    """Find the agents, routing and editable code in a tree.
+
+    Args:
+        config: The `[harness]` section, whose patterns say where to look.
+        tree: The harness's files.
+
+    Raises:
+        InputError: Nothing is editable, a file cannot be read, or a name matches no agent.
+    """
     by_place = {
         (path, agent.place): agent
         for path in sorted(tree)
@@ -137,9 +158,11 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
 
 
 def _code(config: HarnessConfig, tree: Tree, prompt_files: set[str]) -> dict[str, str]:
-    """The built-in runtime runs none."""
+    """Return the editable source files. The built-in runtime runs no code, so it has none."""
+    if not config.command:
+        return {}
     code = {}
-    for path in sorted(tree.keys() - prompt_files - {config.bank_path}) if config.command else ():
+    for path in sorted(tree.keys() - prompt_files - {config.bank_path}):
         named = any(matches(pattern, path) for pattern in config.code)
         if named and tree[path].mode != LINK and not matches(config.routing or "", path):
             with suppress(InputError):  # a pattern may well take in files that are not text
@@ -152,14 +175,14 @@ def _full_name(agent: Agent) -> str:
 
 
 def _split(pattern: str) -> tuple[str, str]:
-    """`app.py:PROMPT` is a glob and a place."""
+    """Split a pattern such as `app.py:PROMPT` into its glob and its place."""
     glob, _, place = pattern.partition(":")
     return (pattern, "") if is_prompt_file(glob) else (glob, place)
 
 
 def _places(config: HarnessConfig, path: str) -> list[str]:
-    """Where `harness.agents` says to look in this file. An empty place means all of it."""
-    if any(own and matches(own, path) for own in (config.routing, config.bank)):
+    """Return where `harness.agents` says to look in a file. An empty place means all of it."""
+    if any(special and matches(special, path) for special in (config.routing, config.bank)):
         return []
     readme = PurePosixPath(path).stem.lower() == "readme"  # only when named outright
     patterns = map(_split, config.agents)

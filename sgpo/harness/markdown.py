@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from sgpo.errors import InputError
+from sgpo.harness.tree import bom_of
 from sgpo.harness.yaml_text import parse_yaml
 
 _HEAD = re.compile(r"\ufeff?(?:---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z))?", re.S | re.M)
@@ -11,18 +12,21 @@ _FIELD = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n(?:[ \t]|- ).*)*)", re.M)
 
 
 class Document(NamedTuple):
+    """A prompt file, split so that `head + body` is its exact text."""
+
     head: str  # the byte order mark and the front matter, exactly as written
     fields: dict[str, Any]
     body: str
 
 
 def parse_document(text: str) -> Document:
+    """Split a prompt file into front matter and body. The front matter may be loose YAML."""
     head = _HEAD.match(text)
     assert head  # every part of the pattern is optional
     fields = _parse_fields((head[1] or "").replace("\r\n", "\n"))
     if head[1] and not fields:  # a prompt that opens with a horizontal rule
-        mark = "\ufeff" * text.startswith("\ufeff")
-        return Document(mark, {}, text[len(mark) :])
+        bom = bom_of(text)
+        return Document(bom, {}, text[len(bom) :])
     return Document(head[0], fields, text[head.end() :])
 
 
@@ -44,6 +48,6 @@ def _parse_value(text: str) -> Any:
 
 
 def names_in(value: Any) -> list[str]:
-    """A field that lists names, written as a YAML list or with commas."""
+    """Return the names in a field that is written as a YAML list, or with commas."""
     items = value if isinstance(value, list) else str(value or "").split(",")
     return [name for item in items if (name := str(item).strip())]

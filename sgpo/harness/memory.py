@@ -16,6 +16,14 @@ ACTIONS = {  # what each takes, and what it does
 
 
 class Memory:
+    """The three stores of one rollout.
+
+    Args:
+        mode: The value of `harness.memory`: "none", "on-demand" or "always".
+        bank_path: The experience bank's file, which need not exist.
+        trace: Appends its keyword arguments to the rollout's trace.
+    """
+
     def __init__(self, mode: str, bank_path: str, trace: Callable[..., None]) -> None:
         self.mode, self._trace = mode, trace
         self._facts: dict[str, str] = {}
@@ -27,40 +35,41 @@ class Memory:
 
     @property
     def actions(self) -> list[str]:
-        """What is always shown need not be asked for."""
+        """The actions on offer. In "always" mode the stores are shown, so none is there to read."""
         return {"none": [], "on-demand": [*ACTIONS], "always": ["commit", "note"]}[self.mode]
 
     def learn(self, facts: dict[str, str]) -> None:
-        """A newer fact replaces an older one of its name, and the oldest make room."""
+        """Add facts. A newer one replaces an older one of its name, and the oldest make room."""
         kept = {name: fact for name, fact in self._facts.items() if name not in facts}
         self._facts = dict([*(kept | facts).items()][-MOST_FACTS:])
 
     def do(self, action: str, words: str) -> str:
+        """Carry out one of `ACTIONS`, trace it, and return the reply for the agent."""
         self._trace(memory=action, **({"note": words} if action == "note" and words else {}))
         if action == "track":
-            return self._known(words)
+            return self._matching_facts(words)
         if action == "recall":
-            return _listed(recall(self._bank, words), "No experience fits.")
+            return _bullets(recall(self._bank, words), "No experience fits.")
         if action == "commit":
             self.plan = [*filter(None, map(str.strip, re.split("[;\n]", words)))][:MOST_SUBGOALS]
-            return _listed(self.plan, "The plan is empty.")
+            return _bullets(self.plan, "The plan is empty.")
         return "Noted."
 
     def shown(self, situation: str) -> str:
-        """The stores that need no asking. The plan is one, once there is any."""
-        parts = {"plan": _listed(self.plan, "")}
+        """Return prompt text that shows the plan and, in "always" mode, the other stores."""
+        parts = {"plan": _bullets(self.plan, "")}
         if self.mode == "always":
-            parts["known"] = self._known("")
-            parts["experience"] = _listed(recall(self._bank, situation), "")
+            parts["known"] = self._matching_facts("")
+            parts["experience"] = _bullets(recall(self._bank, situation), "")
         return "".join(f"<{name}>\n{text}\n</{name}>\n" for name, text in parts.items() if text)
 
-    def _known(self, words: str) -> str:
+    def _matching_facts(self, words: str) -> str:
         lines = [f"{name}: {fact}" for name, fact in self._facts.items()]
         fitting = [
             line for line in lines if any(w in line.casefold() for w in words.casefold().split())
         ]
-        return _listed(fitting or lines, "Nothing is known yet.")
+        return _bullets(fitting or lines, "Nothing is known yet.")
 
 
-def _listed(lines: list[str], otherwise: str) -> str:
+def _bullets(lines: list[str], otherwise: str) -> str:
     return "\n".join(f"- {line}" for line in lines) or otherwise

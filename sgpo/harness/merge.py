@@ -1,4 +1,4 @@
-"""A three-way merge by words. Git refuses edits that touch, as two appended rules do."""
+"""A three-way merge by words, since git refuses edits that touch, such as two appended rules."""
 
 import re
 from collections.abc import Iterator
@@ -12,26 +12,30 @@ _WORD = re.compile(rb"[\w\x80-\xff]+|\\.|\r\n|.", re.S)
 
 
 class Conflict(Exception):
-    """Its argument is the path."""
+    """Both sides changed the same words. The argument is the file's path."""
 
 
 def merge(base: Tree, ours: Tree, theirs: Tree) -> Tree:
-    """Ours, with what theirs changed from the base."""
+    """Return `ours` with the changes that lead from `base` to `theirs`.
+
+    Raises:
+        Conflict: Both changed the same words, or one changed a file that the other removed.
+    """
     merged = dict(ours)
     for path in changed_paths(base, theirs):
         old, mine, new = (tree.get(path) for tree in (base, ours, theirs))
-        if mine in (old, new):
-            merged = (
-                {**merged, path: new} if new else {p: f for p, f in merged.items() if p != path}
-            )
+        if mine in (old, new) and new:
+            merged[path] = new
+        elif mine in (old, new):
+            merged.pop(path, None)
         elif old and mine and new:
-            merged[path] = File(_merged(path, old.data, mine.data, new.data), mine.mode)
+            merged[path] = File(_merge_file(path, old.data, mine.data, new.data), mine.mode)
         else:
             raise Conflict(path)
     return merged
 
 
-def _merged(path: str, *texts: bytes) -> bytes:
+def _merge_file(path: str, *texts: bytes) -> bytes:
     base, ours, theirs = (_WORD.findall(text) for text in texts)
     words, position = [], 0
     hunks = list(_hunks(base, ours))
@@ -45,7 +49,10 @@ def _merged(path: str, *texts: bytes) -> bytes:
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
-    """Lines are matched first, so that a stray shared word cannot cut an edit in two."""
+    """Yield the differences between two lists of words.
+
+    Lines are matched first, so that a stray shared word cannot cut an edit in two.
+    """
     old_lines, new_lines = _line_starts(old), _line_starts(new)
     before = [b"".join(old[a:b]) for a, b in pairwise(old_lines)]
     after = [b"".join(new[a:b]) for a, b in pairwise(new_lines)]

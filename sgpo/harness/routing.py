@@ -16,20 +16,23 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from sgpo.errors import InputError
-from sgpo.harness.tree import newline_of
+from sgpo.harness.tree import bom_of, newline_of
 from sgpo.harness.yaml_text import parse_yaml
 
 
 class Routing(NamedTuple):
+    """The agent that gets the task, and the chain of agents that each caller hands off to."""
+
     entry: str
     handoffs: dict[str, list[str]]
 
     def edges(self) -> list[tuple[str, str]]:
-        """Every (sender, receiver) pair."""
+        """Return every (sender, receiver) pair."""
         loops = ([caller, *chain, caller] for caller, chain in self.handoffs.items() if chain)
         return list(dict.fromkeys(edge for loop in loops for edge in pairwise(loop)))
 
     def check(self, agents: Collection[str], path: str) -> None:
+        """Raise `InputError`, naming `path`, for an unknown agent or a cycle of handoffs."""
         called = (name for chain in self.handoffs.values() for name in chain)
         if unknown := sorted({self.entry, *self.handoffs, *called} - set(agents)):
             raise InputError(
@@ -47,6 +50,7 @@ class Routing(NamedTuple):
 
 
 def parse_routing(text: str, path: str) -> Routing:
+    """Parse a routing file, or raise an `InputError` that names `path`."""
     match parse_yaml(text, path):
         case {"entry": str(entry), **rest} if set(rest) <= {"handoffs"}:
             handoffs = rest.get("handoffs") or {}
@@ -64,7 +68,10 @@ def _is_chain(item: tuple[Any, Any]) -> bool:
 
 
 def connect(text: str, name: str, after: str) -> str:
-    """Routes `name` to receive what `after` hands on. After the entry, it opens the chain."""
+    """Return the routing file with `name` receiving what `after` hands on.
+
+    If `after` is in no chain, as the entry is not, `name` opens the chain that `after` calls.
+    """
 
     def insert(document: Any) -> None:
         if not document.get("handoffs"):
@@ -79,7 +86,7 @@ def connect(text: str, name: str, after: str) -> str:
 
 
 def disconnect(text: str, name: str) -> str:
-    """Takes `name` out of every chain. The agents it called move up into its place."""
+    """Return the routing file without `name`. The agents that it called move up into its place."""
 
     def splice(document: Any) -> None:
         handoffs = document.get("handoffs") or {}
@@ -95,6 +102,7 @@ def disconnect(text: str, name: str) -> str:
 
 
 def _edited(text: str, change: Callable[[Any], None]) -> str:
+    """Apply a change to the parsed YAML, keeping the file's comments, quotes and indentation."""
     from ruamel.yaml.util import load_yaml_guess_indent  # noqa: PLC0415 - rollouts never edit
 
     plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
@@ -105,4 +113,4 @@ def _edited(text: str, change: Callable[[Any], None]) -> str:
     change(document)
     yaml.dump(document, written)
     edited = written.getvalue() if text.endswith("\n") else written.getvalue().rstrip("\n")
-    return "\ufeff" * text.startswith("\ufeff") + edited.replace("\n", newline_of(text))
+    return bom_of(text) + edited.replace("\n", newline_of(text))

@@ -25,6 +25,8 @@ Message = dict[str, Any]
 
 
 class Runtime:
+    """Runs prompt files as agents, with their routing, tools and memory."""
+
     def __init__(self, routing_path: str, agent_paths: list[str]) -> None:
         self.agents: dict[str, Document] = {}
         for path in agent_paths:
@@ -42,6 +44,7 @@ class Runtime:
                 raise InputError(f"{name} uses the tool {min(unknown)!r}. Add it to {TOOLS_FILE}.")
 
     def solve(self, task: str) -> str:
+        """Return the entry agent's answer to a task. In an environment it plays, and returns ""."""
         entry, setting = self.routing.entry, os.environ.get
         self.memory = Memory(setting("SGPO_MEMORY", "none"), setting("SGPO_BANK", ""), _trace)
         if not (address := setting("SGPO_ENVIRONMENT")):
@@ -50,38 +53,39 @@ class Runtime:
         if type(history) is not int or history < 0:
             raise InputError(f"The history of {entry} must be a number of steps, such as 6.")
         with (
-            _connected(address) as connection,
+            _connect(address) as connection,
             connection.makefile("rw", encoding="utf-8", errors="replace") as world,
         ):
             episode = Episode(
-                self._briefed(entry, task),
+                self._run_handoffs(entry, task),
                 world,
                 self.memory,
                 partial(_trace, agent=entry),
                 history,
             )
             episode.play(
-                partial(self._answer, entry, remembers=False), int(os.environ["SGPO_STEPS"])
+                partial(self._answer, entry, memory_tools=False), int(os.environ["SGPO_STEPS"])
             )
         return ""
 
     def _run(self, name: str, text: str) -> str:
-        text = self._briefed(name, text)
+        text = self._run_handoffs(name, text)
         _trace(agent=name)
-        return self._answer(name, text, remembers=True)
+        return self._answer(name, text, memory_tools=True)
 
-    def _briefed(self, name: str, text: str) -> str:
-        """With the reply of those whom it hands off to."""
+    def _run_handoffs(self, name: str, text: str) -> str:
+        """Run the agents that this one hands off to, and return its input with their last reply."""
         reply = text
         for callee in (chain := self.routing.handoffs.get(name, [])):
             reply = self._run(callee, reply)
         return f"{text}\n\nReply from {chain[-1]}:\n{reply}" if chain else text
 
-    def _answer(self, name: str, text: str, remembers: bool) -> str:
-        """If it `remembers`, the memory's actions are among its tools."""
-        fields, actions = self.agents[name].fields, self.memory.actions * remembers
+    def _answer(self, name: str, text: str, memory_tools: bool) -> str:
+        """Return one agent's answer, after running its tool calls."""
+        fields = self.agents[name].fields
+        actions = self.memory.actions if memory_tools else []
         request = _opening_request(self.agents[name], text)
-        if remembers and (shown := self.memory.shown(text)):
+        if memory_tools and (shown := self.memory.shown(text)):
             request["messages"][0]["content"] += f"\n\n{shown}"
         lookups = names_in(fields.get("tools"))
         tools = [self.tools[tool].schema() for tool in lookups]
@@ -95,34 +99,37 @@ class Runtime:
             request["messages"].append(reply)
             for call in reply["tool_calls"]:
                 tool, query = call["function"]["name"], query_of(call["function"]["arguments"])
-                found = f"No tool is named {tool}."
                 if tool in lookups:
-                    self.memory.learn(
-                        {f"{tool} {query}": (found := self.tools[tool].search(query))}
-                    )
+                    found = self.tools[tool].search(query)
+                    self.memory.learn({f"{tool} {query}": found})
                 elif tool in actions:
                     found = self.memory.do(tool, query)
+                else:
+                    found = f"No tool is named {tool}."
                 request["messages"].append(
                     {"role": "tool", "tool_call_id": call["id"], "content": found}
                 )
         answer = str(reply.get("content") or "")
-        return _chosen(answer) if fields.get("answers") else answer
+        return _unwrap_answer(answer) if fields.get("answers") else answer
 
 
-def _connected(address: str) -> socket.socket:
+def _connect(address: str) -> socket.socket:
     host, _, port = address.partition(":")
     return socket.create_connection((host, int(port or 80)))
 
 
 def _complete(request: dict[str, Any]) -> Message:
-    """Plain HTTP/1.0 on a socket: importing a client library would double a rollout's start-up."""
+    """Make one chat completion through the gateway, and return the reply's message.
+
+    It speaks HTTP/1.0 on a socket, as importing a client library would double a rollout's start-up.
+    """
     address, _, prefix = os.environ["OPENAI_BASE_URL"].removeprefix("http://").partition("/")
     body = json.dumps(request)
     head = (
         f"POST /{prefix}/chat/completions HTTP/1.0\r\nContent-Type: application/json\r\n"
         f"Authorization: Bearer {os.environ['OPENAI_API_KEY']}\r\nContent-Length: {len(body)}"
     )
-    with _connected(address) as connection:
+    with _connect(address) as connection:
         connection.sendall(f"{head}\r\n\r\n{body}".encode())
         reply = json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])
     if "error" in reply:
@@ -141,7 +148,7 @@ def _opening_request(agent: Document, text: str) -> dict[str, Any]:
         messages += [{"role": "user", "content": user}, {"role": "assistant", "content": shown}]
     request = {
         "model": "default",
-        "messages": [*messages, *_turns(text)],
+        "messages": [*messages, *_input_messages(text)],
         "seed": int(os.environ.get("SGPO_SEED", "0")),
     }
     settings = ("model", "temperature", "max_tokens")
@@ -158,8 +165,8 @@ def _opening_request(agent: Document, text: str) -> dict[str, Any]:
     return request
 
 
-def _turns(text: str) -> list[Message]:
-    """A task's input may be a conversation."""
+def _input_messages(text: str) -> list[Message]:
+    """Return the messages for an input, which may be a whole conversation in JSON."""
     try:
         turns = json.loads(text) if text.startswith("[") else []
         if turns and all({"role", "content"} <= turn.keys() for turn in turns):
@@ -169,7 +176,7 @@ def _turns(text: str) -> list[Message]:
     return [{"role": "user", "content": text}]
 
 
-def _chosen(reply: str) -> str:
+def _unwrap_answer(reply: str) -> str:
     try:
         return str(json.loads(reply)["answer"])
     except (ValueError, KeyError, TypeError):  # a provider that ignores the schema

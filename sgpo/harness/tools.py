@@ -12,6 +12,8 @@ TOOLS_FILE = "tools.yaml"
 
 
 class LookupTool(NamedTuple):
+    """A tool that searches one data file, and returns at most `limit` lines."""
+
     name: str
     description: str
     file: str  # one record a line
@@ -21,7 +23,7 @@ class LookupTool(NamedTuple):
         return tool_schema(self.name, self.description, "Words to look for.")
 
     def search(self, query: str) -> str:
-        """The lines that share the most words with the query."""
+        """Return the lines that share the most words with the query."""
         wanted = words_in(query)
         with open(self.file, encoding="utf-8-sig") as lines:
             hits = [(len(wanted & words_in(line)), line.strip()) for line in lines]
@@ -30,6 +32,7 @@ class LookupTool(NamedTuple):
 
 
 def tool_schema(name: str, description: str, about_query: str) -> dict[str, Any]:
+    """Return OpenAI's description of a tool whose only argument is `query`."""
     query = {"type": "string", "description": about_query}
     parameters = {"type": "object", "properties": {"query": query}, "required": ["query"]}
     function = {"name": name, "description": description, "parameters": parameters}
@@ -37,10 +40,16 @@ def tool_schema(name: str, description: str, about_query: str) -> dict[str, Any]
 
 
 def words_in(text: str) -> set[str]:
+    """Return a text's distinct words, in lower case."""
     return set(re.findall(r"\w+", text.casefold()))
 
 
 def load_tools() -> dict[str, LookupTool]:
+    """Return the tools that `tools.yaml` in the current folder declares, by name.
+
+    Raises:
+        InputError: A declaration is wrong, or its data file is missing.
+    """
     if not os.path.exists(TOOLS_FILE):
         return {}
     with open(TOOLS_FILE, encoding="utf-8-sig") as file:
@@ -58,7 +67,7 @@ def load_tools() -> dict[str, LookupTool]:
 
 
 def query_of(arguments: str) -> str:
-    """Small models garble a call's arguments; their words still make a query."""
+    """Return the query in a tool call's arguments, or all of them if a model garbled the JSON."""
     try:
         return str(json.loads(arguments)["query"])
     except (ValueError, KeyError, TypeError):

@@ -13,6 +13,8 @@ PROTECTED_TEXT = re.compile(
 
 
 class File(NamedTuple):
+    """A file's bytes and its git mode. A link's bytes are its target."""
+
     data: bytes
     mode: int = REGULAR
 
@@ -21,6 +23,11 @@ Tree = Mapping[str, File]
 
 
 def read_text(tree: Tree, path: str) -> str:
+    """Return a file's text.
+
+    Raises:
+        InputError: It is not UTF-8, or ends its lines with CR alone.
+    """
     try:
         text = tree[path].data.decode()
     except UnicodeDecodeError:
@@ -31,31 +38,43 @@ def read_text(tree: Tree, path: str) -> str:
 
 
 def with_text(tree: Tree, path: str, text: str) -> Tree:
+    """Return a copy of the tree in which a file has this text, and keeps its mode."""
     mode = tree[path].mode if path in tree else REGULAR
     return {**tree, path: File(text.encode(errors="replace"), mode)}
 
 
 def without(tree: Tree, path: str) -> Tree:
+    """Return a copy of the tree that lacks one file."""
     return {other: file for other, file in tree.items() if other != path}
 
 
 def changed_paths(before: Tree, after: Tree) -> list[str]:
+    """Return the sorted paths of the files that were added, removed or changed."""
     return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
 
 
 def matches(pattern: str, path: str) -> bool:
-    """Whether a glob names the path. `*` stays within a folder, and `**/` crosses any number."""
+    """Return whether a glob matches a path. `*` stays within a folder, and `**/` crosses any."""
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./"))
     return bool(re.fullmatch("".join(wildcards.get(p) or re.escape(p) for p in parts), path))
 
 
+def bom_of(text: str) -> str:
+    """Return the byte order mark that a text starts with, or "" if it has none."""
+    return "\ufeff" if text.startswith("\ufeff") else ""
+
+
 def newline_of(text: str) -> str:
+    """Return the line ending that most of a text's lines have."""
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
 
 
 def with_endings_of(old: str, text: str, newline: str) -> str:
-    """A file may mix line endings, so each line that stays keeps its own."""
+    """Return `text` with the line endings of `old`, and with `newline` on its new lines.
+
+    A file may mix line endings, so each line that stays keeps its own.
+    """
     endings: dict[str, list[str]] = {}
     for line, ending in re.findall(r"(?m)^(.*?)(\r?\n)", old):
         endings.setdefault(line, []).append(ending)

@@ -21,6 +21,7 @@ YAML_ERRORS = (
 
 
 def parse_yaml(text: str, path: str) -> Any:
+    """Return a YAML document's value, or raise an `InputError` that names `path` and the line."""
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAML_ERRORS as error:
@@ -28,6 +29,7 @@ def parse_yaml(text: str, path: str) -> Any:
 
 
 def yaml_error(path: str, error: Exception) -> InputError:
+    """Return the `InputError` for one of `YAML_ERRORS`."""
     mark = getattr(error, "problem_mark", None)
     where = f"{path}, line {mark.line + 1}" if mark else path
     problem = getattr(error, "problem", None) or type(error).__name__

@@ -21,7 +21,7 @@ TARGET_NAMES = (
 
 @dataclass(frozen=True)
 class Columns:
-    """Headers as the file spells them."""
+    """The headers of the input, the target and each optional column, as the file spells them."""
 
     input: str | list[str]  # several make an object
     target: str | None
@@ -29,21 +29,33 @@ class Columns:
 
     @property
     def inputs(self) -> list[str]:
-        return _listed(self.input)
+        return _as_list(self.input)
 
 
 def normalise_header(header: str) -> str:
+    """Return a header in lower case, with underscores for its spaces and dashes."""
     return re.sub(r"[\s_-]+", "_", header.strip().casefold())
 
 
 def known_headers(config: TasksConfig) -> set[str]:
-    named = map(normalise_header, [*_listed(config.input), *_listed(config.target)])
+    """Return every normalised header that sgpo recognises, the configured ones included."""
+    named = map(normalise_header, [*_as_list(config.input), *_as_list(config.target)])
     return {*OPTIONAL, *INPUT_NAMES, *TARGET_NAMES, *named}
 
 
 def find_columns(headers: Collection[str], config: TasksConfig, file: str) -> Columns:
-    inputs = [_named(name, "input", headers, file) for name in _listed(config.input)]
-    target = _named(config.target, "target", headers, file) if config.target else None
+    """Decide which header is the input, which is the target, and which are optional columns.
+
+    Args:
+        headers: The file's headers.
+        config: May name the input and the target; what it leaves out is guessed from the headers.
+        file: The file's name, for messages.
+
+    Raises:
+        InputError: A named column is missing, or a guess would be ambiguous.
+    """
+    inputs = [_find_header(name, "input", headers, file) for name in _as_list(config.input)]
+    target = _find_header(config.target, "target", headers, file) if config.target else None
     if target in inputs:
         raise InputError(f"{file}: {target!r} is the target, so take it out of tasks.input.")
     optional = {
@@ -58,11 +70,11 @@ def find_columns(headers: Collection[str], config: TasksConfig, file: str) -> Co
     return Columns(inputs if isinstance(config.input, list) else inputs[0], target, optional)
 
 
-def _listed(names: str | list[str] | None) -> list[str]:
+def _as_list(names: str | list[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else names or []
 
 
-def _named(name: str, role: str, headers: Collection[str], file: str) -> str:
+def _find_header(name: str, role: str, headers: Collection[str], file: str) -> str:
     for header in sorted(headers, key=lambda header: header != name):
         if normalise_header(header) == normalise_header(name):
             return header

@@ -10,15 +10,28 @@ Lines = dict[int, int]  # by an object's id, the line on which it starts
 
 
 def rows_of(documents: list[Any], lines: Lines, name: str) -> list[Row]:
+    """Return a row for each task in parsed documents.
+
+    Args:
+        documents: One document that holds all the tasks, or one document for each.
+        lines: Where each object starts, for messages.
+        name: The file's name, for messages.
+
+    Raises:
+        InputError: There are too many tasks, several lists of them, or one that is no object.
+    """
     items = _task_list(documents[0], lines, name) if len(documents) == 1 else documents
     check_rows(len(items), name)
     places = [lines.get(id(item)) for item in items]
-    apart = len(set(places)) == len(places)
+    one_per_line = len(set(places)) == len(places)
     rows = []
     for number, (item, line) in enumerate(zip(items, places, strict=True), 1):
-        place = (
-            f"line {line}" if line and apart else f"{f'line {line}, ' if line else ''}task {number}"
-        )
+        if not line:
+            place = f"task {number}"
+        elif one_per_line:
+            place = f"line {line}"
+        else:
+            place = f"line {line}, task {number}"
         if not isinstance(item, dict):
             raise InputError(
                 f'{name}, {place}: write each task as an object, such as {{"input": ...}}.'
@@ -33,9 +46,7 @@ def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
     lists = {
         k: v for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     }
-    if any(
-        normalise_header(key) in INPUT_NAMES for key in document if key not in lists and not lists
-    ):
+    if not lists and any(normalise_header(key) in INPUT_NAMES for key in document):
         return [document]
     if len(lists) > 1:
         raise InputError(

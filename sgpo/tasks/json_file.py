@@ -14,7 +14,11 @@ _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
 def from_json(text: str, name: str) -> list[Row]:
-    """One document or many, whatever the file's name says."""
+    """Return the rows of one JSON document or many, whatever the file's suffix says.
+
+    Raises:
+        InputError: The text is not valid JSON, or is beyond a limit. The message gives the line.
+    """
     check_rows(text.count("}\n{") + 1, name)
     decoder, documents, lines = json.JSONDecoder(), list[Any](), Lines()
     start, line, counted = _after_gap(text, 0), 1, 0
@@ -42,13 +46,8 @@ def from_json(text: str, name: str) -> list[Row]:
             if text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
                 _object_lines(text[start:end], line, name)  # for its check of the nesting
         else:
-            lines.update(
-                zip(
-                    map(id, _objects(document)),
-                    _object_lines(text[start:end], line, name),
-                    strict=False,
-                )
-            )
+            object_lines = _object_lines(text[start:end], line, name)
+            lines.update(zip(map(id, _objects(document)), object_lines, strict=False))
         start = _after_gap(text, end)
     return rows_of(documents, lines, name)
 
@@ -58,24 +57,25 @@ def _after_gap(text: str, position: int) -> int:
 
 
 def _object_lines(text: str, line: int, name: str) -> list[int]:
-    """The line of each object, in the order of the text."""
+    """Return the line of each object, in order. Raise `InputError` if they nest too deeply."""
     lines, depth, counted = [], 0, 0
     for found in _BRACKET.finditer(text):
-        if (mark := text[found.start()]) != '"':
+        if (bracket := text[found.start()]) != '"':
             line, counted = line + text.count("\n", counted, found.start()), found.start()
-            depth += 1 if mark in "[{" else -1
+            depth += 1 if bracket in "[{" else -1
             if depth > MAX_NESTING:
                 raise nesting_error(f"{name}, line {line}")
-            if mark == "{":
+            if bracket == "{":
                 lines.append(line)
     return lines
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Yield every object in a value, in the order of the text."""
     if isinstance(value, dict):
         yield value
-    for inner in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        if isinstance(inner, dict | list):
-            yield from _objects(inner)
+        value = list(value.values())
+    if isinstance(value, list):
+        for inner in value:
+            if isinstance(inner, dict | list):
+                yield from _objects(inner)

@@ -10,18 +10,23 @@ MAX_NESTING = 50
 
 
 class Row(NamedTuple):
+    """One task as the file has it: its cells by header, and where it starts."""
+
     place: str  # such as "line 7"
     cells: dict[str, Any]
 
 
 def limit_error(where: str, limit: str) -> InputError:
+    """Return the error for a file, or a place in one, that is beyond a limit."""
     return InputError(f"{where} is beyond the limit of {limit}. Use a smaller or simpler file.")
 
 
 def check_rows(rows: int, name: str) -> None:
+    """Raise `InputError` if a file has too many rows."""
     if rows > MAX_ROWS:
         raise limit_error(name, f"{MAX_ROWS:,} rows")
 
 
 def nesting_error(where: str) -> InputError:
+    """Return the error for values that nest too deeply."""
     return limit_error(where, f"{MAX_NESTING} levels of nesting")

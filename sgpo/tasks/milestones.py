@@ -17,8 +17,10 @@ Status = Literal["passed", "failed", "blocked"]
 
 
 class Graded(NamedTuple):
+    """What became of each milestone, and the share of the score that this earns."""
+
     statuses: dict[str, Status]
-    gate_failed: bool  # a gate did not pass
+    gate_failed: bool  # which makes the share zero
     share: float
 
     @property
@@ -27,7 +29,10 @@ class Graded(NamedTuple):
 
 
 def grade_milestones(milestones: Sequence[Milestone], met: Collection[str]) -> Graded:
-    """One that was met counts only if all that it depends on passed."""
+    """Grade a rollout from the names of the milestones that it met.
+
+    A milestone that was met passes only if all that it depends on passed. Otherwise it is blocked.
+    """
     needs, statuses = {m.name: m.after for m in milestones}, dict[str, Status]()
     for name in TopologicalSorter(needs).static_order():
         if any(statuses[earlier] != "passed" for earlier in needs[name]):
@@ -43,8 +48,12 @@ def grade_milestones(milestones: Sequence[Milestone], met: Collection[str]) -> G
 
 
 def milestones_for(task: Task, scorer: ScorerConfig) -> list[Milestone]:
-    """The task's own, or else those of sgpo.toml. Raises ValueError."""
-    own = next(
+    """Return a task's own milestones, or else those of sgpo.toml.
+
+    Raises:
+        ValueError: There are none, they are malformed, or one has no pattern.
+    """
+    declared = next(
         (
             cell
             for header, cell in task.metadata.items()
@@ -52,20 +61,25 @@ def milestones_for(task: Task, scorer: ScorerConfig) -> list[Milestone]:
         ),
         "",
     )
-    if not (own or scorer.milestones):
+    if not (declared or scorer.milestones):
         raise ValueError("it has no milestones; add a `milestones` column, or scorer.milestones")
     try:
-        own = json.loads(own) if own and isinstance(own, str) else own
+        declared = json.loads(declared) if declared and isinstance(declared, str) else declared
     except (ValueError, RecursionError):
         raise ValueError("its milestones are not JSON") from None
-    milestones = read_milestones(own) if own else _checked(scorer.milestones)
+    milestones = read_milestones(declared) if declared else _checked(scorer.milestones)
     if lacking := [milestone.name for milestone in milestones if not milestone.pattern]:
         raise ValueError(f"the milestone {lacking[0]!r} needs a `pattern` to find in the output")
     return milestones
 
 
 def read_milestones(rows: Any) -> list[Milestone]:
-    """Raises ValueError."""
+    """Validate milestones that were given as JSON.
+
+    Raises:
+        ValueError: One is malformed, names repeat or are unknown, they form a cycle, or none has a
+            weight.
+    """
     if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
         raise ValueError('its milestones must be a list of objects, as in [{"name": "brief"}]')
     try:

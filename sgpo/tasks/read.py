@@ -1,4 +1,4 @@
-"""Rows become tasks, or an error that gives the line."""
+"""Turning a file's rows into tasks, or into an error that gives the line."""
 
 from pathlib import Path
 from typing import Any
@@ -17,18 +17,28 @@ SPLIT_NAMES = {
     **dict.fromkeys((VALIDATION, "val", "valid", "dev"), VALIDATION),
     TEST: TEST,
 }
-TRUTHS = {
+BOOLEANS = {
     **dict.fromkeys(("", "0", "0.0", "false", "no", "n"), False),
     **dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True),
 }
 
 
 def read_tasks(file: Path, config: TasksConfig) -> list[Task]:
+    """Read a task file in any supported format.
+
+    Args:
+        file: The task file. Folders that it names are relative to it.
+        config: Names the input and target columns, and a workbook's sheet, where they need naming.
+
+    Raises:
+        InputError: The file is unreadable or ambiguous, or a task is wrong. The message says where.
+    """
     rows = read_rows(file, config)
     return tasks_from(rows, columns_of(rows, config, file.name), file)
 
 
 def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
+    """Return the rows' columns, after giving each header one spelling in all the rows."""
     if not rows:
         raise InputError(f"{name} holds no tasks. Add some, or change tasks.path.")
     spellings: dict[str, str] = {}
@@ -41,6 +51,7 @@ def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
 
 
 def tasks_from(rows: list[Row], columns: Columns, file: Path) -> list[Task]:
+    """Return a task for each row, or raise an `InputError` with the first wrong row's line."""
     tasks, places = [], dict[str, str]()
     for number, row in enumerate(rows, 1):
         try:
@@ -57,13 +68,13 @@ def tasks_from(rows: list[Row], columns: Columns, file: Path) -> list[Task]:
 def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
     cells = row.cells
     for needed in (columns.inputs, [columns.target] if columns.target is not None else []):
-        if needed and not any(_word(cells.get(column)) for column in needed):
+        if needed and not any(_cell_text(cells.get(column)) for column in needed):
             raise ValueError(f"{needed[0]!r} is empty. Fill it in, or delete the task")
-    given = {name: _word(cells.get(header)) for name, header in columns.optional.items()}
+    given = {name: _cell_text(cells.get(header)) for name, header in columns.optional.items()}
     split, must_pass = given.get("split", "").lower(), given.get("must_pass", "").lower()
     if split not in SPLIT_NAMES:
         raise ValueError(f"{split!r} is no split. Use {', '.join(SPLITS)}, or leave it empty")
-    if must_pass not in TRUTHS:
+    if must_pass not in BOOLEANS:
         raise ValueError(f"must_pass is {must_pass!r}. Use true or false")
     for name in ("workspace", "hidden_tests"):
         if given.get(name) and not _is_folder(folder / given[name]):
@@ -84,7 +95,7 @@ def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
         domain=given.get("domain") or given.get("family", ""),
         group=given.get("group", ""),
         split=SPLIT_NAMES[split],
-        must_pass=TRUTHS[must_pass],
+        must_pass=BOOLEANS[must_pass],
         workspace=given.get("workspace", ""),
         hidden_tests=given.get("hidden_tests", ""),
         metadata={header: cell for header, cell in cells.items() if header not in used},
@@ -103,5 +114,5 @@ def _is_folder(path: Path) -> bool:
         return False
 
 
-def _word(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     return "" if cell is None else as_text(cell).strip()

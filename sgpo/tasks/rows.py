@@ -13,7 +13,7 @@ from sgpo.tasks.yaml_file import from_yaml
 TABLES, WORKBOOKS = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm")
 JSON, YAML = (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
 SUFFIXES = (*TABLES, *JSON, *YAML, *WORKBOOKS)
-_MARKS = {
+_BOM_ENCODINGS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
@@ -22,6 +22,11 @@ _MARKS = {
 
 
 def read_rows(file: Path, config: TasksConfig) -> list[Row]:
+    """Return a task file's rows, choosing the parser by its suffix.
+
+    Raises:
+        InputError: The file is missing, too large, or not in a format or encoding that sgpo reads.
+    """
     suffix = file.suffix.lower()
     try:
         if file.stat().st_size > MAX_BYTES:
@@ -40,7 +45,7 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
 
 
 def _decoded(data: bytes, name: str) -> str:
-    encoding = next((found for mark, found in _MARKS.items() if data.startswith(mark)), None)
+    encoding = next((found for bom, found in _BOM_ENCODINGS.items() if data.startswith(bom)), None)
     if not encoding and data[:100].count(0) > len(data[:100]) / 8:  # UTF-16 without its mark
         encoding = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
     try:

@@ -1,4 +1,4 @@
-"""Whole groups go to one split, by quota within each family, and stay there."""
+"""A grouped, stratified split: whole groups go to one split, by quota within each family."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -27,17 +27,20 @@ class Splits:
 
     @property
     def held_out(self) -> list[Task]:
+        """The tasks that no proposer may see. A single problem has none."""
         return self.validation + self.test if self.test else []
 
     @property
     def final(self) -> list[Task]:
-        """What a result is judged on: the test split, or else the single problem itself."""
+        """The tasks that a result is judged on: the test split, or else the single problem."""
         return self.test or self.validation
 
     def everything(self) -> list[Task]:
+        """Return every task once."""
         return self.optimisation + self.held_out
 
     def of_family(self, family: str) -> "Splits":
+        """Return the same splits, with only one family's tasks."""
         kept = {split: [task for task in self[split] if task.family == family] for split in SPLITS}
         return Splits(**kept, assignments=self.assignments)
 
@@ -50,11 +53,22 @@ class _Member:
 
 
 def single_problem_splits(tasks: Sequence[Task]) -> Splits:
-    """For a single problem: the search sees all of it, and there is no test split."""
+    """Return splits in which the search sees every task, and there is no test split."""
     return Splits(list(tasks), list(tasks), [], {})
 
 
 def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[str, str]) -> Splits:
+    """Divide tasks into the optimisation, validation and test splits.
+
+    Args:
+        tasks: All the tasks. Their order does not matter.
+        shares: The three splits' relative sizes.
+        known: The `assignments` of an earlier split. Tasks in it stay where they were.
+
+    Raises:
+        InputError: There are too few groups, a split would be empty, or the file puts one group in
+            two splits.
+    """
     groups = _groups([_Member(task, _keys(task), task.split) for task in tasks])
     if len(groups) < MIN_GROUPS:
         raise InputError(
@@ -86,15 +100,19 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
 
 
 def _keys(task: Task) -> tuple[str, ...]:
-    asked = normalise(task.input_text) + f"\n{task.workspace}" * bool(task.workspace)
-    names = [f"input {asked}", *[f"group {task.group}"] * bool(task.group)]
+    asked = normalise(task.input_text)
+    if task.workspace:
+        asked += f"\n{task.workspace}"
+    names = [f"input {asked}"]
+    if task.group:
+        names.append(f"group {task.group}")
     return tuple(blake2b(n.encode(errors="replace"), digest_size=12).hexdigest() for n in names)
 
 
 def _groups(members: list[_Member]) -> dict[str, list[_Member]]:
-    """Joins tasks that share a group or an input, directly or through others.
+    """Join tasks that share a group or an input, directly or through others, by union-find.
 
-    Names are hashes, so their order is a seeded shuffle.
+    The groups' names are hashes, so sorting by name is a seeded shuffle.
     """
     links: dict[str, str] = {}
 
@@ -115,7 +133,7 @@ def _groups(members: list[_Member]) -> dict[str, list[_Member]]:
 
 
 def _inherit(members: list[_Member], known: Mapping[str, str]) -> None:
-    """Applies what the file fixes, else what was stored. New tasks follow their group."""
+    """Give a group the split that the file fixes, or else the stored one. New tasks follow it."""
     fixed = {member.split: member.task.id for member in members if member.split}
     if len(fixed) > 1:
         places = " and ".join(f"{task} is in {split}" for split, task in fixed.items())
@@ -131,7 +149,7 @@ def _inherit(members: list[_Member], known: Mapping[str, str]) -> None:
 def _fill(
     family: list[list[_Member]], shares: Sequence[float], owed: dict[str, float]
 ) -> dict[str, float]:
-    """Places a family's new groups. What rounding leaves owed passes to the next family."""
+    """Place a family's new groups, and return what rounding leaves owed to each split."""
     held = Counter(member.split for members in family for member in members)
     size = held.total()
     quotas = {
@@ -152,7 +170,7 @@ def _fill(
 
 
 def _swap(placed: dict[str, dict[int, list[list[_Member]]]], short: dict[str, float]) -> bool:
-    """Trades two groups between splits, if that brings both nearer their quotas."""
+    """Trade two groups between splits if that brings both nearer their quotas, and say so."""
     for giver, taker in ((a, b) for a in SPLITS for b in SPLITS if a != b):
         for large, given in placed[giver].items():
             for small, taken in placed[taker].items():

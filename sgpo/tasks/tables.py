@@ -22,6 +22,11 @@ HEADER_WITHIN = 30  # rows, so that a title may stand above it
 
 
 def from_text(text: str, name: str, config: TasksConfig) -> list[Row]:
+    """Return the rows of CSV or TSV text, detecting its delimiter, quoting and header row.
+
+    Raises:
+        InputError: The text is no table, or a row is malformed. The message gives the line.
+    """
     csv.field_size_limit(MAX_BYTES)
     known, delimiters = known_headers(config), DELIMITERS
     if declared := re.match(r'"?sep=([^"\n])"?[^\n]*', text, re.I):
@@ -38,12 +43,12 @@ def from_text(text: str, name: str, config: TasksConfig) -> list[Row]:
     except (csv.Error, ValueError):
         raise InputError(f"{name} is not a table of text. Save it as CSV.") from None
     # Many programs write tab-separated text with no quoting, and a quote mark is then only itself.
-    bare = delimiter == "\t" and _is_bare(text)
+    unquoted = delimiter == "\t" and _has_stray_quotes(text)
     # Spaces after every delimiter of the first lines are padding, and not content.
     padded = bool(
         re.search(rf"(?m)^[\w\"]+ *(?:[{re.escape(delimiter)}] +[\w\"]+ *)+$", text[:2_000])
     )
-    quoting = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     return _rows(
         _records(text, name, delimiter=delimiter, quoting=quoting, skipinitialspace=padded),
         known,
@@ -52,7 +57,7 @@ def from_text(text: str, name: str, config: TasksConfig) -> list[Row]:
     )
 
 
-def _is_bare(text: str) -> bool:
+def _has_stray_quotes(text: str) -> bool:
     opens = re.finditer(r'(?<![^\t\n])"(?:[^"]|"")*+("(?![^\t\n]))?', text)
     return any(not quoted[1] for quoted in opens)
 
@@ -71,6 +76,11 @@ def _records(text: str, name: str, **dialect: Any) -> Iterator[Record]:
 
 
 def from_workbook(data: bytes, name: str, config: TasksConfig) -> list[Row]:
+    """Return the rows of the one sheet that looks like tasks, or of the sheet that is configured.
+
+    Raises:
+        InputError: The workbook is damaged or too large, or several sheets could be meant.
+    """
     import openpyxl  # noqa: PLC0415 - slow, and most task files are text
 
     known = known_headers(config)
@@ -105,7 +115,7 @@ def _cells(sheet: Any) -> Iterator[Record]:
 
 
 def _as_shown(cell: Any) -> str:
-    """As the sheet would be saved to CSV, so that both give the same tasks."""
+    """Return a cell as it would be saved to CSV, so that both forms give the same tasks."""
     match cell.value:
         case None:
             return ""
@@ -121,7 +131,7 @@ def _as_shown(cell: Any) -> str:
 
 
 def _header(records: list[Record], known: set[str]) -> tuple[tuple[int, ...], int]:
-    """How much the likeliest row looks like a header, and its place among the records."""
+    """Find the likeliest header row. Return how much it looks like one, and its index."""
     widths = [sum(map(bool, map(str.strip, cells))) for _, cells in records]
     names = [len(known & set(map(normalise_header, cells))) for _, cells in records]
     common = Counter(filter(None, widths))

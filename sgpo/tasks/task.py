@@ -11,6 +11,8 @@ SPLITS = OPTIMISATION, VALIDATION, TEST = ("optimisation", "validation", "test")
 
 @dataclass(frozen=True, slots=True)
 class Task:
+    """One test case: what the harness is given, and what a scorer may compare its answer with."""
+
     id: str
     input: Any
     target: Any = None
@@ -33,7 +35,7 @@ class Task:
 
     @property
     def document(self) -> dict[str, Any]:
-        """As the user's trusted commands get it."""
+        """The task as JSON for the user's trusted commands, target included."""
         return {
             "id": self.id,
             "input": self.input,
@@ -43,10 +45,10 @@ class Task:
 
     @property
     def key(self) -> str:
-        """Names everything that a harness or a built-in scorer can learn of the task."""
+        """A hash of everything that a harness or a built-in scorer can learn of the task."""
         return digest(self.input, self.target, self.metadata)
 
     @property
     def fingerprint(self) -> str:
-        """Tells it from a task that differs only in its workspace, too."""
+        """A hash like `key` that also tells apart tasks which differ only in their workspace."""
         return digest(self.key, self.workspace)

@@ -15,6 +15,11 @@ _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,14})(\.\d{0,9}[1-9]|\
 
 
 def from_yaml(text: str, name: str) -> list[Row]:
+    """Return the rows of one YAML document or many.
+
+    Raises:
+        InputError: The text is not valid YAML, or is beyond a limit. The message gives the line.
+    """
     builder = _YamlBuilder(name)
     try:
         # PyYAML's C parser is many times faster than the one that edits routing files.
@@ -77,7 +82,8 @@ class _YamlBuilder:
         items = []
         while not isinstance(inner := next(events), yaml.CollectionEndEvent):
             items.append(self.build(inner, events, depth + 1))
-            check_rows(len(items) // (1 + isinstance(event, yaml.MappingStartEvent)), self.name)
+            is_mapping = isinstance(event, yaml.MappingStartEvent)  # whose keys are items too
+            check_rows(len(items) // 2 if is_mapping else len(items), self.name)
         if isinstance(event, yaml.SequenceStartEvent):
             return items
         keys = [key if isinstance(key, str) else json.dumps(key) for key in items[::2]]

@@ -1,1 +1,1 @@
-"""Source files: their tokens, their shape, and the numbers in them."""
+"""Source files: their tokens, their structure, and the numbers in them."""

@@ -1,4 +1,4 @@
-"""A source file's shape: whether it parses, how deep it nests, and what it is without numbers."""
+"""A source file's structure: whether it parses, how deep it nests, and its form without numbers."""
 
 import ast
 import warnings
@@ -13,7 +13,10 @@ _BLOCKS = (
 
 
 def syntax_error(path: str, source: str) -> str | None:
-    """Only Python is parsed. Another language's errors show when it is run."""
+    """Return a message for a Python file's syntax error, or None.
+
+    Other languages are not parsed: their errors show when they are run.
+    """
     try:
         _parsed(path, source)
     except SyntaxError as error:
@@ -22,7 +25,7 @@ def syntax_error(path: str, source: str) -> str | None:
 
 
 def skeleton(path: str, source: str) -> object:
-    """Equal for two versions that differ only in numbers, comments and layout."""
+    """Return a value that two versions share if they differ only in numbers, comments or layout."""
     with suppress(SyntaxError):
         if tree := _parsed(path, source):
             return ast.dump(_WithoutNumbers().visit(tree))
@@ -35,7 +38,7 @@ def skeleton(path: str, source: str) -> object:
 
 
 def depth(path: str, source: str) -> int:
-    """Of blocks within blocks. Outside Python, of braces."""
+    """Return the deepest nesting of blocks, or of braces in a language other than Python."""
     with suppress(SyntaxError):
         if tree := _parsed(path, source):
             return _nesting(tree)
@@ -61,11 +64,12 @@ def _parsed(path: str, source: str) -> ast.Module | None:
 
 
 def _nesting(node: ast.AST) -> int:
-    """An `elif` is no deeper than its `if`."""
-    inner = [n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr)]
-    chained = isinstance(node, ast.If) and [type(n) for n in node.orelse] == [ast.If]
-    depths = (_nesting(n) - (chained and n is inner[-1]) for n in inner)
-    return isinstance(node, _BLOCKS) + max(depths, default=0)
+    """Return the depth of blocks at and below a node. An `elif` is no deeper than its `if`."""
+    depths = [_nesting(n) for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr)]
+    if isinstance(node, ast.If) and [type(n) for n in node.orelse] == [ast.If]:
+        depths[-1] -= 1
+    deepest = max(depths, default=0)
+    return deepest + 1 if isinstance(node, _BLOCKS) else deepest
 
 
 class _WithoutNumbers(ast.NodeTransformer):

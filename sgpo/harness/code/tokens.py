@@ -14,7 +14,7 @@ _NUMBER = r"(?<![\w.])(?:\d(?:_?\d)*(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?(?![\w.])"
 _LEXERS = {
     hashed: re.compile(
         rf"(?P<comment>{comment})|(?P<string>(?:\b[rbfuRBFU]{{1,2}})?(?:{_STRING}))"
-        rf"|(?P<number>{_NUMBER})|(?P<word>\w+)|(?P<mark>\S)",
+        rf"|(?P<number>{_NUMBER})|(?P<word>\w+)|(?P<symbol>\S)",
         re.S,
     )
     for hashed, comment in ((True, r"(?<![${])#[^\n]*"), (False, r"//[^\n]*|/\*.*?\*/"))
@@ -22,6 +22,8 @@ _LEXERS = {
 
 
 class Token(NamedTuple):
+    """A comment, string, number, word or symbol, and where it lies in the source."""
+
     kind: str
     text: str
     start: int
@@ -30,5 +32,6 @@ class Token(NamedTuple):
 
 @lru_cache(maxsize=32)
 def tokens_of(path: str, source: str) -> list[Token]:
+    """Split source into tokens. The file's suffix decides between `#` and `//` comments."""
     lexer = _LEXERS[PurePosixPath(path).suffix.lower() in _HASH_COMMENTS]
     return [Token(str(m.lastgroup), m[0], *m.span()) for m in lexer.finditer(source)]

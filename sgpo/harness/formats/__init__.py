@@ -1,4 +1,4 @@
-"""The seam between agents and the files that hold them."""
+"""Prompt formats: how agents are read from, and written back to, the files that hold them."""
 
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -6,23 +6,45 @@ from typing import Any, Protocol
 
 @dataclass(frozen=True)
 class Agent:
-    """A path plus a place in that file, since one file may hold several."""
+    """One editable prompt, located by a path and a place in that file, which may hold several."""
 
     name: str
     path: str
     place: str  # empty where the agent is the whole file
     text: str  # what an edit may change, with plain newlines
-    fields: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any] = field(default_factory=dict)  # its front matter
 
 
 class AgentFormat(Protocol):
-    """Each method raises InputError, and nothing else, for a file or a text that it cannot take."""
+    """One kind of file that holds prompts.
+
+    Each method raises `InputError`, and nothing else, for a file or a text that it cannot take.
+    """
 
     def read(self, path: str, source: str, place: str) -> list[Agent]:
-        """The agent at that place; or with none, all that can be found."""
+        """Return the agents in a file.
+
+        Args:
+            path: The file's path in the harness.
+            source: The file's text.
+            place: A variable or key that names one agent, or "" for all that can be found.
+        """
 
     def write(self, source: str, agent: Agent, text: str) -> str:
-        """The file with the agent's text replaced, and every other byte as it was."""
+        """Return the file with one agent's text replaced, and every other byte as it was.
+
+        Args:
+            source: The file's text.
+            agent: An agent that `read` found in it.
+            text: The agent's new text, with plain newlines.
+        """
 
     def protected_parts(self, source: str, agents: list[Agent]) -> object:
-        """All that is protected in the file. No edit may change this value."""
+        """Return a value that stands for all of the file that no edit may change.
+
+        Two versions of a file give equal values if they differ only in what is editable.
+
+        Args:
+            source: The file's text.
+            agents: The editable agents in it; at least one.
+        """

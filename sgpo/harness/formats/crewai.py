@@ -28,6 +28,8 @@ class _Field(NamedTuple):
 
 
 class CrewFile:
+    """An `AgentFormat` that joins an entry's prose fields, each under a `=== KEY ===` line."""
+
     def read(self, path: str, source: str, place: str) -> list[Agent]:
         texts: dict[str, str] = {}
         for field in _fields(path, source):
@@ -65,7 +67,7 @@ class CrewFile:
 
 
 def crew_handoffs(path: str, source: str) -> Iterator[tuple[str, str]]:
-    """(sender, receiver) among the agents and tasks that a tasks.yaml names."""
+    """Yield (sender, receiver) pairs among the agents and tasks that a tasks.yaml names."""
     document = parse_yaml(source, path)
     entries = document.items() if isinstance(document, dict) else ()
     tasks = {str(name): task for name, task in entries if isinstance(task, dict)}
@@ -82,6 +84,7 @@ def crew_handoffs(path: str, source: str) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=32)
 def _fields(path: str, source: str) -> list[_Field]:
+    """Return every editable prose field, with its position in the source."""
     body = source.removeprefix("\ufeff")
     try:
         root = YAML(typ="safe", pure=True).compose(body)
@@ -109,13 +112,14 @@ def _fields(path: str, source: str) -> list[_Field]:
 
 
 def _block_lines(block: str) -> tuple[int, list[str]]:
-    """A block's indentation, and its lines as written. Folding them would reflow the file."""
+    """Return a block scalar's indentation and its lines. Folding them would reflow the file."""
     lines = re.split(r"\r?\n", block)[1:]
     indent = min((len(line) - len(line.lstrip(" ")) for line in lines if line.strip()), default=0)
     return indent, [line[indent:] for line in lines]
 
 
 def _encoded(source: str, field: _Field, text: str) -> str:
+    """Return the YAML for a field's new text, in the field's old style where that can hold it."""
     old = source[field.start : field.end]
     if field.style in ("|", ">") and field.text.strip():
         header, *written = re.split(r"(?=\r\n)|(?<!\r)(?=\n)", old)

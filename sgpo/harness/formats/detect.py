@@ -6,6 +6,7 @@ from sgpo.harness.formats.prompt_file import PromptFile
 
 
 def format_of(path: str) -> AgentFormat:
+    """Return the format for a file, going by its suffix."""
     if path.endswith(".py"):
         from sgpo.harness.formats.python_source import PythonSource  # noqa: PLC0415 - slow
 
@@ -14,5 +15,8 @@ def format_of(path: str) -> AgentFormat:
 
 
 def is_prompt_file(path: str) -> bool:
-    """Only these agents can be added or removed: the others are wired in by code."""
+    """Return whether a file is one whole prompt, and neither Python nor YAML.
+
+    Only such agents can be added or removed: the others are wired in by code.
+    """
     return not path.endswith((".py", ".yaml", ".yml"))

@@ -15,12 +15,16 @@ _SQL = re.compile(
 
 
 class Literal(NamedTuple):
+    """A string literal that may be a prompt."""
+
     name: str
     node: cst.BaseExpression
     is_passed: bool  # to a model, so it is an agent without being named
 
 
 class Finder(cst.CSTVisitor):
+    """Visits a module, and collects its assignments and the prompts that it passes to models."""
+
     def __init__(self) -> None:
         self.classes: list[str] = []
         self.assigned: list[tuple[str, cst.BaseExpression]] = []
@@ -58,16 +62,17 @@ class Finder(cst.CSTVisitor):
             self.classes.pop()
 
     def literals(self, module: cst.Module) -> dict[str, Literal]:
+        """Return what the visit found, by place. A repeated place gets `#2`, `#3` and so on."""
         found: dict[str, Literal] = {}
 
-        def note(place: str, literal: Literal) -> None:
+        def add(place: str, literal: Literal) -> None:
             text_of(module, literal.node)  # a bad escape is reported with the file's name
             taken = sum(other.partition("#")[0] == place for other in found)
             found[f"{place}#{taken + 1}" if taken else place] = literal
 
         for name, value in self.assigned:
             if node := _literal_in(value):
-                note(name, Literal(name, node, False))
+                add(name, Literal(name, node, False))
         variables = {id(value): name for name, value in self.assigned}
         for call, keywords in self.calls:
             given, label = keywords["instructions"], keywords.get("name")
@@ -76,7 +81,7 @@ class Finder(cst.CSTVisitor):
             name = named or variable or ""
             if node := _literal_in(given):
                 place = variable or name or "instructions"
-                note(place, Literal(name or place, node, True))
+                add(place, Literal(name or place, node, True))
             elif used := next(
                 (n for n in _operands(given) if isinstance(n, cst.Name) and n.value in found), None
             ):
@@ -85,7 +90,7 @@ class Finder(cst.CSTVisitor):
                 found[used.value] = Literal(label_used, found[used.value].node, True)
         for node in filter(None, map(_literal_in, self.inline)):
             if is_prose(text_of(module, node)):
-                note("system", Literal("", node, True))
+                add("system", Literal("", node, True))
         return found
 
 
@@ -94,11 +99,12 @@ def _plain_value(node: cst.BaseExpression | None) -> str | None:
 
 
 def is_prose(text: str) -> bool:
+    """Return whether a text reads as a sentence: three words or more, and no SQL."""
     return len(text.split()) >= 3 and not _SQL.match(text)
 
 
 def _operands(node: cst.BaseExpression) -> list[cst.BaseExpression]:
-    """What a prompt is built from, through `+`, `%`, `.strip()`, `.format()` and `dedent()`."""
+    """Return what a prompt is built from, through `+`, `%`, `.strip()`, `.format()`, `dedent()`."""
     match node:
         case cst.BinaryOperation(left=left, right=right, operator=operator):
             return _operands(left) + (_operands(right) if isinstance(operator, cst.Add) else [])
@@ -115,7 +121,10 @@ def _operands(node: cst.BaseExpression) -> list[cst.BaseExpression]:
 
 
 def _literal_in(node: cst.BaseExpression) -> cst.BaseExpression | None:
-    """The first one. Were it the longest, an edit could change which one is meant."""
+    """Return the first string literal in an expression.
+
+    If it were the longest, an edit could change which one is meant.
+    """
     for operand in _operands(node):
         parts = parts_of(operand)
         blank = (
@@ -129,4 +138,5 @@ def _literal_in(node: cst.BaseExpression) -> cst.BaseExpression | None:
 
 
 def text_of(module: cst.Module, node: cst.BaseExpression) -> str:
+    """Return a literal's text, with an f-string's expressions as they are written."""
     return "".join(unit.text for unit in units_of(module, parts_of(node)))

@@ -1,4 +1,4 @@
-"""The text of a Python string literal, and writing other text into it that can only be text."""
+"""Reading a Python string literal, and writing new text into it so that none can become code."""
 
 import re
 import unicodedata
@@ -26,12 +26,14 @@ class Unit(NamedTuple):
 
 
 def parts_of(literal: cst.BaseExpression) -> list[Part]:
+    """Return the adjacent literals that Python joins into one; none if this is no literal."""
     if isinstance(literal, cst.ConcatenatedString):
         return [*parts_of(literal.left), *parts_of(literal.right)]
     return [literal] if isinstance(literal, Part) else []
 
 
 def units_of(module: cst.Module, parts: list[Part]) -> list[Unit]:
+    """Split literals into their characters and f-string expressions."""
     units = []
     for index, part in enumerate(parts):
         for piece in part.parts if isinstance(part, cst.FormattedString) else [part]:
@@ -40,16 +42,22 @@ def units_of(module: cst.Module, parts: list[Part]) -> list[Unit]:
                 units.append(Unit(code, code, index))
             else:
                 written = piece.raw_value if isinstance(piece, cst.SimpleString) else piece.value  # type: ignore[attr-defined]
-                units += [Unit(text, source, index) for text, source in _read(written, part.prefix)]
+                units += [
+                    Unit(text, source, index) for text, source in _decoded(written, part.prefix)
+                ]
     return units
 
 
 def expressions_in(units: list[Unit]) -> set[str]:
+    """Return the f-string expressions among the units, braces included."""
     return {unit.text for unit in units if len(unit.text) > 1}
 
 
 def splice_text(parts: list[Part], units: list[Unit], text: str, newline: str) -> list[str]:
-    """Each part's new source. Whatever the text keeps stays written as it was."""
+    """Return each part's source with `text` in place of the old text.
+
+    Whatever the new text keeps stays written as it was, escapes and line continuations included.
+    """
     visible, pending = [], ""
     for unit in units:  # a line continuation reads as nothing, and goes with what follows it
         if unit.text:
@@ -61,7 +69,7 @@ def splice_text(parts: list[Part], units: list[Unit], text: str, newline: str) -
         for unit in visible[first:last] if kept else ():
             bodies[part := unit.part] += unit.source
         if not kept:
-            bodies[part] += _written(
+            bodies[part] += _escaped(
                 new[first:last], parts[part].prefix, parts[part].quote, newline
             )
     bodies[-1] += pending
@@ -73,12 +81,15 @@ def splice_text(parts: list[Part], units: list[Unit], text: str, newline: str) -
 
 
 def new_literal(units: list[Unit], text: str, newline: str) -> str:
-    """One new literal, for a text that the old one cannot hold, as a raw string cannot a quote."""
+    """Return one triple-quoted literal for `text`.
+
+    This is for a text that the old literal cannot hold, as a raw string cannot hold its quote.
+    """
     prefix = "f" if (expressions := expressions_in(units)) else ""
-    return f'{prefix}"""{_written(_tokens(text, expressions), prefix, "", newline)}"""'
+    return f'{prefix}"""{_escaped(_tokens(text, expressions), prefix, "", newline)}"""'
 
 
-def _read(written: str, prefix: str) -> Iterator[tuple[str, str]]:
+def _decoded(written: str, prefix: str) -> Iterator[tuple[str, str]]:
     for source in _UNIT.findall(written):
         if source == "\r\n" or (source in ("{{", "}}") and "f" in prefix):
             yield source[1], source
@@ -96,10 +107,13 @@ def _tokens(text: str, expressions: set[str]) -> list[str]:
     return re.findall("|".join([*map(re.escape, sorted(expressions)), "."]), text, re.S)
 
 
-def _written(tokens: list[str], prefix: str, quote: str, newline: str) -> str:
-    """An empty `quote` stands for three double ones, with every quote mark in the text escaped."""
+def _escaped(tokens: list[str], prefix: str, quote: str, newline: str) -> str:
+    """Escape tokens for a literal with this prefix and quote.
 
-    def one(place: int, token: str) -> str:
+    An empty `quote` stands for three double ones, with every quote mark in the text escaped.
+    """
+
+    def escape(place: int, token: str) -> str:
         if len(token) > 1 or token in "{}":
             return token * 2 if len(token) == 1 and "f" in prefix else token
         if token == "\n" and len(quote) != 1:
@@ -111,11 +125,11 @@ def _written(tokens: list[str], prefix: str, quote: str, newline: str) -> str:
             return "\\" + token
         return token if token.isprintable() else token.encode("unicode_escape").decode()
 
-    return "".join(one(place, token) for place, token in enumerate(tokens))
+    return "".join(escape(place, token) for place, token in enumerate(tokens))
 
 
 def _alignment(old: list[str], new: list[str]) -> Iterator[tuple[bool, int, int]]:
-    """Runs to keep from the old tokens (True), and to write from the new ones (False)."""
+    """Yield (kept, start, end): runs to keep from the old tokens, or to write from the new ones."""
     old_words, new_words = _words(old), _words(new)
     matcher = SequenceMatcher(
         None,

@@ -8,6 +8,8 @@ from sgpo.harness.tree import newline_of, with_endings_of
 
 
 class PromptFile:
+    """An `AgentFormat` whose body is the agent's text. Front matter is protected."""
+
     def read(self, path: str, source: str, place: str) -> list[Agent]:
         document, file = parse_document(source), PurePosixPath(path)
         if ".claude/agents/" in path and "name" not in document.fields:
@@ -19,8 +21,9 @@ class PromptFile:
     def write(self, source: str, agent: Agent, text: str) -> str:
         document, newline = parse_document(source), newline_of(source)
         body = with_endings_of(document.body, text, newline)
-        unclosed = document.fields and not document.head.endswith("\n")
-        return document.head + newline * bool(unclosed and body) + body
+        if body and document.fields and not document.head.endswith("\n"):
+            return document.head + newline + body  # the file ended at its front matter
+        return document.head + body
 
     def protected_parts(self, source: str, agents: list[Agent]) -> object:
         fields = parse_document(source).fields

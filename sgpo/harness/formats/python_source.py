@@ -17,13 +17,15 @@ from sgpo.harness.formats.literal_text import (
     splice_text,
     units_of,
 )
-from sgpo.harness.tree import newline_of
+from sgpo.harness.tree import bom_of, newline_of
 
 _UNREADABLE = (cst.ParserSyntaxError, cst.CSTValidationError, ValueError, KeyError, RecursionError)
 _PROMPT_NAME = re.compile(r"prompt|instruction|^system(_message)?$", re.I)
 
 
 class PythonSource:
+    """An `AgentFormat` in which each agent is a string literal, and all the code is protected."""
+
     def read(self, path: str, source: str, place: str) -> list[Agent]:
         module, literals = _parsed(path, source)
         if place and place not in literals:
@@ -48,7 +50,7 @@ class PythonSource:
         ]
         for sources in attempts:
             with suppress(InputError, *_UNREADABLE):
-                edited = "\ufeff" * source.startswith("\ufeff") + _replaced(module, sources)
+                edited = bom_of(source) + _replaced(module, sources)
                 # Reading it back is the proof: the same code, and exactly this text.
                 same_code = self.protected_parts(edited, [agent]) == self.protected_parts(
                     source, [agent]
@@ -65,7 +67,10 @@ class PythonSource:
 
 
 def likely_prompts(path: str, source: str) -> list[str]:
-    """Variables that are named like a prompt and hold a sentence, beyond those found anyway."""
+    """Return the variables that are named like a prompt and hold a sentence.
+
+    Those that are passed to a model are left out, since they are agents without being named.
+    """
     module, literals = _parsed(path, source)
     return [
         place
