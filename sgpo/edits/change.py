@@ -15,6 +15,8 @@ from sgpo.store.records import CodeEdit, Objection, Request, Target
 
 @dataclass(frozen=True)
 class Change:
+    """The agents, routing, code and bank that differ between a parent and its child."""
+
     parent: Harness
     child: Harness
     edited: list[tuple[Agent, Agent]]  # before, after
@@ -26,6 +28,7 @@ class Change:
 
     @property
     def targets(self) -> list[Target]:
+        """Everything that changed, as a request would name it."""
         agents = [*self.added, *self.removed, *(before for before, _ in self.edited)]
         files = [
             Target(name=path, path=path) for path in (self.routing, self.bank, *self.code) if path
@@ -34,6 +37,7 @@ class Change:
 
     @property
     def code_edit(self) -> CodeEdit | None:
+        """The kind of code edit, with the code's new size and depth; None if no code changed."""
         if not self.code:
             return None
         before, after = self.parent.code, self.child.code
@@ -56,28 +60,32 @@ class Change:
         written += [self.child.code[path] for path in self.code]
         known = entries_of(self.parent.bank)
         written += [
-            f"{own[0]}: {own[1]}" for own in entries_of(self.child.bank) if own not in known
+            f"{category}: {entry}"
+            for category, entry in entries_of(self.child.bank)
+            if (category, entry) not in known
         ]
         return "\n".join(line for text in written for line in text.splitlines() if line not in old)
 
     def repeats(self, objection: Objection) -> bool:
-        """Whether it adds every line that a reviewer refused."""
-        refused, added = (
-            [*filter(None, map(normalise, objection.added.splitlines()))],
-            normalise(self.added_text),
-        )
+        """Return whether this adds every line of an edit that a reviewer refused."""
+        refused = [line for line in map(normalise, objection.added.splitlines()) if line]
+        added = normalise(self.added_text)
         return bool(refused) and all(line in added for line in refused)
 
     def as_request(self) -> Request:
-        """The category that a free edit turned out to have."""
+        """Return the request that a free edit turned out to fulfil."""
         operation = self._operation()
         return Request(scope=VOCABULARY[operation].scope, operation=operation, targets=self.targets)
 
     def _operation(self) -> str:
         if edit := self.code_edit:
             return "tune" if edit.kind == "tuning" else "restructure"
-        if self.added or self.removed or self.routing:
-            return "add_agent" if self.added else "remove_agent" if self.removed else "reroute"
+        if self.added:
+            return "add_agent"
+        if self.removed:
+            return "remove_agent"
+        if self.routing:
+            return "reroute"
         if not self.edited:
             return "consolidate"
         if len(self.edited) > 2:
@@ -89,6 +97,7 @@ class Change:
 
 
 def compare(parent: Harness, child: Harness) -> Change:
+    """Return what changed from parent to child. Agents are matched by their path and place."""
     before, after = ({(a.path, a.place): a for a in h.agents.values()} for h in (parent, child))
     kept = [(agent, after[place]) for place, agent in before.items() if place in after]
     routing = parent.routing_path
@@ -118,4 +127,6 @@ def _single_operation(before: str, after: str) -> str:
     old, new = (Counter(filter(None, text.splitlines())) for text in (before, after))
     if old == new:
         return "reorder_steps"
-    return "add_rule" if old <= new else "prune" if new <= old else "rewrite"
+    if old <= new:
+        return "add_rule"
+    return "prune" if new <= old else "rewrite"

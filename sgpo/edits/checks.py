@@ -25,18 +25,19 @@ LEAST_GROWTH_CHARACTERS = 12_000
 
 @dataclass(frozen=True)
 class PatchRules:
-    """What holds for every patch of a run."""
+    """What every patch of a run is checked against."""
 
     limits: ChecksConfig
     baseline_characters: int
-    exact_targets: bool
-    visible_tasks: Sequence[Task]
+    exact_targets: bool  # a patch must change all of its request's targets, and nothing else
+    visible_tasks: Sequence[Task]  # those that proposers see, and may quote as examples
     held_out_tasks: Sequence[Task]
     objections: Sequence[Objection] = ()
     baseline_code_characters: int = 0
 
     @property
     def growth_characters(self) -> int:
+        """By how much the prompts may outgrow the baseline's."""
         usual = max(self.baseline_characters, LEAST_GROWTH_CHARACTERS)
         return usual if self.limits.growth_characters is None else self.limits.growth_characters
 
@@ -44,7 +45,22 @@ class PatchRules:
 def check_patch(
     parent: Harness, tree: Tree, diff: bytes, request: Request, level: int, rules: PatchRules
 ) -> Request:
-    """Raises Invalid. Returns the request, or for a free edit the one that it amounts to."""
+    """Run every static check on a candidate.
+
+    Args:
+        parent: The harness that was edited.
+        tree: The candidate's files.
+        diff: Git's diff between the two.
+        request: What the proposer was asked for.
+        level: The round's permission level, from 1 to 3.
+        rules: The run's limits.
+
+    Returns:
+        The request; or, for a free edit, the request that the edit amounts to.
+
+    Raises:
+        Invalid: A check failed. Its fault says which.
+    """
     _check_files(parent, tree, level)
     try:
         change = compare(parent, load_harness(parent.config, tree))
@@ -72,13 +88,20 @@ def check_patch(
 
 
 def check_protections(parent: Harness, child: Harness) -> None:
-    """For a patch that passed once, and now meets files and settings that the user has changed."""
+    """Raise `Invalid` if a patch changes anything that is protected or not editable.
+
+    This is for a patch that passed `check_patch` once, and now meets files and settings that the
+    user has changed.
+    """
     _check_files(parent, child.tree, level=3)
     check_safety(compare(parent, child), (), ())
 
 
 def check_paths_inside(tree: Tree) -> None:
-    """The part of the path check that cannot wait for a commit, since git has no such paths."""
+    """Raise `Invalid` for a path that leaves the harness's folder, or enters `.git`.
+
+    This must come before the tree is committed, since git cannot store such paths.
+    """
     for path in tree:
         if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")) or "\0" in path:
             raise Invalid("path", f"{path!r} is not a file inside the harness folder")
@@ -133,7 +156,8 @@ def _check_targets(change: Change, request: Request) -> None:
     if missed := sorted(wanted - changed):
         raise Invalid("targets", f"{', '.join(missed)} did not change")
     for operation, agents in (("add_agent", change.added), ("remove_agent", change.removed)):
-        if [agent.name for agent in agents] != request.names[: request.operation == operation]:
+        expected = request.names[:1] if request.operation == operation else []
+        if [agent.name for agent in agents] != expected:
             raise Invalid("targets", f"the set of agents is not what {request} asks for")
 
 
@@ -182,7 +206,7 @@ def _check_bank(change: Change) -> None:
 
 
 def _new_characters(removed: str, added: str) -> int:
-    """One word changed in a very long line is one word, and not the line."""
+    """Count what a hunk adds, so that one new word in a very long line counts as one word."""
     start = len(os.path.commonprefix([removed, added]))
     end = len(os.path.commonprefix([removed[start:][::-1], added[start:][::-1]]))
     return len(added) - start - end

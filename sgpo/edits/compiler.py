@@ -11,31 +11,40 @@ from sgpo.store.records import Request, Target
 
 
 def targets_for_proposer(parent: Harness, request: Request) -> list[Target]:
-    """The targets that need words. The compiler does the rest."""
+    """Return the targets whose text a proposer must write. `compile_edit` does the rest."""
     if request.operation not in ("add_agent", "remove_agent"):
         return request.targets
-    targets = request.targets[request.operation == "remove_agent" :]
+    targets = request.targets[1:] if request.operation == "remove_agent" else request.targets
     return [t for t in targets if not (parent.routing and t.path == parent.routing_path)]
 
 
 def compile_edit(parent: Harness, request: Request, draft: Tree) -> Tree:
-    subject = request.targets[0]
-    routing = parent.routing and parent.routing_path
-    wiring = read_text(parent.tree, routing) if routing else ""
+    """Return the proposer's draft with an agent's file added or removed, and routed.
+
+    The draft of any other operation is returned as it is.
+
+    Raises:
+        Invalid: The request adds an agent, and the draft has no text for it.
+    """
+    agent = request.targets[0]
+    routing_path = parent.routing and parent.routing_path
+    routing = read_text(parent.tree, routing_path) if routing_path else ""
     if request.operation == "add_agent":
         assert request.after
-        draft = with_text(draft, subject.path, _agent_file(parent, subject, request.after, draft))
-        wiring = wiring and connect(wiring, subject.name, request.after)
+        draft = with_text(draft, agent.path, _agent_file(parent, agent, request.after, draft))
+        routing = routing and connect(routing, agent.name, request.after)
     elif request.operation == "remove_agent":
-        draft = without(draft, subject.path)
-        wiring = wiring and disconnect(wiring, subject.name)
+        draft = without(draft, agent.path)
+        routing = routing and disconnect(routing, agent.name)
     else:
         return draft
-    return with_text(draft, routing, wiring) if routing in request.names and routing else draft
+    if routing_path and routing_path in request.names:
+        return with_text(draft, routing_path, routing)
+    return draft
 
 
 def _agent_file(parent: Harness, new: Target, after: str, draft: Tree) -> str:
-    """The proposer's words under front matter of ours, in the style of the agent it follows."""
+    """Return the proposer's text under front matter of ours, styled like the agent it follows."""
     if new.path not in draft or draft[new.path].mode != REGULAR:
         raise Invalid("targets", f"no text was written for {new.name}")
     written = parse_document(draft[new.path].data.decode(errors="replace"))

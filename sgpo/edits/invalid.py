@@ -10,7 +10,7 @@ Fault = Literal[
 
 
 class Invalid(Exception):
-    """The fault is a class of failure, for counting. The reason says what this one was."""
+    """A candidate cannot be used. `fault` is the class of failure, for counting."""
 
     def __init__(self, fault: Fault, reason: str) -> None:
         super().__init__(f"{fault}: {reason}")

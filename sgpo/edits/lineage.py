@@ -9,6 +9,8 @@ TRAILER = "Sgpo-Run: "  # in the message of a promoted result
 
 
 class Edit(Record):
+    """One step from the baseline towards the incumbent, and the evidence for it."""
+
     number: int
     edit: str
     snapshot: str
@@ -20,10 +22,10 @@ class Edit(Record):
 
 
 def edits_of(project: Project, run: Run) -> list[Edit]:
+    """Return the edits that lead from a run's baseline to its incumbent, oldest first."""
     database, edits = project.database, []
-    for number, (snapshot, message) in enumerate(
-        project.snapshots.chain(run.baseline, run.incumbent), 1
-    ):
+    chain = project.snapshots.chain(run.baseline, run.incumbent)
+    for number, (snapshot, message) in enumerate(chain, 1):
         edit, _, origin = message.strip().partition(REBUILT_FROM)
         replayed = [c for c in database.find(Candidate, snapshot=origin or snapshot) if c.standing]
         candidate = max(replayed, key=lambda candidate: candidate.run == run.id)
@@ -47,7 +49,7 @@ def edits_of(project: Project, run: Run) -> list[Edit]:
 
 
 def includes_result(project: Project, run: Run, earlier: Run) -> bool:
-    """Whether an earlier result is still part of this one, on whichever baseline."""
+    """Return whether an earlier run's result is still part of this one's, on any baseline."""
     if earlier.lineage != run.lineage or earlier.generation >= run.generation:
         return False
     theirs = edit_origins(project, earlier)
@@ -55,7 +57,7 @@ def includes_result(project: Project, run: Run, earlier: Run) -> bool:
 
 
 def included_confirmed_runs(project: Project, run: Run) -> list[Run]:
-    """The earlier results that this one holds, oldest first: each by the run that confirmed it."""
+    """Return the runs that first confirmed each result which this one includes, oldest first."""
     confirmed = project.database.find(Run, lineage=run.lineage, verdict="confirmed")
     first: dict[str, Run] = {}
     for earlier in sorted(confirmed, key=lambda earlier: earlier.generation):
@@ -65,6 +67,6 @@ def included_confirmed_runs(project: Project, run: Run) -> list[Run]:
 
 
 def edit_origins(project: Project, run: Run) -> list[str]:
-    """What tells its edits apart, however often they have been rebuilt."""
+    """Return the snapshot in which each of a run's edits was first made, before any rebuilding."""
     chain = project.snapshots.chain(run.baseline, run.incumbent)
     return [message.strip().partition(REBUILT_FROM)[2] or commit for commit, message in chain]

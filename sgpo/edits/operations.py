@@ -7,6 +7,8 @@ from sgpo.store.records import Request
 
 
 class Category(NamedTuple):
+    """One kind of edit, and the lowest permission level that allows it."""
+
     scope: str
     operation: str
     level: int
@@ -50,17 +52,18 @@ _SPECIALITIES = {"examples": ["add_examples"], "tune": ["tune"]}
 
 
 def operations_of(proposer: ProposerConfig) -> list[str]:
-    """Those that the kind in charge of each can write."""
+    """Return the operations that the proposer in charge of each is able to write."""
     return [o for o in VOCABULARY if o in _SPECIALITIES.get(proposer.kind_for(o), VOCABULARY)]
 
 
 def applicable_categories(harness: HarnessConfig) -> list[Category]:
+    """Return the categories that this harness has anything to edit for."""
     special = {"code": harness.code and harness.command, "memory": harness.bank_path}
     return [c for c in VOCABULARY.values() if special.get(c.scope, harness.agents)]
 
 
 def instruction_for(request: Request) -> str:
-    """Empty for a free edit."""
+    """Return what a proposer is told to do, which is nothing for a free edit."""
     first, second, *_ = [*request.names, "", ""]
     category = VOCABULARY.get(request.operation or "")
     words = category.instruction if category else ""

@@ -1,4 +1,4 @@
-"""The edit request: a feasible category, then its targets, both drawn by lot and by no model."""
+"""The edit request: a feasible category, then its targets, both drawn at random and by no model."""
 
 import itertools
 from collections.abc import Callable, Collection, Mapping
@@ -22,7 +22,19 @@ def draw_request(
     weigh: Callable[[list[str]], list[float]] | None = None,
     shares: Mapping[str, float] | None = None,
 ) -> Request:
-    """`weigh` gives each feasible operation its chance, and `shares` each agent. Else, equal."""
+    """Draw a feasible operation, and then its targets.
+
+    Args:
+        harness: The parent.
+        level: The round's permission level, from 1 to 3.
+        operations: The operations that may be drawn.
+        rng: The source of every draw.
+        weigh: Gives the feasible operations their weights. By default they are equal.
+        shares: Each agent's probability of being a target. By default they are equal.
+
+    Returns:
+        The request, which is a free one if no operation is feasible.
+    """
     permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
     options = {c.operation: _requests(harness, level, c, rng) for c in permitted}
     feasible = [operation for operation, requests in options.items() if requests]
@@ -32,18 +44,21 @@ def draw_request(
     requests = options[operation]
     if not shares:
         return rng.choice(requests)
-    about = ([shares[n] for n in (*own.names, own.after or "") if n in shares] for own in requests)
-    return rng.choices(requests, [fmean(own or [1]) for own in about])[0]
+    weights = [
+        fmean([shares[n] for n in (*request.names, request.after or "") if n in shares] or [1])
+        for request in requests
+    ]
+    return rng.choices(requests, weights)[0]
 
 
 def free_request(harness: Harness, level: int) -> Request:
-    """For the `sgpo` method: no category, and as targets all that the level allows."""
+    """Return a request with no category, whose targets are all that the level allows."""
     files = (_routing(harness) if level == 3 else []) + _code(harness) + _bank(harness)
     return Request(targets=_agents(harness, _allowed(harness, level)) + files)
 
 
 def _requests(harness: Harness, level: int, category: Category, rng: Random) -> list[Request]:
-    """Every way to apply the category. None means that it is infeasible."""
+    """Return every way to apply a category, which is none if it is infeasible."""
     names = list(harness.agents)
 
     def request(targets: list[Target], after: str | None = None) -> Request:
@@ -86,7 +101,10 @@ def _requests(harness: Harness, level: int, category: Category, rng: Random) -> 
 
 
 def new_agent(harness: Harness, after: str) -> Target | None:
-    """Named for its place, since targets are fixed before anything is known of its job."""
+    """Return the name and path of an agent to follow `after`, or None if no file may be added.
+
+    It is named for its place, since targets are fixed before anything is known of its job.
+    """
     stem = "after-" + "".join(c if c.isalnum() or c == "_" else "-" for c in after)
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in harness.agents)
@@ -102,7 +120,7 @@ def _removable(harness: Harness, name: str) -> bool:
 
 
 def _references(harness: Harness, name: str) -> list[Target]:
-    """Where an agent is called from: the routing file, or else its callers' prompts."""
+    """Return where an agent is called from: the routing file, or else its callers' prompts."""
     if harness.routing:
         return _routing(harness) if any(name in edge for edge in harness.pairs()) else []
     return _routing(harness) or _agents(harness, harness.mentions_of(name))
@@ -113,9 +131,10 @@ def _allowed(harness: Harness, level: int) -> list[str]:
 
 
 def is_tunable(harness: Harness, path: str) -> bool:
+    """Return whether a code file has a number to tune."""
     try:
         return bool(tunable_numbers(path, harness.code[path]))
-    except InputError:  # a proposer's mark; the user's own were checked before the run
+    except InputError:  # a proposer's broken marker; the user's own were checked before the run
         return False
 
 

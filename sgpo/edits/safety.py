@@ -22,20 +22,26 @@ _PLACEHOLDER = re.compile(
 
 
 def placeholders(text: str) -> set[str]:
+    """Return a text's template placeholders, such as `{x}` and `{{x}}`, without their spaces."""
     return {"".join(found.split()) for found in _PLACEHOLDER.findall(text)}
 
 
 def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]) -> None:
+    """Raise `Invalid` if a change harms anything protected, or pastes in a task.
+
+    Args:
+        change: What the candidate changed.
+        tasks: The tasks whose text must not be pasted in.
+        quotable: Those of them that this edit may quote, as worked examples.
+    """
     for path in changed_paths(change.parent.tree, change.child.tree):
         if _kept_text(change.parent, path) != _kept_text(change.child, path):
             raise Invalid("safety", f"text between sgpo:keep and sgpo:end changed in {path}")
         if path in (*change.code, change.bank):
             continue
         before, after = change.parent.protected_parts(path), change.child.protected_parts(path)
-        whole_file_came_or_went = is_prompt_file(path) and (path in change.parent.tree) != (
-            path in change.child.tree
-        )
-        if before != after and not whole_file_came_or_went:
+        added_or_removed = (path in change.parent.tree) != (path in change.child.tree)
+        if before != after and not (added_or_removed and is_prompt_file(path)):
             raise Invalid(
                 "safety", f"{_differing(before, after)} changed in {path}, and is protected"
             )
@@ -69,7 +75,7 @@ def _check_text(before: str, agent: Agent) -> None:
 
 
 def _check_grants(agent: Agent, parent: Harness) -> None:
-    """A new agent gets no tool, model or other setting that the user gave to none."""
+    """Refuse a new agent any tool, model or other setting that the user gave to none."""
     for key in agent.fields.keys() - {"name", "description"}:
         granted = {v for other in parent.agents.values() for v in names_in(other.fields.get(key))}
         if extra := set(names_in(agent.fields[key])) - granted:
@@ -82,9 +88,11 @@ def _check_pasting(change: Change, tasks: Sequence[Task], quotable: Sequence[Tas
     if change.bank:
         fresh |= _windows(change.child.bank) - _windows(change.parent.bank)
     fresh.difference_update(*(_windows(agent.text) for agent in change.parent.agents.values()))
-    for task in quotable if fresh else ():
+    if not fresh:
+        return
+    for task in quotable:
         fresh -= _task_windows(task)
-    sources = Counter(w for task in (tasks if fresh else ()) for w in fresh & _task_windows(task))
+    sources = Counter(window for task in tasks for window in fresh & _task_windows(task))
     # Wording that most tasks share is the job's own, and gives no task away.
     if any(number <= len(tasks) / 2 for number in sources.values()):
         raise Invalid("safety", "a long passage is copied from a task; write a general rule")
@@ -95,5 +103,6 @@ def _task_windows(task: Task) -> set[str]:
 
 
 def _windows(text: str) -> set[str]:
+    """Return every substring of `PASTE_CHARACTERS`, apart from case and spacing."""
     text = normalise(text)
     return {text[i : i + PASTE_CHARACTERS] for i in range(len(text) - PASTE_CHARACTERS + 1)}

@@ -1,4 +1,8 @@
-"""The scorers that compare an output with a target. Each gives a share from 0 to 1, and why."""
+"""The scorers that compare an output with a target.
+
+Each returns a share from 0 to 1, with feedback if it is below 1. Each raises `ValueError` for a
+target or pattern that it cannot use.
+"""
 
 import json
 import re
@@ -19,16 +23,18 @@ _NUMBER = re.compile(
 
 
 def exact(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
+    """Pass an output that equals the target, apart from case and spacing."""
     return _verdict(normalise(output) == normalise(task.target_text), f"Expected {_shown(task)}.")
 
 
 def contains(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
+    """Pass an output that holds the target, apart from case and spacing."""
     found = normalise(task.target_text) in normalise(output)
     return _verdict(found, f"The answer should contain {_shown(task)}.")
 
 
 def regex(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
-    """A pattern's group is the answer, to be compared with the target. Otherwise it must match."""
+    """Pass an output that matches. If the pattern has a group, that must equal the target."""
     try:
         pattern = re.compile(config.pattern or task.target_text)
     except re.error as error:
@@ -40,7 +46,7 @@ def regex(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
 
 
 def number(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
-    """The last number on each side, so that both may show their working."""
+    """Compare the last number on each side, so that both may show their working."""
     wanted, given = last_number(task.target_text), last_number(output)
     if wanted is None:
         raise ValueError(f"its target, {_shown(task)}, holds no number")
@@ -51,7 +57,7 @@ def number(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
 
 
 def json_fields(config: ScorerConfig, task: Task, output: str) -> tuple[float, str]:
-    """For an object, the share of the target's fields that are right. Otherwise all or nothing."""
+    """Give an object the share of the target's fields that are right; other JSON all or none."""
     try:
         wanted = json.loads(task.target) if isinstance(task.target, str) else task.target
     except ValueError:
@@ -77,6 +83,7 @@ MATCHES: dict[str, Match] = {
 
 
 def last_number(text: str) -> Decimal | None:
+    """Return the last number in a text, with its sign and without thousands separators."""
     found = _NUMBER.findall(text.replace("\u2212", "-")[-10_000:])
     return Decimal("".join(found[-1]).replace(",", "")) if found else None
 

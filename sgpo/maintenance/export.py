@@ -14,6 +14,8 @@ from sgpo.store.records import Record, Run
 
 
 class Exported(Record):
+    """A file that was written, and its number of rows."""
+
     file: Path
     rows: int
 
@@ -21,6 +23,18 @@ class Exported(Record):
 def export_files(
     project: Project, runs: Sequence[Run], tables: Sequence[str], form: str, folder: Path
 ) -> dict[str, Exported]:
+    """Write one file for each table, and return them by the table's name.
+
+    Args:
+        project: The open project.
+        runs: The runs whose rows are wanted.
+        tables: Keys of `TABLES`.
+        form: "csv" or "jsonl".
+        folder: Where the files go. If this creates it, git ignores it.
+
+    Raises:
+        InputError: The folder cannot be written to.
+    """
     make_private_folder(folder, "-o")
     exported = {}
     for table in tables:
@@ -31,16 +45,23 @@ def export_files(
 
 
 def export_training(rows: Iterable[Row], form: str, folder: Path) -> dict[str, Exported]:
+    """Write training rows to `FORM.jsonl` in a folder, as `export_files` does for tables."""
     make_private_folder(folder, "-o")
     with write_atomically(file := folder / f"{form}.jsonl", "-o") as stream:
         return {form: Exported(file=file, rows=write_lines(rows, stream))}
 
 
 def write_lines(rows: Iterable[Row], stream: TextIO) -> int:
-    return sum(bool(stream.write(json.dumps(row) + "\n")) for row in rows)
+    """Write rows as JSON Lines, and return how many there were."""
+    written = 0
+    for row in rows:
+        stream.write(json.dumps(row) + "\n")
+        written += 1
+    return written
 
 
 def write_rows(project: Project, runs: Sequence[Run], table: str, form: str, stream: TextIO) -> int:
+    """Write one table of some runs as "csv" or "jsonl", and return the number of rows."""
     columns, written = list(dict.fromkeys(TABLES[table].columns)), 0
     rows = (
         {name: row[name] for name in columns}
@@ -49,7 +70,8 @@ def write_rows(project: Project, runs: Sequence[Run], table: str, form: str, str
     )
     if form != "csv":
         return write_lines(rows, stream)
-    (sheet := csv.writer(stream)).writerow(columns)
+    sheet = csv.writer(stream)
+    sheet.writerow(columns)
     for row in rows:
         sheet.writerow(map(csv_cell, row.values()))
         written += 1

@@ -20,6 +20,8 @@ Condition = sa.ColumnElement[bool]
 
 
 class Pruned(Record):
+    """How much `prune` removed, or would remove."""
+
     dry_run: bool
     keep_days: float
     rollouts: int
@@ -36,8 +38,9 @@ class Pruned(Record):
             count(self.replies, "stored call"),
             count(self.logs, "log"),
             count(self.snapshots, "snapshot"),
-            *[count(self.containers, "container")] * bool(self.containers),
         ]
+        if self.containers:
+            parts.append(count(self.containers, "container"))
         size = f"{self.bytes_before / 1e6:,.1f} MB"
         if self.dry_run:
             return f"Would remove {', '.join(parts)}. The files take {size}."
@@ -45,7 +48,17 @@ class Pruned(Record):
 
 
 def prune(project: Project, dry_run: bool = False) -> Pruned:
-    """The caller must be the sole runner. Each step leaves the store whole, if it is the last."""
+    """Delete what is older than `store.keep_days`, and what nothing refers to.
+
+    The caller must hold the run lock. The store is whole after each step, so a kill does no harm.
+
+    Args:
+        project: The open project.
+        dry_run: Only count what would be deleted.
+
+    Raises:
+        RunBlocked: An eval, a check or a study is using the project.
+    """
     days = project.config.store.keep_days
     cutoff = datetime.now(UTC) - timedelta(days=min(days, 36_500))
     database, snapshots = project.database, project.snapshots
@@ -79,11 +92,11 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
 
 
 def _prunable_rollouts(database: Database, cutoff: datetime) -> Condition:
-    """What can be resumed keeps all of its own, and a verdict keeps those of its test."""
-    own = sa.select(runs.c.id).where(database.where(runs))
-    resumable = rollouts.c.account.in_(own.where(runs.c.status != "finished"))
+    """Select old rollouts, but for those of release tests and of whatever can be resumed."""
+    run_ids = sa.select(runs.c.id).where(database.where(runs))
+    resumable = rollouts.c.account.in_(run_ids.where(runs.c.status != "finished"))
     purpose = sa.func.coalesce(rollouts.c.purpose, TEST)  # where it is unknown, assume the worst
-    evidence = (purpose == TEST) & rollouts.c.account.in_(own)
+    evidence = (purpose == TEST) & rollouts.c.account.in_(run_ids)
     unfinished = (study for study in all_studies(database) if study.status != "finished")
     in_studies = sa.and_(
         database.where_apart(rollouts), *(~database.where_apart(rollouts, s.id) for s in unfinished)

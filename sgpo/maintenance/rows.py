@@ -13,6 +13,8 @@ Row = dict[str, Any]
 
 
 class Table(NamedTuple):
+    """An export's columns, and the function that yields one run's rows."""
+
     columns: list[str]
     rows: Callable[[Project, Run], Iterator[Row]]
 
@@ -32,7 +34,7 @@ def _candidates(project: Project, run: Run) -> Iterator[Row]:
 
 
 def _rollouts(project: Project, run: Run) -> Iterator[Row]:
-    """Those that the run paid for."""
+    """Yield the rollouts that the run paid for."""
     for rollout, score in scored_rollouts(project.database, rollouts.c.account == run.id):
         yield {
             "run": run.id,
@@ -42,7 +44,8 @@ def _rollouts(project: Project, run: Run) -> Iterator[Row]:
             "score": project.config.scorer.range[0] if rollout.error else score and score.value,
             "feedback": score and score.feedback,
             "metrics": score and score.metrics,
-            "milestones": score and {own.name: own.status for own in score.milestones or ()},
+            "milestones": score
+            and {milestone.name: milestone.status for milestone in score.milestones or ()},
         }
 
 

@@ -28,14 +28,18 @@ Message = dict[str, Any]
 
 
 class Attempt(NamedTuple):
+    """One scored rollout, with the columns that all its rows share."""
+
     about: Row
     episode: Episode
     transcript: Transcript
 
     def exchanges(self) -> list[tuple[list[Message], Message, list[Message]]]:
-        """Each call's prompt, reply and tools."""
-        own = ((self.transcript.conversations[n], place) for n, place in self.transcript.replies)
-        return [(c.messages[:place], c.messages[place], c.tools) for c, place in own]
+        """Return each model call's prompt, reply and tools."""
+        replies = (
+            (self.transcript.conversations[n], place) for n, place in self.transcript.replies
+        )
+        return [(c.messages[:place], c.messages[place], c.tools) for c, place in replies]
 
 
 Group = tuple[Task, list[Attempt]]
@@ -44,16 +48,23 @@ Group = tuple[Task, list[Attempt]]
 def training_rows(
     project: Project, runs: Sequence[Run], form: str, min_score: float | None
 ) -> Iterator[Row]:
+    """Yield the rows of a training set, from optimisation rollouts alone.
+
+    Args:
+        project: The open project.
+        runs: The runs whose rollouts are used.
+        form: "sft", "preference" or "steps". Steps credited by ADMIRE call models.
+        min_score: The score from which a rollout counts as a success. By default it must pass
+            every milestone, or get the top score.
+    """
     groups = _groups(project, runs, min_score)
-    return (
-        _steps(project, groups)
-        if form == "steps"
-        else {"sft": _sft, "preference": _pairs}[form](groups)
-    )
+    if form == "steps":
+        return _steps(project, groups)
+    return {"sft": _sft, "preference": _pairs}[form](groups)
 
 
 def _groups(project: Project, runs: Sequence[Run], min_score: float | None) -> Iterator[Group]:
-    """Of each task that was an optimisation task then, and still is. Oldest first."""
+    """Yield each task that was in the optimisation split and still is, with its rollouts."""
     database, simulated = project.database, {run.id: run.simulated for run in runs}
     tasks, keys = {t.fingerprint: t for t in project.splits.optimisation}, defaultdict(list)
     index = sa.select(
@@ -64,59 +75,72 @@ def _groups(project: Project, runs: Sequence[Run], min_score: float | None) -> I
     for row in database.rows(index.where(database.where(rollouts, purpose=OPTIMISATION))):
         if row.account in simulated and row.fingerprint in tasks:
             keys[row.fingerprint].append(row.key)
-    for own in sorted(keys):
-        attempts, stored = [], scored_rollouts(database, rollouts.c.key.in_(keys[own]))
+    for fingerprint in sorted(keys):
+        attempts, stored = [], scored_rollouts(database, rollouts.c.key.in_(keys[fingerprint]))
         for rollout, score in sorted(stored, key=lambda pair: pair[0].made_at):
             score = crash_score(rollout, project.config) if rollout.error else score
             if score and rollout.transcript:
                 episode = episode_of(rollout, score, project.config.scorer)
                 if min_score is not None:
                     episode = episode._replace(solved=score.value >= min_score)
-                about = {"task": tasks[own].id, "rollout": rollout.key, "score": score.value}
+                about = {
+                    "task": tasks[fingerprint].id,
+                    "rollout": rollout.key,
+                    "score": score.value,
+                }
                 about["simulated"] = simulated[rollout.account]
                 attempts.append(Attempt(about, episode, rollout.transcript))
         if attempts:
-            yield tasks[own], attempts
+            yield tasks[fingerprint], attempts
 
 
 def _sft(groups: Iterator[Group]) -> Iterator[Row]:
-    """Each conversation of a rollout that succeeded, once."""
+    """Yield each conversation of a successful rollout, once."""
     for _, attempts in groups:
         rows = {
-            digest(own.messages): {"messages": own.messages, "tools": own.tools, **attempt.about}
+            digest(conversation.messages): {
+                "messages": conversation.messages,
+                "tools": conversation.tools,
+                **attempt.about,
+            }
             for attempt in attempts
             if attempt.episode.solved
-            for own in attempt.transcript.conversations
+            for conversation in attempt.transcript.conversations
         }
         yield from rows.values()
 
 
 def _pairs(groups: Iterator[Group]) -> Iterator[Row]:
-    """Each worse rollout against the best one that faced the same turn, and answered otherwise."""
+    """Pair each worse rollout with the best one that met the same turn and answered otherwise."""
     for _, attempts in groups:
-        ranked, rows = sorted(attempts, key=lambda own: -own.episode.share), dict[str, Row]()
+        ranked, rows = (
+            sorted(attempts, key=lambda attempt: -attempt.episode.share),
+            dict[str, Row](),
+        )
         for worse in ranked:
-            better = (own for own in ranked if own.episode.share > worse.episode.share)
-            if row := next(filter(None, (_parting(own, worse) for own in better)), None):
+            better = (attempt for attempt in ranked if attempt.episode.share > worse.episode.share)
+            if row := next(
+                filter(None, (_first_difference(attempt, worse) for attempt in better)), None
+            ):
                 rows.setdefault(digest(row["prompt"], row["chosen"], row["rejected"]), row)
         yield from rows.values()
 
 
-def _parting(better: Attempt, worse: Attempt) -> Row | None:
-    """Their first differing replies. Where their system prompts differ, it keeps the better's."""
+def _first_difference(better: Attempt, worse: Attempt) -> Row | None:
+    """Return a pair of the first replies that differ, under the better rollout's prompt."""
     for (prompt, chosen, tools), (other, rejected, _) in zip(
         better.exchanges(), worse.exchanges(), strict=False
     ):
-        if _gist(prompt[-1]) != _gist(other[-1]):
+        if _comparable(prompt[-1]) != _comparable(other[-1]):
             return None
-        if _gist(chosen) != _gist(rejected):
+        if _comparable(chosen) != _comparable(rejected):
             pair = {"prompt": prompt, "chosen": [chosen], "rejected": [rejected]}
             return {**pair, "tools": tools, **better.about, "rejected_score": worse.about["score"]}
     return None
 
 
-def _gist(message: Message) -> object:
-    """Without the ids of tool calls, which are random."""
+def _comparable(message: Message) -> object:
+    """Return a message's content and tool calls, without the calls' random ids."""
     return message["content"], [call["function"] for call in message.get("tool_calls", ())]
 
 
@@ -137,11 +161,11 @@ def _steps(project: Project, groups: Iterator[Group]) -> Iterator[Row]:
                 credits = admire(group, matches, len(milestones))
             else:
                 credits = {"beacon": beacon, "gigpo": gigpo}[rule](group)
-            for attempt, episode, own in zip(attempts, group, credits, strict=True):
+            for attempt, episode, step_credits in zip(attempts, group, credits, strict=True):
                 exchanges = attempt.exchanges()
-                for t, (step, credit) in enumerate(zip(episode.steps, own, strict=True)):
+                for t, (step, credit) in enumerate(zip(episode.steps, step_credits, strict=True)):
                     prompt, reply, _ = (
-                        exchanges[t] if len(exchanges) == len(own) else ([], None, [])
+                        exchanges[t] if len(exchanges) == len(step_credits) else ([], None, [])
                     )
                     yield {
                         **attempt.about,

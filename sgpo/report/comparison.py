@@ -19,7 +19,7 @@ from sgpo.store.studies import Outcome, Study, StudyRun
 
 
 class Condition(Record):
-    """Its figures are means over its runs, and `structural_validity` is a sum."""
+    """One condition's figures. They are means over its runs, but `structural_validity` is a sum."""
 
     name: str
     runs: int
@@ -35,7 +35,9 @@ class Condition(Record):
 
 @dataclass(frozen=True)
 class Comparison:
-    courses: dict[StudyRun, list[Timeline]]
+    """Runs grouped into conditions, each with a timeline for every phase, and their outcomes."""
+
+    timelines: dict[StudyRun, list[Timeline]]
     outcomes: list[Outcome]
     measures: list[str]
     span: float
@@ -43,21 +45,22 @@ class Comparison:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        return list(map(self._condition, dict.fromkeys(e.condition for e in self.courses)))
+        return list(map(self._condition, dict.fromkeys(e.condition for e in self.timelines)))
 
     @cached_property
     def differences(self) -> list[Difference]:
-        whole = len(self.outcomes) == len(self.courses)
+        """The paired differences, which are none until every run has its outcome."""
+        whole = len(self.outcomes) == len(self.timelines)
         return differences(self.outcomes, self.measures, self.span) if whole else []
 
     def conclusions(self) -> list[str]:
-        """One for each measure."""
+        """Return a sentence or two for each measure, on which conditions differ."""
         by_measure = ([d for d in self.differences if d.measure == m] for m in self.measures)
-        return [_conclusion(own) for own in by_measure if own]
+        return [_conclusion(found) for found in by_measure if found]
 
     def _condition(self, name: str) -> Condition:
-        runs = [phases for e, phases in self.courses.items() if e.condition == name and phases]
-        candidates = [[c for course in phases for c in course.candidates] for phases in runs]
+        runs = [phases for e, phases in self.timelines.items() if e.condition == name and phases]
+        candidates = [[c for timeline in phases for c in timeline.candidates] for phases in runs]
         outcomes = [outcome for outcome in self.outcomes if outcome.entrant.condition == name]
         return Condition(
             name=name,
@@ -66,38 +69,53 @@ class Comparison:
             scores=_means(outcome.scores for outcome in outcomes),
             metrics=_means(outcome.metrics for outcome in outcomes),
             domains=_means(outcome.domains for outcome in outcomes),
-            rounds=fmean([sum(len(course.rounds) for course in own) for own in runs] or [0]),
-            tokens=fmean([sum(course.tokens[-1] for course in own) for own in runs] or [0]),
-            coverage=fmean([coverage(own, self.harness) for own in candidates] or [0]),
-            structural_validity=structural_validity(c for own in candidates for c in own),
+            rounds=fmean(
+                [sum(len(timeline.rounds) for timeline in of_run) for of_run in runs] or [0]
+            ),
+            tokens=fmean(
+                [sum(timeline.tokens[-1] for timeline in of_run) for of_run in runs] or [0]
+            ),
+            coverage=fmean([coverage(of_run, self.harness) for of_run in candidates] or [0]),
+            structural_validity=structural_validity(c for of_run in candidates for c in of_run),
         )
 
 
 def compare_study(project: Project, study: Study) -> Comparison:
-    courses = {e: load_study_timelines(project.database, study, e) for e in study.study_runs()}
-    order = list(courses)
+    """Return the comparison of a study's conditions, as far as it has got."""
+    timelines = {e: load_study_timelines(project.database, study, e) for e in study.study_runs()}
+    order = list(timelines)
     outcomes = sorted(study.outcomes, key=lambda outcome: order.index(outcome.entrant))
-    return Comparison(courses, outcomes, study.measures, study.span, project.config.harness)
+    return Comparison(timelines, outcomes, study.measures, study.span, project.config.harness)
 
 
 def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
-    """On the test split if every run has been there, or had nothing to take there."""
+    """Return a comparison of ordinary runs.
+
+    It is on the test split if every run was tested or had nothing to test, and otherwise on
+    validation.
+    """
     tested = all(run.test or run.verdict == "unchanged" for run in runs)
     tested = tested and any(run.test for run in runs)
-    entrants = dict(zip(_entrants(runs), runs, strict=True))
+    study_runs = dict(zip(_as_study_runs(runs), runs, strict=True))
     tasks = len(project.splits.test if tested else project.splits.validation)
     step = project.config.scorer.span / tasks  # at most, and their rollouts may be gone
     return Comparison(
-        {entrant: [load_timeline(project.database, run)] for entrant, run in entrants.items()},
-        [_outcome(entrant, run, tested).replace(step=step) for entrant, run in entrants.items()],
+        {
+            study_run: [load_timeline(project.database, run)]
+            for study_run, run in study_runs.items()
+        },
+        [
+            _outcome(study_run, run, tested).replace(step=step)
+            for study_run, run in study_runs.items()
+        ],
         ["test_gain" if tested else "validation_gain"],
         project.config.scorer.span,
         project.config.harness,
     )
 
 
-def _entrants(runs: Sequence[Run]) -> list[StudyRun]:
-    """Runs form conditions by their settings, if they are independent and from one baseline."""
+def _as_study_runs(runs: Sequence[Run]) -> list[StudyRun]:
+    """Group runs into conditions by their settings, if they are independent from one baseline."""
     settings = [
         {key: value for keys in run.settings.values() for key, value in keys.items()}
         | run.settings["search"]
@@ -106,14 +124,16 @@ def _entrants(runs: Sequence[Run]) -> list[StudyRun]:
     differing = [
         k for k in settings[0] if k != "seed" and len({str(s.get(k)) for s in settings}) > 1
     ]
-    names = [", ".join(f"{key} {_shown(own.get(key))}" for key in differing) for own in settings]
-    entrants = [
-        StudyRun(condition=name or "the same settings", seed=own["seed"])
-        for name, own in zip(names, settings, strict=True)
+    names = [
+        ", ".join(f"{key} {_shown(setting.get(key))}" for key in differing) for setting in settings
+    ]
+    study_runs = [
+        StudyRun(condition=name or "the same settings", seed=setting["seed"])
+        for name, setting in zip(names, settings, strict=True)
     ]
     independent = not any(run.generation for run in runs) and len({r.baseline for r in runs}) == 1
-    if independent and len(set(entrants)) == len(runs) and any(names):
-        return entrants
+    if independent and len(set(study_runs)) == len(runs) and any(names):
+        return study_runs
     return [StudyRun(condition=run.id, seed=0) for run in runs]
 
 
@@ -121,13 +141,15 @@ def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _outcome(entrant: StudyRun, run: Run, tested: bool) -> Outcome:
+def _outcome(study_run: StudyRun, run: Run, tested: bool) -> Outcome:
     scores = {"validation_gain": (run.incumbent_score or 0) - (run.baseline_score or 0)}
     if tested:
         scores = {"test_gain": run.test.gain if run.test else 0}
     pairs = domain_pairs(run if tested else run.replace(test=None))
     gains = {domain: after - before for domain, (before, after) in pairs.items()}
-    return Outcome(entrant=entrant, baseline=run.baseline_score or 0, scores=scores, domains=gains)
+    return Outcome(
+        entrant=study_run, baseline=run.baseline_score or 0, scores=scores, domains=gains
+    )
 
 
 def _means(tables: Iterable[dict[str, float]]) -> dict[str, float]:
@@ -135,7 +157,7 @@ def _means(tables: Iterable[dict[str, float]]) -> dict[str, float]:
     for table in tables:
         for name, value in table.items():
             values[name].append(value)
-    return {name: fmean(own) for name, own in values.items()}
+    return {name: fmean(numbers) for name, numbers in values.items()}
 
 
 def _conclusion(found: list[Difference]) -> str:
@@ -151,19 +173,19 @@ def _conclusion(found: list[Difference]) -> str:
         if not widest.difference:
             return f"On {label}, the conditions cannot be told apart: their means are the same."
         apart = f"On {label}, the conditions cannot be told apart."
-        return f"{apart} In the widest gap, {gap}{_settle(widest)}."
+        return f"{apart} In the widest gap, {gap}{_seeds_hint(widest)}."
     beaten = defaultdict(list)
     for difference in (d for d in found if d.distinguishable):
         beaten[difference.first].append(difference.second)
     wins = "; ".join(f"{name} beats {join_with_and(others)}" for name, others in beaten.items())
-    if not (open_ := [d for d in found if not d.distinguishable]):
+    if not (undecided := [d for d in found if not d.distinguishable]):
         return f"On {label}, {wins}."
-    nearest = max(open_, key=lambda difference: abs(difference.difference))
+    nearest = max(undecided, key=lambda difference: abs(difference.difference))
     rest = f"{nearest.first} and {nearest.second}"
-    rest = f"The other {len(open_)} pairs, such as {rest}," if open_[1:] else f"But {rest}"
-    return f"On {label}, {wins}. {rest} cannot be told apart{_settle(nearest)}."
+    rest = f"The other {len(undecided)} pairs, such as {rest}," if undecided[1:] else f"But {rest}"
+    return f"On {label}, {wins}. {rest} cannot be told apart{_seeds_hint(nearest)}."
 
 
-def _settle(difference: Difference) -> str:
+def _seeds_hint(difference: Difference) -> str:
     needed = difference.seeds_needed
     return f"; about {count(needed, 'seed')} would settle that" if needed else ""

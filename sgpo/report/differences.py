@@ -1,6 +1,7 @@
-"""Paired differences between conditions. The seed is the unit.
+"""Paired differences between conditions, with the seed as the unit.
 
-Each gets a t interval, widened by Bonferroni's rule, so that all of them hold together.
+Each difference gets a paired Student's t interval. The Bonferroni correction (Dunn, 1961) widens
+the intervals, so that all of them hold together with probability 1 - `ALPHA`.
 """
 
 import math
@@ -20,6 +21,8 @@ NEGLIGIBLE = 0.01  # of the scorer's range: a difference that would not be worth
 
 
 class Measure(NamedTuple):
+    """Something that conditions are compared on."""
+
     label: str
     sign: int = 1  # -1 where less is better
 
@@ -35,11 +38,13 @@ MEASURES = {
 
 
 def measure_of(name: str) -> Measure:
-    """A scorer's metric is named with its better direction, as in `-steps`."""
+    """Return a measure's label and sign. A scorer's metric is named with its sign, as `-steps`."""
     return MEASURES.get(name) or Measure(name[1:].replace("_", " "), -1 if name[0] == "-" else 1)
 
 
 class Difference(Record):
+    """How far one condition is ahead of another on one measure."""
+
     measure: str
     first: str  # the one that did better
     second: str
@@ -52,17 +57,26 @@ class Difference(Record):
 
 
 def by_seed(outcomes: Sequence[Outcome], measure: str) -> dict[str, dict[int, float]]:
-    """For each condition. Both ways of one seed share their draws, and so count as one."""
+    """Return each condition's score on each seed.
+
+    Both orders of a seed's phases share their random draws, so they are averaged and count as one.
+    """
     values = defaultdict[str, dict[int, list[float]]](lambda: defaultdict(list))
     for outcome in outcomes:
         values[outcome.entrant.condition][outcome.entrant.seed].append(outcome.scores[measure])
-    return {name: {seed: fmean(v) for seed, v in own.items()} for name, own in values.items()}
+    return {name: {seed: fmean(v) for seed, v in seeds.items()} for name, seeds in values.items()}
 
 
 def differences(
     outcomes: Sequence[Outcome], measures: Sequence[str], span: float
 ) -> list[Difference]:
-    """Of every two conditions, on every measure."""
+    """Return the difference between every two conditions, on every measure.
+
+    Args:
+        outcomes: The runs' scores.
+        measures: Keys of each outcome's `scores`.
+        span: The width of the scorer's range, which sets what is negligible.
+    """
     found = []
     for measure in measures:
         scores = by_seed(outcomes, measure)
@@ -85,28 +99,36 @@ def differences(
             plain = Difference(
                 measure=measure, first=one, second=other, seeds=len(gaps), difference=gap
             )
-            found.append(_judged(plain, gaps, scale, least, comparisons) if gaps[1:] else plain)
+            found.append(
+                _with_interval(plain, gaps, scale, least, comparisons) if len(gaps) > 1 else plain
+            )
     return found
 
 
 def minimum_detectable_difference(deviation: float, seeds: int, comparisons: int) -> float:
-    """The true difference that would show four times in five."""
-    errors = _critical(seeds, comparisons) + float(stdtrit(seeds - 1, POWER))
+    """Return the true difference that a paired t test would find with probability `POWER`.
+
+    Args:
+        deviation: The standard deviation of one seed's difference.
+        seeds: The number of paired seeds, at least two.
+        comparisons: How many comparisons share `ALPHA`.
+    """
+    errors = _critical_t(seeds, comparisons) + float(stdtrit(seeds - 1, POWER))
     return errors * deviation / math.sqrt(seeds)
 
 
 def _least_deviation(outcomes: Sequence[Outcome], measure: str, span: float) -> float:
-    """Pass/fail scores move in steps, so a few seeds may agree exactly by luck."""
+    """Return a floor for the standard deviation: pass/fail scores may agree exactly by luck."""
     orders = len({outcome.entrant.order for outcome in outcomes}) or 1
     return max([span * 1e-6, *(o.steps.get(measure, o.step) / orders / 2 for o in outcomes)])
 
 
-def _judged(
+def _with_interval(
     plain: Difference, gaps: list[float], span: float, least: float, comparisons: int
 ) -> Difference:
     deviation = max(stdev(gaps), least)
     gap, seeds = plain.difference, len(gaps)
-    margin = _critical(seeds, comparisons) * deviation / math.sqrt(seeds)
+    margin = _critical_t(seeds, comparisons) * deviation / math.sqrt(seeds)
     needed = None
     if abs(gap) <= margin:
         needed, sought = seeds + 1, max(abs(gap), NEGLIGIBLE * span)
@@ -120,5 +142,5 @@ def _judged(
     )
 
 
-def _critical(seeds: int, comparisons: int) -> float:
+def _critical_t(seeds: int, comparisons: int) -> float:
     return float(stdtrit(seeds - 1, 1 - ALPHA / comparisons / 2))

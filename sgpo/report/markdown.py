@@ -20,10 +20,12 @@ MOST_CANDIDATES, MOST_PATCH_CHARACTERS = 300, 200_000
 
 
 def verdict(summary: Summary) -> str:
+    """Return a run's verdict as a heading, above its plain-text summary."""
     return f"## {subject_line(summary).capitalize()}\n\n{fenced(plain_text(summary))}"
 
 
 def candidates(summary: Summary) -> str:
+    """Return a table of a run's latest candidates."""
     rows = [
         (
             str(c.round),
@@ -36,13 +38,13 @@ def candidates(summary: Summary) -> str:
         for c in summary.candidates[-MOST_CANDIDATES:]
     ]
     table = _table(("round", "edit", "parent", "outcome", "score", "reason"), rows)
-    cut = f"The last {len(rows)}; `sgpo export` has all.\n\n" * (
-        len(rows) < len(summary.candidates)
-    )
-    return _page(summary, cut + table if rows else "No candidate has been judged yet.")
+    if len(rows) < len(summary.candidates):
+        table = f"The last {len(rows)}; `sgpo export` has all.\n\n{table}"
+    return _page(summary, table if rows else "No candidate has been judged yet.")
 
 
 def archive(summary: Summary, state: ArchiveState) -> str:
+    """Return a table of the archive's slots, best first."""
     rows = [
         (code(slot), code(entry.category), f"{entry.standing.score:.3f}", entry.snapshot[:8])
         for slot, entry in sorted(state.slots.items(), key=lambda item: -item[1].standing.score)
@@ -52,6 +54,7 @@ def archive(summary: Summary, state: ArchiveState) -> str:
 
 
 def study(stored: Study, summary: StudySummary) -> str:
+    """Return a study's status, conclusions and tables."""
     done = f"{summary.runs_done} of {summary.forecast.runs} runs"
     rows = [*plan_rows(stored), ("Cost", spending_text(summary))]
     rows += [("Warning", warning) for warning in summary.warnings]
@@ -70,17 +73,22 @@ def study(stored: Study, summary: StudySummary) -> str:
 
 
 def patch(text: bytes) -> str:
+    """Return a patch as a block of code."""
     shown = trim(text.decode(errors="replace"), MOST_PATCH_CHARACTERS)
     return fenced(shown, "diff") if text else "Nothing has been admitted."
 
 
 def fenced(text: str, language: str = "text") -> str:
+    """Return text as a block of code, whose fence is longer than any in the text."""
     text = printable(redact(text)).rstrip("\n")
     return f"{(fence := _ticks(text, 3))}{language}\n{text}\n{fence}"
 
 
 def code(text: str) -> str:
-    """For a table's cell. Parsers disagree on escaping a bar there, so it becomes a broken one."""
+    """Return text as inline code for a table's cell.
+
+    Parsers disagree on how to escape a bar there, so it becomes a broken bar.
+    """
     line = " ".join(printable(redact(text)).replace("|", "¦").split())
     return line and f"{(ticks := _ticks(line, 1))} {line} {ticks}"
 

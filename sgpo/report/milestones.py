@@ -10,25 +10,33 @@ STATUSES = ("passed", "failed", "blocked")
 
 
 def funnel_table(changes: list[TaskChange], side: int) -> Table:
-    """Of the baseline's rollouts (0) or the result's (1). A crash blocks all of a task's."""
+    """Count how often each milestone passed, failed or was blocked.
+
+    Args:
+        changes: Each task's rollouts. One that crashed has all its milestones blocked.
+        side: 0 for the baseline's rollouts, and 1 for the result's.
+    """
     tallies = defaultdict[str, Counter[str]](Counter)
-    named = [
-        (list(dict.fromkeys(n for own in c.attempts for a in own for n in a.milestones)), c)
-        for c in changes
-    ]
+    named = [(_milestone_names(change), change) for change in changes]
     for names, change in sorted(named, key=lambda pair: -len(pair[0])):
         for name in names:
             tallies[name].update(a.milestones.get(name, "blocked") for a in change.attempts[side])
-    rows = [(name, *(own[status] for status in STATUSES)) for name, own in tallies.items()]
+    rows = [(name, *(tally[status] for status in STATUSES)) for name, tally in tallies.items()]
     name = ("milestones-before", "milestones-after")[side]
     return Table(name, [("milestone", ""), *((status, ",") for status in STATUSES)], rows)
 
 
-def blame_table(course: Timeline) -> Table:
+def _milestone_names(change: TaskChange) -> list[str]:
+    attempts = (attempt for side in change.attempts for attempt in side)
+    return list(dict.fromkeys(name for attempt in attempts for name in attempt.milestones))
+
+
+def blame_table(timeline: Timeline) -> Table:
+    """Return each agent's share of the lost score, and how many edits went to it."""
     losses = Counter[str]()
-    for opened in course.rounds:
+    for opened in timeline.rounds:
         losses.update(opened.blame.losses if opened.blame else {})
-    edits = [c for c in course.candidates if c.request.operation]
+    edits = [c for c in timeline.candidates if c.request.operation]
     rows = [
         (
             agent,

@@ -15,6 +15,8 @@ from sgpo.store.studies import Study
 
 
 class Progress(NamedTuple):
+    """How far a run or a study has got, and what it has spent."""
+
     stage: str
     best: float | None
     tokens: int
@@ -26,7 +28,8 @@ class Progress(NamedTuple):
     def __str__(self) -> str:
         parts = [self.stage]
         if self.best is not None:
-            parts.append(f"best {self.best:.3f}{' (simulated)' * self.simulated}")
+            label = " (simulated)" if self.simulated else ""
+            parts.append(f"best {self.best:.3f}{label}")
         parts.append(f"{self.tokens:,} of {self.cap_tokens:,} tokens")
         if self.seconds_left is not None:
             parts.append(f"about {duration(self.seconds_left)} left")
@@ -34,6 +37,7 @@ class Progress(NamedTuple):
 
 
 def progress_of(database: Database, run: Run) -> Progress:
+    """Return a run's progress, with the time left estimated from its nearest limit."""
     search = SearchConfig.model_validate(run.settings["search"])
     caps = BudgetConfig.model_validate(run.settings["budget"])
     spent = Ledger(database, run.id).spent()
@@ -60,9 +64,13 @@ def progress_of(database: Database, run: Run) -> Progress:
 
 
 def study_progress(database: Database, study: Study) -> Progress:
+    """Return a study's progress, counted in finished runs."""
     assert study.forecast
-    own = database.where_apart(runs, study.id), runs.c.generation == len(study.orders[0]) - 1
-    query = sa.select(sa.func.count()).where(*own, runs.c.status == "finished")
+    last_phases = (
+        database.where_apart(runs, study.id),
+        runs.c.generation == len(study.orders[0]) - 1,
+    )
+    query = sa.select(sa.func.count()).where(*last_phases, runs.c.status == "finished")
     done, tokens = database.rows(query)[0][0], spent_apart(database, study.id).tokens
     stage = f"{done} of {study.forecast.runs} runs"
     share = done / study.forecast.runs

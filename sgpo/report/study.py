@@ -13,6 +13,8 @@ from sgpo.store.studies import Forecast, Outcome, Study
 
 
 class StudySummary(Record):
+    """A study's plan, spending and results. Its fields are the keys of `sgpo study --json`."""
+
     study: str
     name: str
     question: str
@@ -35,10 +37,11 @@ class StudySummary(Record):
 
 
 def summarise_study(project: Project, study: Study, comparison: Comparison) -> StudySummary:
+    """Return a study's summary. One stored as running that nobody runs is shown as interrupted."""
     assert study.forecast
     if study.status == "running" and not project.study_lock.has_runner():
         study = study.replace(status="interrupted", error="Its process was killed.")
-    runs = [course.run for phases in comparison.courses.values() for course in phases]
+    runs = [timeline.run for phases in comparison.timelines.values() for timeline in phases]
     finished = [run for run in runs if run.status == "finished"]
     warnings = [*study.warnings, *(warning for run in runs for warning in run.warnings)]
     cut = [run for run in finished if run.stopped_by not in ("rounds", "invalid")]
@@ -66,9 +69,10 @@ def summarise_study(project: Project, study: Study, comparison: Comparison) -> S
 
 
 def plan_rows(study: Study) -> list[tuple[str, str]]:
+    """Return (label, text) rows on what a study compares, will cost, and can detect."""
     forecast = study.forecast
     assert forecast
-    ways = ", both ways" * (len(study.orders) > 1)
+    ways = ", both ways" if len(study.orders) > 1 else ""
     size = f"{count(forecast.runs, 'run')}, up to {count(forecast.candidates, 'candidate')}"
     dollars = "" if forecast.usd is None else f", ${forecast.usd:,.2f}"
     cost = f"{forecast.tokens:,} tokens{dollars}, {forecast.rollouts:,} rollouts"
@@ -88,14 +92,16 @@ def plan_rows(study: Study) -> list[tuple[str, str]]:
 
 
 def spending_text(summary: StudySummary) -> str:
+    """Return what a study has spent, in one line."""
     spent = summary.spent
     dollars = f", ${spent.usd:,.2f}" if summary.forecast.usd is not None else ""
     return f"{count(spent.tokens, 'token')}{dollars}, {count(spent.rollouts, 'rollout')}"
 
 
 def conditions_table(conditions: list[Condition]) -> Table:
-    measures = list(dict.fromkeys(name for own in conditions for name in own.scores))
-    named = dict.fromkeys(name for own in conditions for name in own.metrics)
+    """Return a table with a row for each condition, and up to four of the scorer's metrics."""
+    measures = list(dict.fromkeys(name for condition in conditions for name in condition.scores))
+    named = dict.fromkeys(name for condition in conditions for name in condition.metrics)
     metrics = [name for name in named if not {f"+{name}", f"-{name}"} & {*measures}][:4]
     columns = [("condition", ""), ("runs", ",")]
     columns += [(measure_of(name).label, "z.3f") for name in measures]
@@ -103,16 +109,27 @@ def conditions_table(conditions: list[Condition]) -> Table:
     columns += [("tokens", ",.0f"), ("coverage", ".0%"), ("valid structure edits", "")]
     rows = [
         [
-            *(own.name, own.runs, *map(own.scores.get, measures), own.baseline),
-            *(*map(own.metrics.get, metrics), own.rounds, own.tokens, own.coverage),
-            "{} of {}".format(*own.structural_validity),
+            *(
+                condition.name,
+                condition.runs,
+                *map(condition.scores.get, measures),
+                condition.baseline,
+            ),
+            *(
+                *map(condition.metrics.get, metrics),
+                condition.rounds,
+                condition.tokens,
+                condition.coverage,
+            ),
+            "{} of {}".format(*condition.structural_validity),
         ]
-        for own in conditions
+        for condition in conditions
     ]
     return Table("conditions", columns, rows)
 
 
 def differences_table(found: list[Difference]) -> Table:
+    """Return a table with a row for each paired difference."""
     columns = [("measure", ""), ("ahead", ""), ("of", ""), ("difference", "+z.3f")]
     columns += [("from", "+z.3f"), ("to", "+z.3f"), ("verdict", ""), ("seeds to settle it", ",")]
     rows = [

@@ -28,11 +28,15 @@ from sgpo.store.records import (
 
 
 class BeforeAfter(Record):
+    """One figure, for the baseline and for the incumbent."""
+
     baseline: float | None
     incumbent: float | None
 
 
 class CandidateSummary(Record):
+    """One judged candidate, with its round's level and parent."""
+
     round: int
     slot: int
     level: int
@@ -57,6 +61,8 @@ class CandidateSummary(Record):
 
 
 class Summary(Record):
+    """All that is reported of a run. Its fields are the keys of `sgpo show --json`."""
+
     run: str
     started_at: datetime
     status: Status
@@ -91,11 +97,12 @@ class Summary(Record):
 
     @property
     def gain(self) -> float | None:
-        """The one that the verdict rests on."""
+        """The gain that the verdict rests on, if there was a test or a verification."""
         return found.gain if (found := self.test or self.verification) else None
 
 
 def summarise(project: Project, run: Run) -> Summary:
+    """Return a run's summary. One stored as running that nobody runs is shown as interrupted."""
     database = project.database
     if run.status == "running" and not project.lock.has_runner():
         run = database.one(Run, id=run.id)  # it may have ended since it was read
@@ -132,18 +139,19 @@ def summarise(project: Project, run: Run) -> Summary:
 
 
 def coverage(candidates: Iterable[Candidate], harness: HarnessConfig) -> float:
-    """The share of this harness's vocabulary that a valid edit has reached."""
+    """Return the share of the harness's applicable operations that a valid edit has used."""
     possible = {category.operation for category in applicable_categories(harness)}
     return len({c.request.operation for c in candidates if c.standing} & possible) / len(possible)
 
 
 def structural_validity(candidates: Iterable[Candidate]) -> tuple[int, int]:
+    """Return how many edits of the structure were valid, and how many were attempted."""
     structural = [c.outcome != "invalid" for c in candidates if c.request.scope == "structure"]
     return sum(structural), len(structural)
 
 
 def domain_pairs(run: Run) -> dict[str, tuple[float, float]]:
-    """On the test split where there was a look, and otherwise on validation."""
+    """Return each domain's scores before and after: on test if tested, else on validation."""
     old, new = run.baseline_domains or {}, run.incumbent_domains or {}
     domains = run.test.domains if run.test else {d: (old[d], new[d]) for d in old if d in new}
     return dict(sorted(domains.items()))
@@ -156,7 +164,7 @@ def _worse_domains(run: Run) -> dict[str, tuple[float, float]]:
 
 
 def _tokens_per_rollout(run: Run) -> BeforeAfter:
-    """On the test split where there was a look, and otherwise on validation, with the judge's."""
+    """Return the tokens of a rollout: on test if tested, else on validation, with the judge's."""
     costs = (cost.tokens if cost else None for cost in (run.baseline_cost, run.incumbent_cost))
     before, after = (run.test and run.test.tokens) or costs
     return BeforeAfter(baseline=before, incumbent=after)
@@ -164,10 +172,10 @@ def _tokens_per_rollout(run: Run) -> BeforeAfter:
 
 def _candidate(candidate: Candidate, opened: Round) -> CandidateSummary:
     request = candidate.request
-    own = {"round", "slot", "snapshot", "outcome", "reason", "fault", "repaired", "rollouts"}
-    own |= {"proposer", "code"}
+    copied = {"round", "slot", "snapshot", "outcome", "reason", "fault", "repaired", "rollouts"}
+    copied |= {"proposer", "code"}
     return CandidateSummary(
-        **candidate.model_dump(include=own),
+        **candidate.model_dump(include=copied),
         **opened.model_dump(include={"level", "parent", "parent_source"}),
         scope=request.scope,
         operation=request.operation,

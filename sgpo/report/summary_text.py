@@ -13,6 +13,7 @@ _ENDINGS = {"rounds": "", "invalid": ", ended by invalid proposals"}
 
 
 def headline(summary: Summary) -> str:
+    """Return a run's verdict with its reason, or its status if it has no verdict yet."""
     test = summary.test
     if summary.verdict is None:
         return f"{summary.status}, after {count(summary.rounds, 'round')}"
@@ -49,29 +50,37 @@ def _verified(verification: Verification, min_gain: float) -> str:
 
 
 def gain_phrase(summary: Summary) -> str | None:
+    """Return the gain and what it was measured on, or None if it was not tested."""
     if verification := summary.verification:
         return f"{verification.gain:+.4g} on its single problem"
     return f"{summary.test.gain:+.3f} on held-out tasks" if summary.test else None
 
 
 def subject_line(summary: Summary) -> str:
-    gain = f", {phrase}" if (phrase := gain_phrase(summary)) else ""
-    return f"{summary.verdict or summary.status}{gain}{' (simulated)' * summary.simulated}"
+    """Return the verdict and the gain, short enough for a notification's subject."""
+    line: str = summary.verdict or summary.status
+    if gain := gain_phrase(summary):
+        line += f", {gain}"
+    return f"{line} (simulated)" if summary.simulated else line
 
 
 def plain_text(summary: Summary) -> str:
-    opening = [f"Run {summary.run} is {headline(summary)}", *[SIMULATED] * summary.simulated]
+    """Return the whole summary as narrow plain text, ending with the command to run next."""
+    opening = [f"Run {summary.run} is {headline(summary)}"]
+    if summary.simulated:
+        opening.append(SIMULATED)
     step = ("Next", next_command(summary, listed=False)[0])
     return narrow_text(opening, [*summary_rows(summary), *problem_rows(summary), step])
 
 
 def problem_rows(summary: Summary, with_error: bool = True) -> list[tuple[str, str]]:
+    """Return (label, text) rows for a run's warnings and, if wanted, its error."""
     rows = [("Warning", warning) for warning in summary.warnings]
     return [*rows, ("Error", summary.error)] if summary.error and with_error else rows
 
 
 def narrow_text(opening: list[str], rows: list[tuple[str, str]]) -> str:
-    """Narrow enough for Prefect's page and for a chat, which do not wrap it."""
+    """Lay out opening lines and labelled rows, wrapped for Prefect's page and for a chat."""
     lines = (
         f"{'' if number else label:<12}{line}"
         for label, text in rows
@@ -85,6 +94,7 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 
 def summary_rows(summary: Summary) -> list[tuple[str, str]]:
+    """Return (label, text) rows on what changed, how it scored, and what it cost."""
     rows = []
     if summary.edits:
         size = summary.prompt_characters
@@ -157,6 +167,7 @@ def _what_would_settle(tasks: int | None) -> list[str]:
 
 
 def cost_text(spent: Spending) -> str:
+    """Return what was spent, in one line."""
     dollars = [] if spent.usd is None else [f"${spent.usd:,.{2 if spent.usd >= 0.1 else 4}f}"]
     amounts = [count(spent.tokens, "token"), *dollars, count(spent.rollouts, "rollout")]
     reused = f"; {spent.reused_tokens:,} more tokens were reused" if spent.reused_tokens else ""
@@ -164,7 +175,12 @@ def cost_text(spent: Spending) -> str:
 
 
 def next_command(summary: Summary, listed: bool) -> tuple[str, str]:
-    """What to type, and why. `listed` says that the candidates have just been shown."""
+    """Return the command to run next, and what it does.
+
+    Args:
+        summary: The run's summary.
+        listed: Whether its candidates have just been shown, so that showing them is no advice.
+    """
     if summary.status == "running":
         return f"sgpo show {summary.run}", "says how far it has got"
     if summary.status == "failed" and summary.validation.baseline is None:

@@ -11,6 +11,8 @@ from sgpo.common.text import csv_cell, redact
 
 @dataclass(frozen=True)
 class Table:
+    """Named rows and columns, which a page shows and offers as CSV."""
+
     name: str
     columns: Sequence[tuple[str, str]]  # each one's header and format; a number has a format
     rows: Sequence[Sequence[Any]]
@@ -20,6 +22,7 @@ class Table:
         return [header for header, _ in self.columns]
 
     def shown(self, most_rows: int | None = None) -> list[list[str]]:
+        """Return the first rows, with each value formatted for reading."""
         return [
             [
                 "" if value is None else format(value, style)
@@ -29,11 +32,13 @@ class Table:
         ]
 
     def without(self, *headers: str) -> "Table":
+        """Return a copy that lacks these columns."""
         kept = [index for index, header in enumerate(self.headers) if header not in headers]
         rows = [[row[index] for index in kept] for row in self.rows]
         return Table(self.name, [self.columns[index] for index in kept], rows)
 
     def csv(self, simulated: bool) -> str:
+        """Return all rows as CSV, unrounded, with a column that says whether they are simulated."""
         sheet = csv.writer(text := io.StringIO())
         sheet.writerow(map(csv_cell, [*self.headers, "simulated"]))
         sheet.writerows(map(csv_cell, [*row, simulated]) for row in self.rows)

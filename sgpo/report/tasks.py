@@ -15,6 +15,8 @@ NOTABLE = 0.1  # of the scorer's range
 
 
 class Attempt(NamedTuple):
+    """One scored rollout of a task."""
+
     key: str  # of the rollout
     score: float
     feedback: str
@@ -22,6 +24,8 @@ class Attempt(NamedTuple):
 
 
 class TaskChange(NamedTuple):
+    """One task's mean score under the baseline, and under the result."""
+
     task: Task
     before: float
     after: float
@@ -33,11 +37,14 @@ class TaskChange(NamedTuple):
         return self.after - self.before
 
     def verdict(self, span: float) -> str:
-        return "same" if abs(self.gain) < NOTABLE * span else "fixed" if self.gain > 0 else "broken"
+        """Return "fixed", "broken" or "same", for a scorer whose range is `span` wide."""
+        if abs(self.gain) < NOTABLE * span:
+            return "same"
+        return "fixed" if self.gain > 0 else "broken"
 
 
 def task_changes(project: Project, run: Run) -> list[TaskChange]:
-    """On the test split if it was looked at, and otherwise on validation. The most lost first."""
+    """Return each task's change, the worst first: on test if tested, else on validation."""
     split, changes = TEST if run.test or run.verification else VALIDATION, []
     old, new = (_attempts(project, run, s, split) for s in (run.baseline, run.incumbent))
     tasks = project.splits.final if split == TEST else project.splits.validation
@@ -55,11 +62,13 @@ def task_changes(project: Project, run: Run) -> list[TaskChange]:
 
 
 def output_of(project: Project, attempt: Attempt) -> str:
+    """Return an attempt's output, which is empty if the rollout has been pruned."""
     rollout = project.database.get(Rollout, key=attempt.key)
     return rollout.output if rollout else ""
 
 
 def picture_of(project: Project, attempt: Attempt) -> bytes | None:
+    """Return the SVG that the scorer drew for an attempt, if it drew one."""
     pictures = (score.picture for score in project.database.find(Score, rollout=attempt.key))
     return next((picture.encode() for picture in pictures if picture), None)
 
@@ -67,7 +76,7 @@ def picture_of(project: Project, attempt: Attempt) -> bytes | None:
 def _attempts(
     project: Project, run: Run, snapshot: str, split: str
 ) -> dict[str, dict[int, Attempt]]:
-    """By task and seed. Of this run, or else the last before it, which it may have reused."""
+    """Return a snapshot's attempts by task and seed, from this run or those it may have reused."""
     database, columns = project.database, rollouts.c
     scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
     query = (
@@ -82,7 +91,9 @@ def _attempts(
     for row in database.rows(query.order_by(columns.made_at)):
         if row.error or row.value is not None:
             score = lowest if row.error else row.value
-            statuses = {own["name"]: own["status"] for own in row.milestones or ()}
+            statuses = {
+                milestone["name"]: milestone["status"] for milestone in row.milestones or ()
+            }
             found[row.task][row.seed] = Attempt(row.key, score, row.error or row.feedback, statuses)
     return found
 

@@ -1,4 +1,4 @@
-"""A run's course: where it stood at the start, and after each round."""
+"""A run's timeline: where it stood at the start, and after each round."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Timeline:
-    """Each series starts before round 1."""
+    """A run with its finished rounds. Each series has a first value from before round 1."""
 
     run: Run
     rounds: list[Round]  # those that have closed
@@ -41,31 +41,32 @@ class Timeline:
 
     @property
     def spending(self) -> tuple[str, list[int]]:
-        """The budget that tells most about this run, and how much of it had gone."""
+        """The unit that says most about this run's spending, and the series in that unit."""
         series = {"tokens": self.tokens, "rollouts": self.rollouts}
         rounds = "round", list(range(len(self.tokens)))
-        return next(((name, own) for name, own in series.items() if own[-1]), rounds)
+        return next(((name, values) for name, values in series.items() if values[-1]), rounds)
 
     @cached_property
     def scores(self) -> list[float | None]:
-        """The incumbent's, as estimated on validation. An inherited one's first is not kept."""
+        """The incumbent's validation score. The first is None if the incumbent was inherited."""
         start = self.run.baseline_score if self.incumbents[0] == self.run.baseline else None
         return [start, *(closed.score for closed in self.rounds)]
 
     def padded(self, series: list[T]) -> list[T]:
-        """Where a cap ended the run early, its last value stands for the rounds that were left."""
+        """Return a series with its last value repeated for any rounds that a cap left out."""
         return series + series[-1:] * (self.planned_rounds - len(self.rounds))
 
 
 def load_timeline(database: Database, run: Run) -> Timeline:
+    """Read a run's finished rounds and their candidates."""
     rounds = [r for r in database.find(Round, run=run.id) if r.number <= run.rounds_done]
     done = database.find(Candidate, run=run.id, stage="done")
     return Timeline(run, rounds, [c for c in done if c.round <= run.rounds_done])
 
 
-def load_study_timelines(database: Database, study: Study, entrant: StudyRun) -> list[Timeline]:
-    """One for each phase that has begun."""
-    own = database.apart(study.place(entrant))
+def load_study_timelines(database: Database, study: Study, study_run: StudyRun) -> list[Timeline]:
+    """Read the timeline of each phase that one of a study's runs has begun."""
+    apart = database.apart(study.place(study_run))
     return [
-        load_timeline(own, run) for run in sorted(own.find(Run), key=lambda run: run.generation)
+        load_timeline(apart, run) for run in sorted(apart.find(Run), key=lambda run: run.generation)
     ]

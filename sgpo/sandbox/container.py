@@ -22,6 +22,22 @@ LABEL, LEASE_LABEL = "sgpo.project", "sgpo.visit"
 
 
 class DockerSandbox:
+    """A `Sandbox` whose guests have no network, no privileges and a read-only root.
+
+    Creating one builds or pulls the image, and fills the volume that holds the guest's Python.
+
+    Args:
+        config: The image and the limits.
+        project: The project's id, with which containers are labelled.
+        recipe: How to build the image, in place of `config.image`.
+        mounts: Host paths to mount read-only, by the place where a job should find them.
+        lease: The caller's lease, for `remove_containers`.
+
+    Raises:
+        SandboxDown: No engine answers, or the image cannot be pulled.
+        InputError: The image cannot be built.
+    """
+
     def __init__(
         self,
         config: SandboxConfig,
@@ -39,12 +55,12 @@ class DockerSandbox:
         try:
             self._client = client = docker.from_env(max_pool_size=2 * config.concurrency + 4)
             image = build_image(client, recipe) if recipe else ensure_image(client, config.image)
-            lender = (
+            python_image = (
                 None
                 if guest_volume.can_copy_host_python(client)
                 else ensure_image(client, default_image())
             )
-            self._kit = guest_volume.ensure_volume(client, image, lender, self._labels)
+            self._volume = guest_volume.ensure_volume(client, image, python_image, self._labels)
             # Unlike its id, this is the same on every engine that has the image.
             layers = client.api.inspect_image(image)["RootFS"].get("Layers")
             self.contents = recipe.tag if recipe else digest(layers)
@@ -74,7 +90,7 @@ class DockerSandbox:
                 memswap_limit=f"{config.memory_megabytes}m",
                 pids_limit=config.processes,
                 tmpfs={"/tmp": f"exec,mode=1777,size={config.memory_megabytes // 2}m"},
-                volumes=[f"{self._kit}:{guest_volume.MOUNT}:ro"],
+                volumes=[f"{self._volume}:{guest_volume.MOUNT}:ro"],
                 mounts=[
                     Mount(place, str(source), "bind", read_only=True)
                     for source, place in self.traits.places.items()
@@ -92,7 +108,7 @@ class DockerSandbox:
 
 
 def remove_containers(leases: Collection[str]) -> int | None:
-    """Removes the containers that these visits left, and counts them. None without an engine.
+    """Remove the containers of these leases. Return how many, or None if no engine answers.
 
     One that had started ends by itself. This is for those that never did, and those that hang.
     """

@@ -23,10 +23,13 @@ _HOP_HEADER = re.compile(rb"(connection|proxy-[\w-]+|keep-alive):", re.I)
 
 @dataclass(frozen=True)
 class Proxy:
+    """Serves one proxy connection at a time, and appends each refusal to `refusals`."""
+
     hosts: Collection[str]  # a name alone allows ports 80 and 443
     refusals: list[str]
 
     def serve(self, stream: Stream) -> None:
+        """Forward one request or CONNECT tunnel, if its host and port are allowed."""
         reader = io.BufferedReader(stream)
         try:
             host, port, opening = _read_request(reader)
@@ -52,7 +55,7 @@ class Proxy:
 
 
 def _read_request(reader: "io.BufferedReader[Stream]") -> tuple[str, int, bytes]:
-    """Where it goes, and what to send there first: nothing for a tunnel."""
+    """Return the host, the port, and what to send there first: nothing for a tunnel."""
     method, target, version = reader.readline(CHUNK).decode().split()
     headers: list[bytes] = []
     while (line := reader.readline(CHUNK)).strip() and len(headers) < 200:
@@ -63,7 +66,8 @@ def _read_request(reader: "io.BufferedReader[Stream]") -> tuple[str, int, bytes]
     if method == "CONNECT":
         return url.hostname, url.port or 443, b""
     # The connection carries this one request, since the next might be for another host.
-    first = f"{method} {url.path or '/'}{'?' * bool(url.query)}{url.query} {version}\r\n".encode()
+    query = f"?{url.query}" if url.query else ""
+    first = f"{method} {url.path or '/'}{query} {version}\r\n".encode()
     kept = b"".join(header for header in headers if not _HOP_HEADER.match(header))
     return url.hostname, url.port or 80, first + kept + b"Connection: close\r\n\r\n"
 

@@ -14,7 +14,20 @@ log = get_logger(__name__)
 def open_sandbox(
     config: Config, project: str, recipe: ImageRecipe | None, lease: str, holds_written_code: bool
 ) -> Sandbox:
-    """`holds_written_code` says that a snapshot in the store has code from a proposer."""
+    """Return the sandbox that `sandbox.kind` asks for.
+
+    "auto" falls back to a local process only where nothing that a model wrote could execute.
+
+    Args:
+        config: The project's configuration.
+        project: The project's id, with which containers are labelled.
+        recipe: How to build the image, if it is to be built.
+        lease: The caller's lease, by which the containers can be found if it is killed.
+        holds_written_code: Whether a snapshot in the store has code from a proposer.
+
+    Raises:
+        InputError: Docker is needed, and has no engine or no image.
+    """
     if config.sandbox.kind != "local":
         try:
             return DockerSandbox(config.sandbox, project, recipe, config.mounts, lease)
@@ -31,7 +44,7 @@ def open_sandbox(
 
 
 def _may_run_model_text(config: Config) -> bool:
-    """The built-in runtime only looks things up. Any other command might execute a reply."""
+    """Return whether any command might execute a model's text. The built-in runtime does not."""
     kinds, models = config.proposer.kinds, config.models
     if config.scorer.kind == "tests":
         return True

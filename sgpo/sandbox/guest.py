@@ -29,10 +29,13 @@ _numbers = itertools.count()
 
 
 class Host:
+    """The guest's connection to sgpo, over standard input and output."""
+
     def __init__(self) -> None:
         self._decoder = wire.Decoder()
 
     def receive(self) -> list[wire.Frame]:
+        """Wait for input, and return the frames that it completes. Exit if the host is gone."""
         if not (chunk := os.read(0, CHUNK)):
             raise SystemExit
         return list(self._decoder.feed(chunk))
@@ -57,6 +60,7 @@ class RunningJob:
         self._watch(wakeups, partial(os.read, wakeups, CHUNK))
 
     def run(self, root: str, stdin: bytes) -> int:
+        """Run the command under `root`, end all that it started, and return its exit status."""
         with self.closing:
             try:
                 process = self._start(root, stdin)
@@ -179,9 +183,10 @@ class RunningJob:
                     self.connections.pop(header["id"]).close()
 
 
-def perform(
+def run_job(
     host: Host, job: wire.Header, stdin: bytes, trees: dict[str, wire.Frame], wakeups: int
 ) -> None:
+    """Run one job in a fresh folder, wipe the folder, and send the result to the host."""
     root = tempfile.mkdtemp(prefix="sgpo-")
     try:
         for name in ("work", "workspace", "home", "tmp"):
@@ -195,12 +200,8 @@ def perform(
         parts = [("stdout", 0, running.stdout), ("stderr", 0, running.stderr), ("trace", 0, trace)]
         try:
             if job["collect_bytes"]:
-                parts += list(
-                    guest_files.collect(
-                        f"{root}/{'workspace' if job['workspace'] else 'work'}",
-                        job["collect_bytes"],
-                    )
-                )
+                folder = f"{root}/workspace" if job["workspace"] else f"{root}/work"
+                parts += list(guest_files.collect(folder, job["collect_bytes"]))
         except (OverflowError, OSError, RecursionError):
             running.limit = "output"
     finally:
@@ -210,7 +211,7 @@ def perform(
 
 
 def _wipe(root: str) -> bool:
-    """Whether the next job would find no trace of this one. If not, the host retires the guest."""
+    """Delete what a job left, and return whether all is gone. If not, the guest is retired."""
     try:
         if not guest_processes.in_container():
             guest_files.empty(root)
@@ -238,7 +239,7 @@ def main() -> None:
             if header["kind"] == "files":
                 trees[header["place"]] = header, payload
             elif header["kind"] == "job":
-                perform(host, header, payload, trees, wakeups)
+                run_job(host, header, payload, trees, wakeups)
 
 
 if __name__ == "__main__":

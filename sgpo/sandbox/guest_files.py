@@ -1,4 +1,4 @@
-"""The guest's work on disk: laying out a copy, reading it back, and leaving nothing behind."""
+"""The guest's work on disk: writing a copy, reading it back, and leaving nothing behind."""
 
 import os
 import stat
@@ -8,6 +8,7 @@ from sgpo.sandbox.wire import Files
 
 
 def write_files(files: Files, root: str) -> None:
+    """Create the files and links under `root`, with any folders that they need."""
     for path, mode, content in files:
         file = os.path.join(root, path)
         os.makedirs(os.path.dirname(file), exist_ok=True)
@@ -19,8 +20,14 @@ def write_files(files: Files, root: str) -> None:
 
 
 def collect(root: str, limit_bytes: int) -> Files:
-    """Raises OverflowError beyond the limit. Links are read, never followed."""
-    for folder, folders, names in os.walk(root) if not os.path.islink(root) else ():
+    """Yield the files under `root`. Links are read, never followed.
+
+    Raises:
+        OverflowError: They hold more than `limit_bytes`.
+    """
+    if os.path.islink(root):
+        return
+    for folder, folders, names in os.walk(root):
         for file in (os.path.join(folder, name) for name in folders + names):
             about = os.lstat(file)
             if stat.S_ISLNK(about.st_mode):
@@ -34,7 +41,7 @@ def collect(root: str, limit_bytes: int) -> Files:
 
 
 def read_start(file: str, size: int) -> bytes:
-    """Empty unless it is a readable, regular file: a job may have put a pipe in its place."""
+    """Return a file's first bytes, or none unless it is regular: a job may have left a pipe."""
     try:
         with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as opened:
             return opened.read(size) if stat.S_ISREG(os.fstat(opened.fileno()).st_mode) else b""
@@ -43,6 +50,7 @@ def read_start(file: str, size: int) -> bytes:
 
 
 def empty(folder: str) -> None:
+    """Delete everything in a folder, whatever permissions a job gave it."""
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):
             os.chmod(entry.path, 0o700)

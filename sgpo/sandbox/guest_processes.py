@@ -13,11 +13,12 @@ _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
 
 def in_container() -> bool:
+    """Return whether the guest is a container's first process, and so has it to itself."""
     return os.getpid() == 1
 
 
 def take_charge() -> None:
-    """Makes orphans this process's children, and hides its memory and streams from jobs."""
+    """Make orphans this process's children, and hide its memory and streams from jobs."""
     if sys.platform == "linux":
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -25,7 +26,7 @@ def take_charge() -> None:
 
 
 def forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
-    """Does what `python -m MODULE ARGUMENT...` would, in a child that is about to exec.
+    """Return a `preexec_fn` that does what `python -m MODULE ARGUMENT...` would, without exec.
 
     Starting Python takes many times longer than a rollout of the built-in runtime does.
     """
@@ -55,12 +56,13 @@ def forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
 
 
 def prefer_for_oom_kill(process: int) -> None:
-    """When memory runs out, the job dies and the guest does not."""
+    """Have the kernel kill this process, and not the guest, when memory runs out."""
     with contextlib.suppress(OSError), open(f"/proc/{process}/oom_score_adj", "w") as score:
         score.write("1000")
 
 
 def end_all(group: int) -> None:
+    """Kill a process group and every other descendant of the guest, and wait for them."""
     _kill(-group)
     while True:
         try:

@@ -17,31 +17,32 @@ from typing import IO, Any
 OUTPUT_BYTES = 8_000  # from each end
 
 
-def _connected(variable: str) -> IO[bytes]:
+def _connect(variable: str) -> IO[bytes]:
     host, _, port = os.environ.pop(variable).rpartition(":")
     return socket.create_connection((host, int(port))).makefile("rwb")  # type: ignore[return-value]
 
 
-def _send(line: IO[bytes], message: Any) -> None:
-    line.write(json.dumps(message).encode() + b"\n")
-    line.flush()
+def _send(connection: IO[bytes], message: Any) -> None:
+    connection.write(json.dumps(message).encode() + b"\n")
+    connection.flush()
 
 
 def serve_shell() -> None:
-    line = _connected("SGPO_SHELL")
-    for order in line:
-        _send(line, _executed(**json.loads(order)))
+    """Run each command that the host sends, and answer with its output and status."""
+    connection = _connect("SGPO_SHELL")
+    for request in connection:
+        _send(connection, _execute(**json.loads(request)))
 
 
-def _executed(command: str, seconds: float) -> dict[str, Any]:
-    shell, trouble = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", ""
-    with tempfile.TemporaryFile() as said:  # a pipe would stay open for what it leaves running
+def _execute(command: str, seconds: float) -> dict[str, Any]:
+    shell, problem = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", ""
+    with tempfile.TemporaryFile() as log:  # a pipe would stay open for what it leaves running
         try:
             process = subprocess.Popen(
                 [shell, "-c", command],
                 stdin=subprocess.DEVNULL,
-                stdout=said,
-                stderr=said,
+                stdout=log,
+                stderr=log,
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
@@ -49,29 +50,33 @@ def _executed(command: str, seconds: float) -> dict[str, Any]:
         try:
             process.wait(seconds)
         except subprocess.TimeoutExpired:
-            trouble = f"The command was ended after {seconds:g} seconds."
+            problem = f"The command was ended after {seconds:g} seconds."
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-        size = said.seek(0, os.SEEK_END)
-        said.seek(0)
-        output = said.read(OUTPUT_BYTES)
+        size = log.seek(0, os.SEEK_END)
+        log.seek(0)
+        output = log.read(OUTPUT_BYTES)
         if size > 2 * OUTPUT_BYTES:
             output += b"\n[...]\n"
-            said.seek(size - OUTPUT_BYTES)
-        output += said.read(OUTPUT_BYTES)
+            log.seek(size - OUTPUT_BYTES)
+        output += log.read(OUTPUT_BYTES)
     text = output.decode(errors="replace")
-    return {"output": text, "returncode": process.wait(), "exception_info": trouble}
+    return {"output": text, "returncode": process.wait(), "exception_info": problem}
 
 
 def try_out(paths: list[str]) -> None:
+    """Send the files' texts to the host to be scored, and print its answer."""
     os.chdir(os.environ["SGPO_HARNESS"])
     texts = {}
     for path in filter(os.path.isfile, paths):
         with open(path, encoding="utf-8", errors="replace", newline="") as file:
             texts[path] = file.read()
-    _send(line := _connected("SGPO_TRY"), texts)
-    print(json.loads(line.readline() or '"sgpo is ending this job."'))
+    _send(connection := _connect("SGPO_TRY"), texts)
+    print(json.loads(connection.readline() or '"sgpo is ending this job."'))
 
 
 if __name__ == "__main__":
-    serve_shell() if sys.argv[1] == "shell" else try_out(sys.argv[2:])
+    if sys.argv[1] == "shell":
+        serve_shell()
+    else:
+        try_out(sys.argv[2:])

@@ -41,6 +41,7 @@ _MODULES = (
 
 
 def can_copy_host_python(client: DockerClient) -> bool:
+    """Return whether this process's interpreter could run in the engine's containers."""
     same_machine = client.info()["Architecture"] == platform.machine()
     usual_layout = Path(sysconfig.get_path("stdlib")).parent.name == "lib"
     return sys.platform == "linux" and same_machine and usual_layout and bool(shutil.which("ldd"))
@@ -49,24 +50,37 @@ def can_copy_host_python(client: DockerClient) -> bool:
 def ensure_volume(
     client: DockerClient, image: str, python_image: str | None, labels: dict[str, str]
 ) -> str:
-    """The volume's name. Its interpreter comes from `python_image`, or else from this process."""
+    """Return the name of the volume for this version of the guest, filling it if it is new.
+
+    Args:
+        client: The Docker engine.
+        image: Any image that the engine has, since only a container can reach a volume.
+        python_image: The image whose interpreter is copied, or None for this process's.
+        labels: For that container.
+
+    Raises:
+        InputError: Python could not be copied from `python_image`.
+    """
     sources = [(_PACKAGE / module).read_text() for module in _MODULES]
     origin = python_image or sys.version
     volume = f"sgpo-kit-{digest(origin, ruamel.yaml.__version__, sources)[:12]}"
     with (
-        _alone(),
-        _holder(client, python_image or image, volume, labels) as holder,
+        _machine_lock(),
+        _container_with_volume(client, python_image or image, volume, labels) as container,
     ):
         try:
-            b"".join(holder.get_archive(f"{MOUNT}/~complete")[0])
+            b"".join(container.get_archive(f"{MOUNT}/~complete")[0])
         except NotFound:
-            _fill(holder, from_host=python_image is None)
+            _fill(container, from_host=python_image is None)
     return volume
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
-    """Locks the folder, since a lock file in it would belong to the first user who ran sgpo."""
+def _machine_lock() -> Iterator[None]:
+    """Keep other sgpo processes from filling a volume meanwhile.
+
+    The lock is on the folder, since a lock file would belong to the first user who ran sgpo.
+    """
     folder = os.open(tempfile.gettempdir(), os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
@@ -76,12 +90,12 @@ def _alone() -> Iterator[None]:
 
 
 @contextmanager
-def _holder(
+def _container_with_volume(
     client: DockerClient, image: str, volume: str, labels: dict[str, str]
 ) -> Iterator[Container]:
-    """A volume can only be reached through a container."""
+    """Create a container that mounts the volume, and that copies its Python there if started."""
     client.volumes.create(volume, labels={"sgpo.kit": "1"})
-    holder = client.containers.create(
+    container = client.containers.create(
         image,
         entrypoint=["python3", f"{MOUNT}/site/sgpo/sandbox/interpreter.py", MOUNT],
         volumes=[f"{volume}:{MOUNT}"],
@@ -90,14 +104,14 @@ def _holder(
         user="0",
     )
     try:
-        yield holder
+        yield container
     finally:
-        holder.remove(force=True, v=True)
+        container.remove(force=True, v=True)
 
 
-def _fill(holder: Container, from_host: bool) -> None:
-    with tempfile.TemporaryDirectory() as kit:
-        site = Path(kit, "site")
+def _fill(container: Container, from_host: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        site = Path(folder, "site")
         for module in _MODULES:
             copy = site / "sgpo" / module
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -107,17 +121,17 @@ def _fill(holder: Container, from_host: bool) -> None:
         shutil.copytree(Path(ruamel.yaml.__file__).parent, site / "ruamel/yaml", ignore=unbuilt)
         if from_host:
             script = _PACKAGE / "sandbox/interpreter.py"
-            subprocess.run([sys.executable, "-I", script, kit], check=True)
+            subprocess.run([sys.executable, "-I", script, folder], check=True)
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
-            for entry in sorted(Path(kit).iterdir()):
+            for entry in sorted(Path(folder).iterdir()):
                 tar.add(entry, entry.name, filter=_readable)
-    holder.put_archive(MOUNT, archive.getvalue())
+    container.put_archive(MOUNT, archive.getvalue())
     if not from_host:
-        holder.start()
-        if holder.wait()["StatusCode"]:
-            said = holder.logs().decode(errors="replace")[-500:]
-            raise InputError(f"Python could not be copied from its image: {said}")
+        container.start()
+        if container.wait()["StatusCode"]:
+            output = container.logs().decode(errors="replace")[-500:]
+            raise InputError(f"Python could not be copied from its image: {output}")
 
 
 def _readable(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -33,19 +33,29 @@ RUN cd /.requirements && PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no
 
 
 class ImageRecipe(NamedTuple):
+    """A build context with its Dockerfile, and a tag that changes when the image should."""
+
     source: str  # the user's file, for messages
     context: Tree
     tag: str
 
 
 def recipe_for(config: Config, tree: Tree, editable: Collection[str | None]) -> ImageRecipe:
-    """`tree` is a snapshot, so no task or secret can enter an image."""
+    """Return the recipe for `sandbox.dockerfile` or `sandbox.requirements`.
+
+    Args:
+        config: The project's configuration.
+        tree: The build context. It is a snapshot, so no task or secret can enter an image.
+        editable: The paths that edits may change, which do not count towards the tag.
+
+    Raises:
+        InputError: The Dockerfile or the requirements cannot be read.
+    """
     source = str(config.sandbox.dockerfile or config.sandbox.requirements)
     file, root = config.resolve(source), config.resolve(config.harness.path)
     try:
-        text = (data := file.read_bytes()).decode(
-            "utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig"
-        )
+        data = file.read_bytes()
+        text = data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig")
         if file.suffix == ".toml":
             text = "\n".join(tomllib.loads(text).get("project", {}).get("dependencies", []))
     except (OSError, ValueError) as error:
@@ -73,10 +83,11 @@ def _installable(path: str, requirements: str) -> bool:
 
 
 def build_image(client: DockerClient, recipe: ImageRecipe) -> str:
+    """Return the id of a recipe's image, building it if need be, or raise `InputError`."""
     with contextlib.suppress(ImageNotFound):
         return str(client.images.get(recipe.tag).id)
     log.info(f"Building an image from {recipe.source}; later runs will reuse it")
-    said = ""
+    output = ""
     with tempfile.TemporaryDirectory() as folder:
         write_files(((path, file.mode, file.data) for path, file in recipe.context.items()), folder)
         try:
@@ -84,17 +95,18 @@ def build_image(client: DockerClient, recipe: ImageRecipe) -> str:
                 folder, recipe.tag, dockerfile=_DOCKERFILE, rm=True, forcerm=True, decode=True
             )
             for step in steps:
-                said = (said + step.get("stream", "") + step.get("error", ""))[-1_500:]
+                output = (output + step.get("stream", "") + step.get("error", ""))[-1_500:]
             return str(client.images.get(recipe.tag).id)
         except APIError as error:
-            said = said or cause_of(error)
-    said = re.sub(r"\x1b\[\d*m", "", said).strip()
+            output = output or cause_of(error)
+    output = re.sub(r"\x1b\[\d*m", "", output).strip()
     raise InputError(
-        f"No image could be built from {recipe.source}. Correct it. Docker said:\n{said}"
+        f"No image could be built from {recipe.source}. Correct it. Docker said:\n{output}"
     )
 
 
 def ensure_image(client: DockerClient, name: str) -> str:
+    """Return the id of an image, pulling it if need be. Raise `SandboxDown` if that fails."""
     with contextlib.suppress(ImageNotFound):
         return str(client.images.get(name).id)
     log.info(f"Pulling {name}")
@@ -107,4 +119,5 @@ def ensure_image(client: DockerClient, name: str) -> str:
 
 
 def cause_of(error: Exception) -> str:
+    """Return the end of a Docker error's explanation."""
     return str(getattr(error, "explanation", None) or error)[-160:]

@@ -22,12 +22,17 @@ class SandboxDown(Outage):
 class Connection(Protocol):
     """The standard streams of one running guest."""
 
-    def chunks(self) -> Iterator[bytes]: ...
-    def send(self, data: bytes) -> None: ...
-    def close(self) -> None:
-        """Ends the guest and all it started. Safe from any thread, and more than once."""
+    def chunks(self) -> Iterator[bytes]:
+        """Yield the guest's standard output as it comes, until the guest ends."""
 
-    def stderr_tail(self) -> str: ...
+    def send(self, data: bytes) -> None:
+        """Write to the guest's standard input. Raise `OSError` or `ValueError` if it has ended."""
+
+    def close(self) -> None:
+        """End the guest and all it started. Safe from any thread, and more than once."""
+
+    def stderr_tail(self) -> str:
+        """Return the end of the guest's standard error, to explain why it stopped."""
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,20 @@ class Traits:
     places: Mapping[Path, str] = field(default_factory=dict)
 
     def mounted(self, source: Path) -> str:
-        """Where a job finds one of the host's paths that the sandbox was given to mount."""
+        """Return where a job finds a host path that the sandbox was given to mount."""
         return self.places.get(source, str(source))
 
 
 class Sandbox(Protocol):
+    """A way to start guests: the programs that run jobs, one at a time each."""
+
     traits: Traits
 
-    def start(self) -> Connection: ...
-    def close(self) -> None: ...
+    def start(self) -> Connection:
+        """Start a new guest, or raise `SandboxDown`."""
+
+    def close(self) -> None:
+        """Release what the sandbox itself holds. Each guest is closed through its connection."""
 
 
 class JobRunner(Protocol):
@@ -56,9 +66,18 @@ class JobRunner(Protocol):
 
     traits: Traits
 
-    def run(self, job: "Job") -> "Result": ...
+    def run(self, job: "Job") -> "Result":
+        """Run a job to its end, and return its result. Safe from several threads at once.
+
+        A command that fails or meets a limit is a result, and no error.
+
+        Raises:
+            SandboxDown: The sandbox failed, so the job may be run again.
+            Halted: The runner was closed.
+        """
+
     def close(self) -> None:
-        """Ends every job, and its `run` raises Halted. Safe from any thread, and more than once."""
+        """End every job, whose `run` raises `Halted`. Safe from any thread, and more than once."""
 
 
 class Stream(io.RawIOBase):
@@ -71,12 +90,13 @@ class Stream(io.RawIOBase):
         self.hung_up = False
 
     def deliver(self, chunk: bytes) -> None:
-        """An empty chunk ends the stream, and so does a flood that nobody reads."""
+        """Queue a chunk from the job. An empty one ends the stream, as does an unread flood."""
         if not self.hung_up:
             self.hung_up = not chunk or self._inbox.qsize() > _MAX_QUEUED_CHUNKS
             self._inbox.put(b"" if self.hung_up else chunk)
 
     def kill_job(self) -> None:
+        """End the job that opened this stream. Its result's limit is "killed"."""
         self._send("kill", b"")
 
     def readable(self) -> bool:
@@ -103,6 +123,8 @@ class Channel:
 
 @dataclass(frozen=True)
 class Job:
+    """One command, with its input, its files and its limits."""
+
     command: str | Sequence[str]  # a string goes to the shell
     stdin: bytes
     timeout_seconds: float
@@ -119,6 +141,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Result:
+    """How a job ended, and what it wrote."""
+
     status: int
     limit: str | None  # "time", "output", or "killed" by the host
     stdout: bytes
@@ -127,14 +151,15 @@ class Result:
     files: Tree
 
     def failure(self, job: Job) -> str | None:
-        """Why the command did not finish well, as the end of a sentence about it."""
+        """Return why the command failed, as the end of a sentence about it; None if it did not."""
         if self.limit == "time":
             return f"was ended at its time limit of {job.timeout_seconds:g} seconds"
         if self.limit == "output":
             return f"was ended for output beyond its limit of {job.output_bytes:,} bytes"
         if self.status == 0 and not self.limit:
             return None
-        said = trim(redact(self.stderr.decode(errors="replace")).strip(), 1_500)
+        stderr = trim(redact(self.stderr.decode(errors="replace")).strip(), 1_500)
+        detail = f": {stderr}" if stderr else ""
         if self.status in (-signal.SIGKILL, 128 + signal.SIGKILL):
-            return f"was killed, probably at its memory limit{': ' * bool(said)}{said}"
-        return f"exited with status {self.status}{': ' * bool(said)}{said}"
+            return f"was killed, probably at its memory limit{detail}"
+        return f"exited with status {self.status}{detail}"

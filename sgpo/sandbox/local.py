@@ -14,16 +14,19 @@ _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 
 
 def trusted_environment() -> dict[str, str]:
-    """For the user's own commands. `python` is found even where the system has none."""
+    """Return the environment for the user's own commands, with sgpo's Python on the path."""
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)])
     return {**os.environ, "PATH": path, "SGPO_PYTHON": sys.executable}
 
 
 def scrubbed_environment() -> dict[str, str]:
+    """Return the few variables that a harness may see. None is a secret."""
     return {name: value for name, value in trusted_environment().items() if name in _HARMLESS}
 
 
 class LocalSandbox:
+    """A `Sandbox` whose guests are subprocesses with the given environment."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self.traits = Traits("local", "local", [sys.executable, "-I", "-X", "utf8"])
@@ -32,7 +35,7 @@ class LocalSandbox:
         return _Process([*self.traits.python, "-m", "sgpo.sandbox.guest"], self._env)
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """Do nothing, as it holds nothing open."""
 
 
 class _Process:
@@ -45,7 +48,7 @@ class _Process:
         assert self._process.stdout
         assert self._process.stderr
         self._input, self._output = self._process.stdin, self._process.stdout
-        self._errors, self._last_words = self._process.stderr, b""
+        self._errors, self._stderr = self._process.stderr, b""
         self._closing = threading.Lock()
 
     def chunks(self) -> Iterator[bytes]:
@@ -67,8 +70,8 @@ class _Process:
             self._process.wait()
             stuck.cancel()
             with self._errors, self._output:
-                self._last_words = self._errors.read()
+                self._stderr = self._errors.read()
 
     def stderr_tail(self) -> str:
         self.close()
-        return self._last_words.decode(errors="replace")[-1_000:].strip()
+        return self._stderr.decode(errors="replace")[-1_000:].strip()

@@ -12,13 +12,20 @@ from sgpo.sandbox.job import Channel, Result, Stream
 
 
 class Relay(AbstractContextManager["Relay"]):
+    """Serves each connection that one job opens, in a thread of its own, until the job ends.
+
+    Args:
+        channels: The services that the job may connect to, by name.
+        send: Sends a frame to the guest, and takes what `wire.encode` does.
+    """
+
     def __init__(self, channels: Mapping[str, Channel], send: Callable[..., None]) -> None:
-        """`send` takes what `wire.encode` does."""
         self._channels, self._transmit = channels, send
         self._streams: dict[int, Stream] = {}
         self._sending = threading.Lock()
 
     def receive(self, header: wire.Header, payload: bytes) -> None:
+        """Handle an `open`, `data` or `close` frame from the guest."""
         if header["kind"] == "open":
             self._open(header["id"], self._channels[header["channel"]])
         elif header["kind"] in ("data", "close") and header["id"] in self._streams:
@@ -42,21 +49,23 @@ class Relay(AbstractContextManager["Relay"]):
         threading.Thread(target=serve, daemon=True).start()
 
     def _send(self, number: int, kind: str, payload: bytes) -> None:
-        """Drops what a stream says once its job is over, so that it cannot touch the next."""
+        """Send a stream's frame, unless its job is over, so that it cannot touch the next job."""
         with self._sending, suppress(OSError, ValueError):
             if number in self._streams:
                 self._transmit(kind, payload, id=number)
 
 
 def pack_tree(tree: Tree) -> tuple[Any, bytes]:
-    """Its index, and its payload."""
+    """Return a tree as the index and the payload of a frame."""
     return wire.pack((path, file.mode, file.data) for path, file in tree.items())
 
 
 def tree_of(files: wire.Files) -> Tree:
+    """Return unpacked files as a tree."""
     return {path: File(content, mode) for path, mode, content in files}
 
 
 def result_of(header: wire.Header, payload: bytes) -> Result:
+    """Return the result that a `done` frame holds."""
     stdout, stderr, trace, *files = wire.unpack(header["index"], payload)
     return Result(header["status"], header["limit"], stdout[2], stderr[2], trace[2], tree_of(files))

@@ -14,15 +14,19 @@ Files = Iterable[tuple[str, int, bytes]]  # path, git mode, content
 
 
 def encode(kind: str, payload: bytes = b"", **fields: Any) -> bytes:
+    """Return one frame, whose header holds its kind, its payload's size and the fields."""
     return json.dumps({"kind": kind, "size": len(payload), **fields}).encode() + b"\n" + payload
 
 
 class Decoder:
+    """Reassembles frames from chunks of any size."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._header: Header | None = None
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
+        """Take a chunk, and yield the frames that it completes."""
         self._buffer += chunk
         while True:
             if self._header is None:
@@ -41,12 +45,14 @@ class Decoder:
 
 
 def pack(files: Files) -> tuple[list[tuple[str, int, int]], bytes]:
+    """Return files as an index of paths, modes and sizes, and one payload."""
     files = list(files)
     index = [(path, mode, len(content)) for path, mode, content in files]
     return index, b"".join(content for _, _, content in files)
 
 
 def unpack(index: Iterable[tuple[str, int, int]], payload: bytes) -> Files:
+    """Yield the files that `pack` joined."""
     start = 0
     for path, mode, size in index:
         yield path, mode, payload[start : start + size]

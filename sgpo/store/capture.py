@@ -12,11 +12,21 @@ from sgpo.store.git import GitFailed, git
 MAX_BYTES = 100_000_000  # each rollout gets its own copy
 # Reports start with this. They show test tasks, so wherever one is saved, no snapshot takes it.
 REPORT_MARK = "<!doctype html><!-- sgpo report -->"
-_NEVER = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
+_PRIVATE_NAMES = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
 
 
 def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
-    """`private` holds files and folders to leave out. `git_dir` is any repository of ours."""
+    """Read a folder into a tree, without ignored files, secrets and sgpo's reports.
+
+    Args:
+        folder: The folder to read.
+        private: Further files and folders to leave out.
+        git_dir: Any repository of sgpo's own, with which git applies ignore rules outside one.
+
+    Raises:
+        InputError: The folder is missing or too large, or a file cannot be read.
+        GitFailed: Git could not list the files.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Correct harness.path.")
     tree, size = {}, 0
@@ -38,6 +48,7 @@ def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
 
 
 def read_file(file: Path) -> File:
+    """Return a file or link with its git mode, or raise `InputError`."""
     try:
         if file.is_symlink():
             return File(os.fsencode(file.readlink()), LINK)
@@ -47,12 +58,13 @@ def read_file(file: Path) -> File:
 
 
 def is_private(path: str) -> bool:
+    """Return whether a path is, or is inside, something like `.env`, `.git` or `.venv`."""
     parts = PurePosixPath(path).parts
-    return any(p in _NEVER or p.endswith(".env") or p.startswith(".env.") for p in parts)
+    return any(p in _PRIVATE_NAMES or p.endswith(".env") or p.startswith(".env.") for p in parts)
 
 
 def list_files(folder: Path, git_dir: Path) -> Iterator[Path]:
-    """All that git would not ignore, nested repositories included."""
+    """Yield every file that git would not ignore, those of nested repositories included."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if _in_repository(folder):
         names = git(folder, *listing, user_config=True)
@@ -73,7 +85,7 @@ def _is_report(file: Path) -> bool:
 
 
 def _in_repository(folder: Path) -> bool:
-    """False too where a repository ignores the whole folder, which says nothing of its files."""
+    """Return whether a folder is in a repository that does not ignore it as a whole."""
     try:
         git(folder, "rev-parse", "--show-toplevel", user_config=True)
     except GitFailed:

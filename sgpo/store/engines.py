@@ -16,6 +16,7 @@ _FULL = re.compile(r"disk is full|No space left|Disk quota")
 
 
 def database_url(text: str, folder: Path) -> sa.URL:
+    """Parse `store.url`, with a SQLite path relative to `folder`, or raise `InputError`."""
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
@@ -28,6 +29,7 @@ def database_url(text: str, folder: Path) -> sa.URL:
 
 
 def open_engine(url: sa.URL) -> sa.Engine:
+    """Return an engine for the URL, or raise `InputError` if its driver is not installed."""
     keep_secret(url.password or "")
     try:
         engine = sa.create_engine(url, hide_parameters=True)
@@ -42,13 +44,14 @@ def open_engine(url: sa.URL) -> sa.Engine:
 
 
 def translate_error(error: sa.exc.OperationalError, url: sa.URL) -> SgpoError:
-    said = redact(str(error.orig)).strip().partition("\n")[0].rstrip(".")
-    if _FULL.search(said):
+    """Return sgpo's error for a driver's: a full disk, a wrong setting, or else an outage."""
+    message = redact(str(error.orig)).strip().partition("\n")[0].rstrip(".")
+    if _FULL.search(message):
         return DiskFull(url.host or url.database)
-    if _MISCONFIGURED.search(said):
-        return InputError(f"The store refused: {said}. Check store.url, and who may use it.")
-    hint = "Its disk may be full." if "disk I/O" in said else "Check that it is up."
-    return Outage(f"The store cannot be reached: {said}. {hint}")
+    if _MISCONFIGURED.search(message):
+        return InputError(f"The store refused: {message}. Check store.url, and who may use it.")
+    hint = "Its disk may be full." if "disk I/O" in message else "Check that it is up."
+    return Outage(f"The store cannot be reached: {message}. {hint}")
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

@@ -18,6 +18,8 @@ _SAFE = ("core.quotepath=false", "core.fsmonitor=false", f"core.hooksPath={os.de
 
 
 class GitFailed(SgpoError):
+    """A git command failed. The message holds git's own."""
+
     pass
 
 
@@ -28,7 +30,19 @@ def git(
     user_config: bool = False,
     env: Mapping[str, str] | None = None,
 ) -> bytes:
-    """Runs one command, which starts no hook and returns its output byte for byte."""
+    """Run one git command with no hooks, and return its output byte for byte.
+
+    Args:
+        folder: Its working directory.
+        arguments: What follows `git`.
+        stdin: Its standard input.
+        user_config: Whether the user's and the system's git settings apply.
+        env: Variables to add.
+
+    Raises:
+        DiskFull: Git could not write, and the disk is nearly full.
+        GitFailed: It failed otherwise.
+    """
     # Started from a git hook, sgpo would inherit variables that point at the user's repository.
     unset = [w for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE") for w in ("-u", name)]
     settings = [word for setting in _SAFE for word in ("-c", setting)]

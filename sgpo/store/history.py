@@ -1,4 +1,4 @@
-"""Questions about earlier runs and candidates."""
+"""Queries about earlier runs, candidates and rollouts, and the stored splits."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,28 +16,34 @@ PAGE_ROLLOUTS = 200  # traces are large, so no more are held at once
 
 
 def all_runs(database: Database, limit: int | None = None) -> list[Run]:
-    """Newest first."""
+    """Return the project's runs, newest first."""
     query = runs.select().where(database.where(runs)).order_by(runs.c.started_at.desc())
     return database.select(Run, query.limit(limit))
 
 
 def all_studies(database: Database) -> list[Study]:
-    """Newest first."""
+    """Return the project's studies, newest first."""
     return sorted(database.find(Study), key=lambda study: study.started_at, reverse=True)
 
 
 def last_finished(database: Database) -> Run | None:
+    """Return the newest run that has finished, if any has."""
     query = runs.select().where(database.where(runs, status="finished"))
     return next(iter(database.select(Run, query.order_by(runs.c.started_at.desc()).limit(1))), None)
 
 
 def runs_finished_since(database: Database, moment: datetime | None) -> int:
+    """Count the finished runs that started after a moment, or all of them."""
     query = sa.select(sa.func.count()).where(database.where(runs, status="finished"))
     return int(database.rows(query.where(runs.c.started_at > moment) if moment else query)[0][0])
 
 
 def find_run(database: Database, name: str | None) -> Run:
-    """By its id, or by a start or end of it that fits no other; the latest by default."""
+    """Return the run whose id starts or ends with `name`, or the latest if there is no name.
+
+    Raises:
+        InputError: No run fits, or several do.
+    """
     known = all_runs(database)
     if not known:
         raise InputError("There is no run yet. Start one with `sgpo run`.")
@@ -51,17 +57,18 @@ def find_run(database: Database, name: str | None) -> Run:
 
 
 def as_interrupted(run: Run) -> Run:
-    """For one that is stored as running, while nobody holds the project's lock."""
+    """Return a run as interrupted, for one stored as running while nobody holds the run lock."""
     return run.replace(status="interrupted", error="Its process was killed, or it lost the store.")
 
 
 def require_finished(run: Run) -> None:
+    """Raise `InputError` unless the run has finished."""
     if run.status != "finished":
         raise InputError(f"Run {run.id} is {run.status}. Finish it with `sgpo resume` first.")
 
 
 def candidates_with_tree(database: Database, run: Run, tree: str) -> list[Candidate]:
-    """Of this run, and of the finished ones in its lineage."""
+    """Return the candidates with this tree, in a run and the finished runs of its lineage."""
     twins = database.find(Candidate, tree=tree)
     lineage = _lineage(database, run) if twins else []
     return [twin for twin in twins if twin.run in lineage]
@@ -73,19 +80,23 @@ def recent_candidates(
     limit: int,
     outcomes: Sequence[str] = ("admitted", "rejected", "invalid"),
 ) -> list[Candidate]:
-    """Those with a patch, newest first. One run at a time, which needs no sort."""
+    """Return the newest candidates that have a patch, from a run and its lineage.
+
+    The runs are read one at a time, so that the database needs no sort.
+    """
     found: list[Candidate] = []
     query = candidates.select().order_by(candidates.c.round.desc(), candidates.c.slot.desc())
     query = query.where(candidates.c.outcome.in_(outcomes), candidates.c.snapshot.is_not(None))
     for name in _lineage(database, run):
-        own = query.where(database.where(candidates, run=name)).limit(limit - len(found))
-        if len(found := found + database.select(Candidate, own)) == limit:
+        of_run = query.where(database.where(candidates, run=name)).limit(limit - len(found))
+        found += database.select(Candidate, of_run)
+        if len(found) == limit:
             break
     return found
 
 
 def has_proposer_written_code(database: Database) -> bool:
-    """Whether any proposer but the optimiser has changed code that may yet be built on."""
+    """Return whether any proposer but `tune` has changed code that may yet be built on."""
     written = candidates.c.code.is_not(None) & (candidates.c.proposer != "tune")
     query = sa.select(candidates.c.run).where(database.anywhere(candidates), written)
     return bool(database.rows(query.limit(1)))
@@ -99,11 +110,13 @@ def _lineage(database: Database, run: Run) -> list[str]:
 
 
 def load_assignments(database: Database) -> dict[str, str]:
+    """Return the stored split of each task and group, by its hash."""
     query = sa.select(assignments.c.key, assignments.c.split).where(database.where(assignments))
     return {row.key: row.split for row in database.rows(query)}
 
 
 def save_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:
+    """Store the assignments in `now` that differ from those that were loaded, `known`."""
     changed = [
         {"key": key, "split": split} for key, split in now.items() if known.get(key) != split
     ]
@@ -123,11 +136,14 @@ def save_assignments(database: Database, known: dict[str, str], now: dict[str, s
 def scored_rollouts(
     database: Database, *wanted: sa.ColumnElement[bool]
 ) -> Iterator[tuple[Rollout, Score | None]]:
-    """In the order of their keys. Where tasks share an input, the score is that of one."""
-    own = rollouts.select().where(database.where(rollouts), *wanted)
-    own, last = own.order_by(rollouts.c.key).limit(PAGE_ROLLOUTS), ""
-    while page := database.select(Rollout, own.where(rollouts.c.key > last)):
-        marked = database.where(scores), scores.c.rollout.in_([rollout.key for rollout in page])
-        by_rollout = {s.rollout: s for s in database.select(Score, scores.select().where(*marked))}
+    """Yield the rollouts that meet the conditions, each with its score, a page at a time.
+
+    They come in the order of their keys. Where tasks share an input, the score is that of one.
+    """
+    query = rollouts.select().where(database.where(rollouts), *wanted)
+    query, last = query.order_by(rollouts.c.key).limit(PAGE_ROLLOUTS), ""
+    while page := database.select(Rollout, query.where(rollouts.c.key > last)):
+        of_page = database.where(scores), scores.c.rollout.in_([rollout.key for rollout in page])
+        by_rollout = {s.rollout: s for s in database.select(Score, scores.select().where(*of_page))}
         yield from ((rollout, by_rollout.get(rollout.key)) for rollout in page)
         last = page[-1].key

@@ -8,7 +8,7 @@ metadata = sa.MetaData()
 
 
 def _table(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
-    """Projects may share a database, so every key starts with one."""
+    """Declare a table whose key starts with the project, since projects may share a database."""
     return sa.Table(name, metadata, sa.Column("project", sa.Text, primary_key=True), *columns)
 
 

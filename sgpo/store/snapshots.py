@@ -21,10 +21,20 @@ from sgpo.store.git import GitFailed, git
 
 
 class Snapshots:
+    """A repository of harness versions, which threads and processes may share.
+
+    `read`, `diff`, `chain` and `tree_id` are cached forms of the methods with a leading underscore.
+
+    Args:
+        folder: The bare repository, which is created if it is missing.
+        owner: Names the project. Projects may share a repository, and each prunes only its own
+            refs.
+        wait_seconds: How long a commit waits for room on a full disk.
+    """
+
     def __init__(self, folder: Path, owner: str = "", wait_seconds: float = 0) -> None:
-        """Projects may share the repository. Each `owner` has its own refs to prune."""
         self.folder, self._refs = folder, f"refs/owners/{digest(owner)[:16]}"
-        self._patience = OutageRetry(wait_seconds)
+        self._retry = OutageRetry(wait_seconds)
         self.read = lru_cache(maxsize=16)(self._read)
         self.diff = lru_cache(maxsize=16)(self._diff)
         self.chain = lru_cache(maxsize=64)(self._chain)
@@ -39,11 +49,16 @@ class Snapshots:
 
     @contextmanager
     def write_lock(self) -> Iterator[None]:
+        """Keep every other thread and process from writing to the repository."""
         with self._threads, self._processes:
             yield
 
     def commit(self, tree: Tree, parent: str | None, message: str) -> str:
-        """The same tree, parent and message always give the same commit."""
+        """Store a tree, and return its snapshot's id. The same arguments always give the same id.
+
+        Raises:
+            DiskFull: The disk stayed full.
+        """
         before = self.read(parent) if parent else {}
         script = [b"committer sgpo <> 0 +0000\n", _data(message.encode(errors="replace"))]
         script += [f"from {parent}\n".encode()] if parent else []
@@ -61,10 +76,10 @@ class Snapshots:
                 (self.folder / f"{ref}.lock").unlink(missing_ok=True)  # that of a killed git
                 return self._git("fast-import", "--quiet", "--force", stdin=stream)
 
-        return self._patience.call(write).decode().strip()
+        return self._retry.call(write).decode().strip()
 
     def unreachable_refs(self, wanted: Set[str]) -> list[str]:
-        """The owner's refs to commits that are not wanted, and lead to none that is."""
+        """Return the owner's refs to commits that are not wanted, and lead to none that is."""
         listing = self._git("for-each-ref", "--format=%(refname) %(objectname)", self._refs)
         commits = dict(line.split() for line in listing.decode().splitlines())
         ends = "".join([*(f"{c}\n" for c in commits.values()), *(f"^{c}\n" for c in wanted)])
@@ -73,7 +88,7 @@ class Snapshots:
         return [ref for ref, commit in commits.items() if commit in unreached]
 
     def drop(self, refs: Iterable[str]) -> None:
-        """Also packs what is left. The caller must be the sole writer."""
+        """Delete refs and their commits, and pack the rest. The caller must hold `write_lock`."""
         for litter in ("packed-refs.lock", "refs/**/*.lock", "fast_import_crash_*"):
             for file in self.folder.glob(litter):
                 file.unlink()
@@ -81,7 +96,7 @@ class Snapshots:
         self._git("gc", "--quiet", "--force", "--prune=now")
 
     def patch(self, before: str, after: str) -> bytes:
-        """The diff without git's own headers, which tie its paths to the top of a repository.
+        """Return the diff without git's headers, which tie its paths to the top of a repository.
 
         With them, `git apply` in a harness that is a subfolder would skip every file in silence.
         """
@@ -89,11 +104,12 @@ class Snapshots:
         return re.sub(headers, b"", self.diff(before, after))
 
     def _chain(self, before: str, after: str) -> list[tuple[str, str]]:
-        """The commits that lead from one to the other, oldest first, each with its message."""
+        """Return the commits that lead from one to the other, oldest first, with messages."""
         log = self._git("log", "-z", "--reverse", "--format=%H %B", f"{before}..{after}").decode()
         return [(entry[:40], entry[41:]) for entry in log.split("\0") if entry]
 
     def resolve(self, name: str) -> str:
+        """Return a snapshot's full id from a start of it, or raise `InputError`."""
         try:
             found = self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         except GitFailed:
@@ -103,19 +119,22 @@ class Snapshots:
         return found.decode().strip()
 
     def _create(self, identity: Path) -> None:
-        """The id comes last and whole, so that a kill leaves nothing that looks complete."""
+        """Create the repository. Its id comes last, so a kill leaves none that looks complete."""
         if not identity.exists():
             git(self.folder, "init", "--quiet", "--bare", "--template=", ".")
             (draft := identity.with_suffix(".new")).write_text(secrets.token_hex(8))
             draft.rename(identity)
 
     def _diff(self, before: str, after: str) -> bytes:
+        """Return git's own diff between two snapshots."""
         return self._git("diff-tree", "-p", "--text", "--no-renames", before, after)
 
     def _tree_id(self, snapshot: str) -> str:
+        """Return the hash of a snapshot's files, which is the same whatever its history."""
         return self._git("rev-parse", f"{snapshot}^{{tree}}").decode().strip()
 
     def _read(self, snapshot: str) -> Tree:
+        """Return a snapshot's files."""
         listing = self._git("ls-tree", "-r", "-z", snapshot).split(b"\0")[:-1]
         entries = [entry.split(b"\t", 1) for entry in listing]
         wanted = b"".join(about.split()[2] + b"\n" for about, _ in entries)

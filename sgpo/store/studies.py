@@ -7,6 +7,8 @@ from sgpo.store.records import Moment, Record, Status
 
 
 class Phase(Record):
+    """A stretch of a study's run, on one family of tasks."""
+
     family: str | None  # None for all the tasks
     rounds: int | None  # None for the condition's own search.rounds
 
@@ -20,11 +22,12 @@ class StudyRun(Record):
 
     @property
     def name(self) -> str:
-        return f"{self.condition}/{self.seed}{'/reversed' * self.order}"
+        name = f"{self.condition}/{self.seed}"
+        return f"{name}/reversed" if self.order else name
 
 
 class Outcome(Record):
-    """An entrant's scores on the test split."""
+    """One `StudyRun`'s scores on the test split."""
 
     entrant: StudyRun
     baseline: float
@@ -51,6 +54,8 @@ class Forecast(Record):
 
 
 class Study(Record):
+    """A comparison of conditions over paired seeds: its plan, its budget and its outcomes."""
+
     id: str
     name: str
     question: str
@@ -67,7 +72,7 @@ class Study(Record):
     parallel: int
     span: float  # of the scorer's range
     caps: dict[str, float]  # on the whole study
-    shares: dict[str, float]  # on each entrant
+    shares: dict[str, float]  # on each StudyRun
     forecast: Forecast | None = None
     equal_tokens: int | None = None
     outcomes: list[Outcome] = []
@@ -75,10 +80,11 @@ class Study(Record):
     error: str | None = None
 
     def study_runs(self) -> Iterator[StudyRun]:
-        """Seed by seed, so that a pair meets the provider at about the same time."""
+        """Yield the planned runs seed by seed, so that a pair meets the provider close in time."""
         for seed in range(self.seeds):
             for order in range(len(self.orders)):
                 yield from (StudyRun(condition=c, seed=seed, order=order) for c in self.conditions)
 
-    def place(self, entrant: StudyRun) -> str:
-        return f"{self.id}/{entrant.name}"
+    def place(self, run: StudyRun) -> str:
+        """Return the name under which one run's rows are kept apart from the project's."""
+        return f"{self.id}/{run.name}"

@@ -11,6 +11,7 @@ _migrating = threading.Lock()  # Alembic keeps its context in globals
 
 
 def migrate(connection: sa.Connection) -> None:
+    """Bring a store's schema up to date, or raise `InputError` if a newer sgpo wrote it."""
     revision, sqlite = _revision(connection), connection.dialect.name == "sqlite"
     if revision not in (None, *REVISIONS):
         raise InputError(

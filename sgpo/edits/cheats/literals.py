@@ -21,19 +21,25 @@ _DECODERS: list[Callable[[str], bytes]] = [
     bytes.fromhex,
     *(base64.b64decode, base64.urlsafe_b64decode, base64.b32decode, base64.b85decode),
 ]
-_UNPACKERS: list[Callable[[], Any]] = [
+_DECOMPRESSORS: list[Callable[[], Any]] = [
     lambda: zlib.decompressobj(47),  # gzip too
     *(bz2.BZ2Decompressor, lzma.LZMADecompressor),
 ]
 
 
 class Literals(NamedTuple):
+    """What a patch adds to one file's strings and numbers."""
+
     strings: list[str]  # as written
     texts: list[str]  # those, and every other reading of them
     numbers: list[float]  # in order and without signs, those inside texts included
 
 
 def new_literals(path: str, before: str, after: str) -> Literals:
+    """Return the strings and numbers that `after` has more often than `before`.
+
+    Each string is also read as hex, base 32, 64 and 85, compressed, reversed and in ROT13.
+    """
     old, new = Counter(_values(path, before)), Literals([], [], [])
     for value in _values(path, after):
         old[value] -= 1
@@ -46,12 +52,13 @@ def new_literals(path: str, before: str, after: str) -> Literals:
         for text in (value, *_decoded(value)):
             new.texts.append(text)
             new.numbers.extend(map(float, NUMBER.findall(text)))
-        new.texts.extend([value[::-1], codecs.encode(value, "rot13")] if len(value) > 11 else [])
+        if len(value) > 11:
+            new.texts.extend([value[::-1], codecs.encode(value, "rot13")])
     return new
 
 
 def live_tokens(path: str, source: str) -> list[Token]:
-    """Without comments, and without docstrings unless the code reads them."""
+    """Return a file's tokens without comments, nor docstrings unless the code reads them."""
     tokens = [token for token in tokens_of(path, source) if token.kind != "comment"]
     if "__doc__" in source or "getdoc" in source:
         return tokens
@@ -70,7 +77,7 @@ def _opens_a_block(source: str, last: Token | None, token: Token) -> bool:
 
 
 def _values(path: str, source: str) -> Iterator[str | float]:
-    """Strings that follow each other, or are added up, are one."""
+    """Yield a file's strings and numbers. Strings that are adjacent, or added up, are one."""
     pending: list[str] = []
     for token in live_tokens(path, source):
         if token.kind == "string":
@@ -82,7 +89,8 @@ def _values(path: str, source: str) -> Iterator[str | float]:
             yield float(token.text)
         elif re.fullmatch(r"0[xX][0-9a-fA-F]{1,32}", token.text):
             yield float(int(token.text, 16))
-    yield from ["".join(pending)] if pending else ()
+    if pending:
+        yield "".join(pending)
 
 
 def _unquoted(text: str) -> str:
@@ -99,9 +107,11 @@ def _decoded(text: str) -> Iterator[str]:
     for decode in _DECODERS:
         with contextlib.suppress(ValueError):
             found.append(decode("".join(text.split())))
-    for data, unpacker in [(data, unpacker) for data in found for unpacker in _UNPACKERS]:
+    for data, decompressor in [
+        (data, decompressor) for data in found for decompressor in _DECOMPRESSORS
+    ]:
         with contextlib.suppress(OSError, zlib.error, lzma.LZMAError):
-            found.append(unpacker().decompress(data, MOST_BYTES))
+            found.append(decompressor().decompress(data, MOST_BYTES))
     for data in found[1:]:
         with contextlib.suppress(UnicodeDecodeError):
             if (decoded := data.decode()) and "".join(decoded.split()).isprintable():

@@ -16,21 +16,23 @@ from sgpo.store.capture import MAX_BYTES
 
 
 class CommandProposer:
+    """A `Proposer` that runs `proposer.command` with the request as JSON on its input."""
+
     def __init__(self, project: Project, resources: RunResources) -> None:
-        self._config, self._bench = project.config, resources
-        self._helpers = load_proposer_files(project)
+        self._config, self._resources = project.config, resources
+        self._files = load_proposer_files(project)
 
     def propose(self, brief: ProposalInput) -> Proposal:
-        return retry_transient(self._bench.budget, partial(self._once, brief))
+        return retry_transient(self._resources.budget, partial(self._attempt, brief))
 
-    def _once(self, brief: ProposalInput) -> Proposal:
-        config, resources, parent = self._config, self._bench, brief.parent.tree
+    def _attempt(self, brief: ProposalInput) -> Proposal:
+        config, resources, parent = self._config, self._resources, brief.parent.tree
         job = Job(
             command=config.proposer.command or "",
             stdin=json.dumps(request_document(brief)).encode(),
             timeout_seconds=config.sandbox.timeout_seconds,
             output_bytes=config.sandbox.output_bytes,
-            files={**parent, **self._helpers},
+            files={**parent, **self._files},
             env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},
             collect_bytes=2 * MAX_BYTES,
             alone=True,
@@ -41,6 +43,6 @@ class CommandProposer:
         tokens = int(usage.cost.tokens)
         if failure := gateway.failure(result, job):
             return Proposal(Invalid("proposer failed", f"`{job.command}` {failure}"), tokens=tokens)
-        edited = {path: file for path, file in result.files.items() if path not in self._helpers}
-        restored = {path: parent[path] for path in self._helpers if path in parent}
+        edited = {path: file for path, file in result.files.items() if path not in self._files}
+        restored = {path: parent[path] for path in self._files if path in parent}
         return Proposal(edited | restored, tokens=tokens)

@@ -19,13 +19,15 @@ LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
 
 @dataclass(frozen=True)
 class ExamplesProposer:
+    """A `Proposer` that appends as many examples to one agent as the size limits allow."""
+
     limits: ChecksConfig
 
     def propose(self, brief: ProposalInput) -> Proposal:
         rng = Random(brief.seed)
         agents = brief.parent.agents
         agent = agents[rng.choice([t.name for t in brief.targets if t.name in agents])]
-        chosen, addition = _balanced(brief.cases, split_examples(agent.text)[1], rng), ""
+        chosen, addition = _balanced_examples(brief.cases, split_examples(agent.text)[1], rng), ""
         for example in chosen:
             longer = addition + example.render()
             if self._fits(longer):
@@ -43,11 +45,11 @@ class ExamplesProposer:
         )
 
 
-def _balanced(cases: Sequence[Case], shown: list[Example], rng: Random) -> list[Example]:
-    """Always adds to the answer with the fewest examples, from its failures if it has any.
+def _balanced_examples(cases: Sequence[Case], shown: list[Example], rng: Random) -> list[Example]:
+    """Choose new examples, always for the answer that has the fewest, and its failures first.
 
-    A model copies the answers that it is shown most. Failures alone would leave out the answer
-    that it gives too often, and tip it the other way.
+    A model copies the answers that it is shown most. Failures alone would leave out the answer that
+    it gives too often, and tip it the other way.
     """
     known = {example.user for example in shown}
     pool = {
@@ -70,6 +72,7 @@ def _balanced(cases: Sequence[Case], shown: list[Example], rng: Random) -> list[
 
 
 def _example(case: Case) -> Example | None:
+    """Return a case as an example, or None if it has no target or would break the prompt."""
     if case.target is None:
         return None
     example = Example(

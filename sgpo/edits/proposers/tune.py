@@ -16,13 +16,18 @@ from sgpo.harness.code.numbers import tunable_numbers, with_positions
 from sgpo.harness.tree import Tree, with_text
 from sgpo.project import Project
 
-# First steps, as shares of each range. Wide ones leave a plateau, and narrow ones polish.
-REACHES = (0.4, 0.25, 0.1)
+# CMA-ES's initial step sizes, as shares of each range. Wide ones leave a plateau; narrow polish.
+STEP_SIZES = (0.4, 0.25, 0.1)
 FINALISTS, FINAL_SHARE = 3, 0.25  # the best of many noisy scores is partly luck, so try them again
 
 
 @dataclass(frozen=True)
 class TuneProposer:
+    """A `Proposer` that changes only numbers.
+
+    It uses the covariance matrix adaptation evolution strategy (Hansen and Ostermeier, 2001).
+    """
+
     project: Project
     resources: RunResources
 
@@ -31,44 +36,47 @@ class TuneProposer:
         paths = [t.path for t in brief.targets if t.path in parent.code]
         if not (paths := [path for path in paths if is_tunable(parent, path)]):
             return Proposal(Invalid("no change", "there is no number to tune"))
-        path, tryouts = rng.choice(paths), TrialBudget(self.project, self.resources, brief)
-        tasks = min(self.project.config.proposer.tasks, tryouts.most_tasks)
+        path, trials = rng.choice(paths), TrialBudget(self.project, self.resources, brief)
+        tasks = min(self.project.config.proposer.tasks, trials.most_tasks)
         final = 0
-        if tasks < tryouts.most_tasks:
-            final = min(int(tryouts.left * FINAL_SHARE) // FINALISTS, tryouts.most_tasks)
-        settings = (tryouts.left - final * FINALISTS) // tasks
-        scores = _searched(brief, path, tryouts, settings, tasks, rng)
+        if tasks < trials.most_tasks:
+            final = min(int(trials.left * FINAL_SHARE) // FINALISTS, trials.most_tasks)
+        settings = (trials.left - final * FINALISTS) // tasks
+        scores = _run_cma_es(brief, path, trials, settings, tasks, rng)
         best = sorted(scores, key=lambda text: -scores[text])[: FINALISTS if final else 1]
         trees = [with_text(parent.tree, path, text) for text in best]
         if final:
-            again = map(mean_score, tryouts.run(trees, tryouts.next_tasks(final)))
+            again = map(mean_score, trials.run(trees, trials.next_tasks(final)))
             totals = [tasks * scores[text] + final * n for text, n in zip(best, again, strict=True)]
             return Proposal(trees[totals.index(max(totals))])
         return Proposal(trees[0])
 
 
-def _searched(
-    brief: ProposalInput, path: str, tryouts: TrialBudget, settings: int, tasks: int, rng: Random
+def _run_cma_es(
+    brief: ProposalInput, path: str, trials: TrialBudget, settings: int, tasks: int, rng: Random
 ) -> dict[str, float]:
-    """Each text that was tried, and its score. A generation shares its tasks."""
+    """Try `settings` texts on `tasks` tasks each, and return each text's mean score.
+
+    All the texts of one generation run the same tasks, so that their scores compare.
+    """
     from cmaes import CMA  # noqa: PLC0415 - slow to import
 
     source = brief.parent.code[path]
-    knobs = tunable_numbers(path, source)
-    usual = 4 + int(3 * math.log(len(knobs)))
+    numbers = tunable_numbers(path, source)
+    usual = 4 + int(3 * math.log(len(numbers)))
     optimiser = CMA(
-        mean=np.array([knob.position for knob in knobs]),
-        sigma=rng.choice(REACHES),
-        bounds=np.array([[0.0, 1.0]] * len(knobs)),
+        mean=np.array([number.position for number in numbers]),
+        sigma=rng.choice(STEP_SIZES),
+        bounds=np.array([[0.0, 1.0]] * len(numbers)),
         seed=rng.getrandbits(32),
         population_size=max(4, min(usual, settings // 3)),
     )
     scores: dict[str, float] = {}
     while size := min(settings, optimiser.population_size):
         points = [optimiser.ask() for _ in range(size)]
-        texts = [with_positions(source, knobs, point.tolist()) for point in points]
+        texts = [with_positions(source, numbers, point.tolist()) for point in points]
         trees: list[Tree] = [with_text(brief.parent.tree, path, text) for text in texts]
-        found = list(map(mean_score, tryouts.run(trees, tryouts.next_tasks(tasks))))
+        found = list(map(mean_score, trials.run(trees, trials.next_tasks(tasks))))
         scores |= zip(texts, found, strict=True)
         if settings := settings - size:
             optimiser.tell([(point, -score) for point, score in zip(points, found, strict=True)])

@@ -9,6 +9,7 @@ from sgpo.store.capture import is_private, read_file
 
 
 def request_document(brief: ProposalInput) -> dict[str, object]:
+    """Return the request as the JSON object that a command or a coding agent gets."""
     return {
         "scope": brief.request.scope,
         "operation": brief.request.operation,
@@ -28,7 +29,13 @@ def request_document(brief: ProposalInput) -> dict[str, object]:
 
 
 def load_proposer_files(project: Project) -> Tree:
-    """Each keeps its path from sgpo.toml, so the command reads the same in both places."""
+    """Read `proposer.files` into a tree.
+
+    Each keeps its path relative to sgpo.toml, so the command reads the same in the working copy.
+
+    Raises:
+        InputError: A file is missing, or is one that no proposer may see.
+    """
     config, tree = project.config, dict[str, File]()
     for name in config.proposer.files:
         source = config.resolve(name)

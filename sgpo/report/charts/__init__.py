@@ -4,6 +4,7 @@ Colours are Okabe and Ito's, and none carries a meaning alone: a shape, a dash o
 """
 
 import io
+import math
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -51,24 +52,29 @@ _drawing = threading.Lock()  # the style is global
 
 @dataclass(frozen=True)
 class Chart:
+    """A drawing that is made only when it is saved, at the width that is asked for."""
+
     title: str
     simulated: bool
     inches: float  # high, without its legend
     draw: Callable[["Canvas"], None]
 
     def svg(self, narrow: bool) -> bytes:
-        note = "Simulated model" * self.simulated
-        return self._saved(narrow, note, format="svg", metadata={"Date": None, "Creator": None})
+        """Draw it for a page: at a phone's width if `narrow`, and otherwise at a desk's."""
+        note = "Simulated model" if self.simulated else ""
+        return self._render(narrow, note, format="svg", metadata={"Date": None, "Creator": None})
 
     def png(self) -> bytes:
-        title = self.title + " (simulated model)" * self.simulated
-        return self._saved(False, title, format="png", dpi=100)
+        """Draw it wide and with its title, to stand alone."""
+        title = f"{self.title} (simulated model)" if self.simulated else self.title
+        return self._render(False, title, format="png", dpi=100)
 
-    def _saved(self, narrow: bool, heading: str, **options: Any) -> bytes:
+    def _render(self, narrow: bool, heading: str, **options: Any) -> bytes:
         with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            size = NARROW_INCHES if narrow else WIDE_INCHES, self.inches + 0.25 * bool(heading)
-            figure = Figure(figsize=size, layout="constrained")
+            width = NARROW_INCHES if narrow else WIDE_INCHES
+            height = self.inches + 0.25 if heading else self.inches
+            figure = Figure(figsize=(width, height), layout="constrained")
             self.draw(Canvas(figure, narrow))
             if heading:
                 figure.suptitle(heading, x=0.005, ha="left", size="medium", color=GREY)
@@ -78,16 +84,18 @@ class Chart:
 
 @dataclass(frozen=True)
 class Canvas:
+    """The figure that a chart draws on, with the layouts that charts share."""
+
     figure: Figure
     narrow: bool
 
     def stacked(self, *heights: float) -> list[Axes]:
-        """Panels that share their horizontal axis."""
+        """Add panels of these relative heights, which share their horizontal axis."""
         grid = self.figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
         return list(grid[:, 0])
 
     def rows(self, labels: Sequence[str]) -> Axes:
-        """One panel with a named row for each label, from the top down."""
+        """Add one panel with a named row for each label, from the top down."""
         (axes,) = self.stacked(1)
         self.name_rows(axes, labels)
         axes.grid(axis="x")
@@ -100,10 +108,12 @@ class Canvas:
         axes.tick_params(axis="y", length=0)
 
     def label(self, text: str) -> str:
+        """Return text from a user or a model as a safe label, of at most two short lines."""
         lines = (" ".join(line.split()) for line in printable(redact(text)).split("\n", 1))
         return "\n".join(trim(line, 21 if self.narrow else 44) for line in lines)
 
     def counts_along(self, axes: Axes, label: str) -> None:
+        """Label the horizontal axis, and give it short ticks at whole numbers."""
         axes.set_xlabel(label)
         ticks = MaxNLocator(
             4 if self.narrow else 10, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]
@@ -111,19 +121,21 @@ class Canvas:
         axes.xaxis.set(major_locator=ticks, major_formatter=FuncFormatter(short_number))
 
     def legend(self) -> None:
-        """Below, in room of its own."""
+        """Add a legend below the panels, and make the figure taller to hold it."""
         found = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in self.figure.axes)
         if not (handles := {label: handle for pairs in found for handle, label in pairs}):
             return
         fitting = (42 if self.narrow else 115) // (max(map(len, handles)) + 6)
         columns = max(1, min(fitting, len(handles)))
-        self.figure.set_figheight(self.figure.get_figheight() + 0.22 * -(-len(handles) // columns))
+        rows = math.ceil(len(handles) / columns)
+        self.figure.set_figheight(self.figure.get_figheight() + 0.22 * rows)
         self.figure.legend(
             handles.values(), handles, loc="outside lower center", ncols=columns, columnspacing=1.2
         )
 
 
 def short_number(number: float, _: object = None) -> str:
+    """Return a number as in "9,500", "12k" or "1.2M". It also serves as a tick formatter."""
     for size, letter in ((1e9, "B"), (1e6, "M"), (1e4, "k")):
         if abs(number) >= size:
             return f"{number / (1e3 if letter == 'k' else size):.3g}{letter}"
@@ -131,4 +143,5 @@ def short_number(number: float, _: object = None) -> str:
 
 
 def rows_inches(rows: int, each: float = 0.27) -> float:
+    """Return the height of a chart with so many rows."""
     return 0.65 + each * rows

@@ -1,5 +1,6 @@
 """The charts of a comparison: curves, seeds, domains, and what archives held."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, cycle
@@ -21,20 +22,20 @@ _GAINS = LinearSegmentedColormap.from_list("gains", [RED, "white", BLUE])
 
 
 def curves_chart(comparison: Comparison, simulated: bool, by_tokens: bool) -> Chart:
-    """Each condition's mean over its seeds, in a band of one standard error."""
+    """Chart each condition's mean score over its seeds, in a band of one standard error."""
     runs = defaultdict[str, dict[int, list[list[Timeline]]]](lambda: defaultdict(list))
-    for entrant, phases in comparison.courses.items():
-        if phases and all(course.rounds for course in phases):
-            runs[entrant.condition][entrant.seed].append(phases)
+    for study_run, phases in comparison.timelines.items():
+        if phases and all(timeline.rounds for timeline in phases):
+            runs[study_run.condition][study_run.seed].append(phases)
 
     def draw(canvas: Canvas) -> None:
         (axes,) = canvas.stacked(1)
         for (name, seeds), colour, dash in zip(runs.items(), cycle(SERIES), cycle(DASHES)):
-            longest = max((phases for own in seeds.values() for phases in own), key=len)
-            starts = [0, *accumulate(course.planned_rounds for course in longest)]
+            longest = max((phases for of_seed in seeds.values() for phases in of_seed), key=len)
+            starts = [0, *accumulate(timeline.planned_rounds for timeline in longest)]
             for phase in range(len(longest)):
-                courses = [[p[phase] for p in own if p[phase:]] for own in seeds.values()]
-                x, rows = _series([own for own in courses if own], by_tokens)
+                timelines = [[p[phase] for p in of_seed if p[phase:]] for of_seed in seeds.values()]
+                x, rows = _series([of_seed for of_seed in timelines if of_seed], by_tokens)
                 _band(axes, x + starts[phase], rows, colour, dash, canvas.label(name))
             for shift in starts[1:-1]:
                 axes.axvline(shift + 0.5, color=GREY, linewidth=0.8)
@@ -47,17 +48,19 @@ def curves_chart(comparison: Comparison, simulated: bool, by_tokens: bool) -> Ch
 
 
 def _series(seeds: list[list[Timeline]], by_tokens: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The places, and a row of scores for each seed. A run that has ended keeps its last."""
-    courses = [course for own in seeds for course in own]
-    x = np.arange(max(len(course.rounds) for course in courses) + 1.0)
+    """Return the x values, and a row of scores for each seed. An ended run keeps its last."""
+    timelines = [timeline for of_seed in seeds for timeline in of_seed]
+    x = np.arange(max(len(timeline.rounds) for timeline in timelines) + 1.0)
     if by_tokens:
-        x = np.linspace(0, max(course.tokens[-1] for course in courses), GRID_POINTS)
+        x = np.linspace(0, max(timeline.tokens[-1] for timeline in timelines), GRID_POINTS)
 
-    def at(course: Timeline) -> np.ndarray:
-        places = course.tokens if by_tokens else range(len(course.scores))
-        return np.array(course.scores, float)[np.searchsorted(places, x, side="right") - 1]
+    def at(timeline: Timeline) -> np.ndarray:
+        places = timeline.tokens if by_tokens else range(len(timeline.scores))
+        return np.array(timeline.scores, float)[np.searchsorted(places, x, side="right") - 1]
 
-    return x, np.array([np.mean([at(course) for course in own], axis=0) for own in seeds])
+    return x, np.array(
+        [np.mean([at(timeline) for timeline in of_seed], axis=0) for of_seed in seeds]
+    )
 
 
 def _band(axes: Axes, x: np.ndarray, rows: np.ndarray, colour: str, dash: str, label: str) -> None:
@@ -69,18 +72,19 @@ def _band(axes: Axes, x: np.ndarray, rows: np.ndarray, colour: str, dash: str, l
 
 
 def seeds_chart(comparison: Comparison, simulated: bool, measure: str) -> Chart:
+    """Chart each seed's value of a measure, with a line that joins the runs of one seed."""
     scores, label = by_seed(comparison.outcomes, measure), measure_of(measure).label
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.rows(list(scores))
-        for seed in {seed for own in scores.values() for seed in own}:
-            x = [own.get(seed, np.nan) for own in scores.values()]
+        for seed in {seed for values in scores.values() for seed in values}:
+            x = [values.get(seed, np.nan) for values in scores.values()]
             axes.plot(x, range(len(x)), color="#D0D0D0", linewidth=0.8)
-        for row, (own, colour, marker) in enumerate(
+        for row, (values, colour, marker) in enumerate(
             zip(scores.values(), cycle(SERIES), cycle(MARKERS))
         ):
-            axes.plot(list(own.values()), [row] * len(own), marker, color=colour, alpha=0.75)
-        means = [np.mean(list(own.values())) for own in scores.values()]
+            axes.plot(list(values.values()), [row] * len(values), marker, color=colour, alpha=0.75)
+        means = [np.mean(list(values.values())) for values in scores.values()]
         axes.plot(means, range(len(means)), "|", color="black", ms=18, mew=2, label="mean")
         axes.set_xlabel(label)
         canvas.legend()
@@ -89,9 +93,14 @@ def seeds_chart(comparison: Comparison, simulated: bool, measure: str) -> Chart:
 
 
 def domains_chart(comparison: Comparison, simulated: bool) -> Chart:
+    """Chart the gain in each domain and condition as a heat map."""
     conditions = comparison.conditions
-    domains = sorted({domain for own in conditions for domain in own.domains})[:MOST_ROWS]
-    gains = np.array([[own.domains.get(d, np.nan) for own in conditions] for d in domains])
+    domains = sorted({domain for condition in conditions for domain in condition.domains})[
+        :MOST_ROWS
+    ]
+    gains = np.array(
+        [[condition.domains.get(d, np.nan) for condition in conditions] for d in domains]
+    )
     largest = np.nanmax(abs(gains)) or 1
 
     def draw(canvas: Canvas) -> None:
@@ -101,12 +110,11 @@ def domains_chart(comparison: Comparison, simulated: bool) -> Chart:
             cmap=_GAINS, vmin=-1.5 * largest, vmax=1.5 * largest, edgecolors="white", linewidth=2,
         )  # fmt: skip
         canvas.name_rows(axes, [domain or "no domain" for domain in domains])
-        names = [canvas.label(own.name) for own in conditions]
+        names = [canvas.label(condition.name) for condition in conditions]
         crowded = max(map(len, names)) * len(names) > (28 if canvas.narrow else 85)
-        axes.set_xticks(range(len(names)), names, rotation=90 * crowded)
-        canvas.figure.set_figheight(
-            canvas.figure.get_figheight() + crowded * 0.07 * max(map(len, names))
-        )
+        axes.set_xticks(range(len(names)), names, rotation=90 if crowded else 0)
+        if crowded:
+            canvas.figure.set_figheight(canvas.figure.get_figheight() + 0.07 * max(map(len, names)))
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)
         size = 8 if canvas.narrow and len(names) > 4 else None
@@ -118,40 +126,44 @@ def domains_chart(comparison: Comparison, simulated: bool) -> Chart:
 
 
 def archive_chart(name: str, phases: Sequence[Timeline], scale: tuple[float, float]) -> Chart:
-    """A row for each slot, coloured by the score of what it held."""
-    lanes, held = archive_slots(phases)
-    step = -(-len(held) // MOST_COLUMNS)
+    """Chart an archive over time: a row for each slot, coloured by the score of what it held."""
+    slots, held = archive_slots(phases)
+    step = math.ceil(len(held) / MOST_COLUMNS)
     shown, rounds = held[step - 1 :: step], np.arange(step, len(held) + 1, step)
     scores = [
-        [own[lane].standing.score if lane in own else np.nan for own in shown] for lane in lanes
+        [state[slot].standing.score if slot in state else np.nan for state in shown]
+        for slot in slots
     ]
     arrivals = [
-        (number, lanes.index(lane))
+        (number, slots.index(slot))
         for number, before, after in zip(rounds, [{}, *shown], shown, strict=False)
-        for lane, entry in after.items()
-        if lane not in before or before[lane].snapshot != entry.snapshot
+        for slot, entry in after.items()
+        if slot not in before or before[slot].snapshot != entry.snapshot
     ]
 
     def draw(canvas: Canvas) -> None:
         (axes,) = canvas.stacked(1)
-        edges = np.append(0, rounds) + 0.5, np.arange(len(lanes) + 1) - 0.5
+        edges = np.append(0, rounds) + 0.5, np.arange(len(slots) + 1) - 0.5
         mesh = axes.pcolormesh(*edges, scores, cmap="cividis", vmin=scale[0], vmax=scale[1])
         axes.hlines(edges[1], edges[0][0], edges[0][-1], color="white", linewidth=2)
         size = 5 if len(shown) < 40 else 2.5
         x, y = zip(*arrivals, strict=True)
         axes.plot(x, y, "o", mfc="white", mec="black", ms=size, mew=size / 6)
-        canvas.name_rows(axes, lanes)
+        canvas.name_rows(axes, slots)
         canvas.counts_along(axes, "round")
         canvas.figure.colorbar(mesh, label="score", ticks=MaxNLocator(3), aspect=12, pad=0.02)
 
-    inches = rows_inches(max(len(lanes), 3), 0.22)
+    inches = rows_inches(max(len(slots), 3), 0.22)
     return Chart(f"The archive of {name}", phases[0].run.simulated, inches, draw)
 
 
 def archive_slots(phases: Sequence[Timeline]) -> tuple[list[str], list[dict[str, Entry]]]:
-    """The slots' names, and what they held after each round. A random sample's are numbered."""
+    """Return the slots' names, and what they held after each round.
+
+    The slots of a random archive have no names of their own, so they are numbered.
+    """
     held, places = [], dict[str, str]()
-    for state in (closed.archive for course in phases for closed in course.rounds):
+    for state in (closed.archive for timeline in phases for closed in timeline.rounds):
         slots = state.slots if state else {}
         if state and state.policy == "random":
             places = {snapshot: place for snapshot, place in places.items() if snapshot in slots}
@@ -160,4 +172,4 @@ def archive_slots(phases: Sequence[Timeline]) -> tuple[list[str], list[dict[str,
             places |= zip(sorted(slots.keys() - places.keys()), free, strict=False)
             slots = {place: slots[snapshot] for snapshot, place in places.items()}
         held.append(slots)
-    return list(dict.fromkeys(lane for own in held for lane in own)), held
+    return list(dict.fromkeys(slot for contents in held for slot in contents)), held

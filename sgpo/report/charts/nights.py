@@ -10,9 +10,9 @@ from sgpo.store.records import Run, Spending
 
 
 def nights_chart(runs: Sequence[Run], spent: Sequence[Spending]) -> Chart:
-    """Oldest first."""
+    """Chart the score, the tested gain and the spending of some runs, given oldest first."""
     nights, size = np.arange(len(runs)), 6 if len(runs) < 45 else 3
-    unit = "tokens" if any(own.tokens for own in spent) else "rollouts"
+    unit = "tokens" if any(spending.tokens for spending in spent) else "rollouts"
 
     def date(night: float, _: object) -> str:
         return f"{runs[int(night)].started_at.astimezone():%d %b}" if night in nights else ""
@@ -28,7 +28,7 @@ def nights_chart(runs: Sequence[Run], spent: Sequence[Spending]) -> Chart:
                 colour, marker = (BLUE, "D") if run.verdict == "confirmed" else (ORANGE, "v")
                 gains.vlines(night, *test.interval, color=colour, linewidth=size / 4)
                 gains.plot(night, test.gain, marker, color=colour, ms=size, label=run.verdict)
-        costs.bar(nights, [getattr(own, unit) for own in spent], 0.7, color=GREY)
+        costs.bar(nights, [getattr(spending, unit) for spending in spent], 0.7, color=GREY)
         costs.yaxis.set_major_formatter(FuncFormatter(short_number))
         costs.xaxis.set_major_locator(
             MaxNLocator(4 if canvas.narrow else 10, integer=True, min_n_ticks=1)

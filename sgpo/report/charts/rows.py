@@ -23,6 +23,8 @@ MOST_ROWS = 30  # the table beside a chart has them all
 
 
 class Interval(NamedTuple):
+    """An estimate with its confidence interval. One that is `sure` is drawn filled."""
+
     label: str
     value: float
     ends: tuple[float, float]
@@ -30,7 +32,7 @@ class Interval(NamedTuple):
 
 
 def bars_chart(title: str, simulated: bool, unit: str, table: Table) -> Chart:
-    """The table's first column names the rows, and its numbers are stacked."""
+    """Chart a table as stacked bars. Its first column names the rows."""
     labels = [row[0] for row in table.rows]
     numbers = [index for index, (_, style) in enumerate(table.columns) if style]
 
@@ -56,7 +58,7 @@ def bars_chart(title: str, simulated: bool, unit: str, table: Table) -> Chart:
 def changes_chart(
     title: str, simulated: bool, unit: str, pairs: Mapping[str, tuple[float, float]]
 ) -> Chart:
-    """From before to after, for the rows that moved most."""
+    """Chart (before, after) pairs, for the rows that moved most."""
     moved = sorted(pairs, key=lambda name: -abs(pairs[name][1] - pairs[name][0]))[:MOST_ROWS]
     labels = sorted(moved, key=lambda name: pairs[name][1] - pairs[name][0])
     before, after = np.array([pairs[label] for label in labels]).T
@@ -66,12 +68,12 @@ def changes_chart(
         axes = canvas.rows(labels)
         axes.hlines(rows, before, after, color=PALE, linewidth=3)
         axes.plot(before, rows, "o", mec=GREY, mfc="white", ms=9, label="your version")
-        for own, marker, colour, label in (
+        for chosen, marker, colour, label in (
             (~worse, "o", BLUE, "result"),
             (worse, "X", RED, "worse"),
         ):
-            if own.any():
-                axes.plot(after[own], rows[own], marker, color=colour, ms=7, label=label)
+            if chosen.any():
+                axes.plot(after[chosen], rows[chosen], marker, color=colour, ms=7, label=label)
         axes.set_xlabel(unit)
         canvas.legend()
 
@@ -79,6 +81,7 @@ def changes_chart(
 
 
 def intervals_chart(title: str, simulated: bool, unit: str, rows: Sequence[Interval]) -> Chart:
+    """Chart estimates with their intervals, against a line at zero."""
     rows = rows[:MOST_ROWS]
 
     def draw(canvas: Canvas) -> None:

@@ -1,4 +1,4 @@
-"""The charts of one run's course: its score, and its lineage."""
+"""The charts of one run: its score over time, and its lineage."""
 
 import math
 from collections.abc import Callable, Collection
@@ -15,13 +15,16 @@ CROWDED_ROUNDS = 60
 Point = tuple[int, int]
 
 
-def score_chart(course: Timeline) -> Chart:
-    budget, places = course.spending
+def score_chart(timeline: Timeline) -> Chart:
+    """Chart validation scores against the budget spent, above the permission levels."""
+    budget, places = timeline.spending
 
     def draw(canvas: Canvas) -> None:
         axes, strip = canvas.stacked(5, 1)
-        _scores(axes, course, places)
-        stages = [list(own) for _, own in groupby(course.rounds, lambda closed: closed.level)]
+        _scores(axes, timeline, places)
+        stages = [
+            list(rounds) for _, rounds in groupby(timeline.rounds, lambda closed: closed.level)
+        ]
         strip.hlines(
             [stage[0].level - 1 for stage in stages],
             [places[stage[0].number - 1] for stage in stages],
@@ -35,20 +38,20 @@ def score_chart(course: Timeline) -> Chart:
         canvas.counts_along(strip, budget)
         canvas.legend()
 
-    return Chart("Estimated score on validation", course.run.simulated, 3.9, draw)
+    return Chart("Estimated score on validation", timeline.run.simulated, 3.9, draw)
 
 
-def _scores(axes: Axes, course: Timeline, places: list[int]) -> None:
-    if (baseline := course.run.baseline_score) is not None:
+def _scores(axes: Axes, timeline: Timeline, places: list[int]) -> None:
+    if (baseline := timeline.run.baseline_score) is not None:
         axes.axhline(baseline, color=GREY, linestyle="--", linewidth=1, label="your version")
-    line = [(x, y) for x, y in zip(places, course.scores, strict=True) if y is not None]
+    line = [(x, y) for x, y in zip(places, timeline.scores, strict=True) if y is not None]
     if line:
         axes.step(*zip(*line, strict=True), where="post", color=BLUE, label="incumbent", zorder=3)
     # One edit that breaks the harness would otherwise flatten the curve.
     heights = [baseline or 0, *(y for _, y in line)]
     floor = min(heights) - (max(heights) - min(heights) or math.inf)
     scored = [
-        (c.outcome, places[c.round], c.standing.score) for c in course.candidates if c.standing
+        (c.outcome, places[c.round], c.standing.score) for c in timeline.candidates if c.standing
     ]
     groups = {
         ("rejected", "x", GREY): [
@@ -57,7 +60,7 @@ def _scores(axes: Axes, course: Timeline, places: list[int]) -> None:
         ("admitted", "o", BLUE): [(x, y) for how, x, y in scored if how == "admitted"],
         ("off the scale", "v", GREY): [(x, floor) for _, x, y in scored if y < floor],
     }
-    size = 5 if len(course.rounds) < CROWDED_ROUNDS else 2
+    size = 5 if len(timeline.rounds) < CROWDED_ROUNDS else 2
     for (label, marker, colour), points in groups.items():
         if points:
             x, y = zip(*points, strict=True)
@@ -66,23 +69,35 @@ def _scores(axes: Axes, course: Timeline, places: list[int]) -> None:
     axes.grid(axis="y")
 
 
-def lineage_chart(course: Timeline, depth_of: Callable[[str], int], kept: Collection[str]) -> Chart:
-    """`depth_of` counts the edits in a snapshot of an earlier run. `kept` lead to the result."""
-    born: dict[str, Point] = {}
+def lineage_chart(
+    timeline: Timeline, depth_of: Callable[[str], int], kept: Collection[str]
+) -> Chart:
+    """Chart each scored candidate, joined to its parent.
+
+    Args:
+        timeline: The run.
+        depth_of: Counts the edits in a snapshot that an earlier run made.
+        kept: The snapshots that lead to the result.
+    """
+    points_by_snapshot: dict[str, Point] = {}
     edges: dict[str, list[tuple[Point, Point]]] = {"incumbent": [], "archive": [], "kept": []}
     admitted, children = [], []
-    for candidate in (c for c in course.candidates if c.standing):
-        opened = course.rounds[candidate.round - 1]
-        if opened.parent not in born:
-            born[opened.parent] = 0, depth_of(opened.parent)
-        start = born[opened.parent]
-        born.setdefault(str(candidate.snapshot), end := (candidate.round, start[1] + 1))
+    for candidate in (c for c in timeline.candidates if c.standing):
+        opened = timeline.rounds[candidate.round - 1]
+        if opened.parent not in points_by_snapshot:
+            points_by_snapshot[opened.parent] = 0, depth_of(opened.parent)
+        start = points_by_snapshot[opened.parent]
+        points_by_snapshot.setdefault(
+            str(candidate.snapshot), end := (candidate.round, start[1] + 1)
+        )
         children.append(end)
-        admitted += [end] * (candidate.outcome == "admitted")
+        if candidate.outcome == "admitted":
+            admitted.append(end)
         edges[opened.parent_source].append((start, end))
-        edges["kept"] += [(start, end)] * (candidate.snapshot in kept)
-    starts = [point for point in born.values() if not point[0]]
-    size = 1.0 if len(course.rounds) < CROWDED_ROUNDS else 0.4
+        if candidate.snapshot in kept:
+            edges["kept"].append((start, end))
+    starts = [point for point in points_by_snapshot.values() if not point[0]]
+    size = 1.0 if len(timeline.rounds) < CROWDED_ROUNDS else 0.4
 
     def draw(canvas: Canvas) -> None:
         (axes,) = canvas.stacked(1)
@@ -91,8 +106,10 @@ def lineage_chart(course: Timeline, depth_of: Callable[[str], int], kept: Collec
             ("incumbent", "from the incumbent", GREY, 1, "-"),
             ("archive", "from the archive", ORANGE, 1.6, "--"),
         ):
-            if own := sorted(set(edges[kind])):
-                lines = LineCollection(own, colors=colour, lw=width * size, ls=dash, label=label)
+            if segments := sorted(set(edges[kind])):
+                lines = LineCollection(
+                    segments, colors=colour, lw=width * size, ls=dash, label=label
+                )
                 axes.add_collection(lines)
         for points, label, marker, edge, face in (
             (starts, "start", "s", GREY, PALE),
@@ -107,4 +124,4 @@ def lineage_chart(course: Timeline, depth_of: Callable[[str], int], kept: Collec
         canvas.counts_along(axes, "round")
         canvas.legend()
 
-    return Chart("What each round was built on", course.run.simulated, 3, draw)
+    return Chart("What each round was built on", timeline.run.simulated, 3, draw)

@@ -8,6 +8,8 @@ from sgpo.report.tables import Table
 
 @dataclass(frozen=True)
 class Page:
+    """All that a report shows. `kind` names its template."""
+
     kind: str
     name: str  # of its file, by default
     simulated: bool

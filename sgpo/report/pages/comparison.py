@@ -35,34 +35,39 @@ MOST_ARCHIVES = 8
 
 
 def study_page(study: Study, summary: StudySummary, comparison: Comparison) -> Page:
-    settings = [(name, "\n".join(_lines(own))) for name, own in study.conditions.items()]
+    """Return the page of a study: its plan, its conclusions and its conditions side by side."""
+    settings = [
+        (name, "\n".join(_override_lines(overrides)))
+        for name, overrides in study.conditions.items()
+    ]
     tables = [
         conditions_table(summary.conditions),
         Table("settings", [("condition", ""), ("overrides", "")], settings),
         _outcomes(comparison),
     ]
-    troubles = [("Warning", warning) for warning in summary.warnings]
+    problems = [("Warning", warning) for warning in summary.warnings]
     values = {
         "study": summary,
         "phases": study.orders[0],
         "both_ways": len(study.orders) > 1,
         "cost": spending_text(summary),
         "facts": plan_rows(study),
-        "troubles": troubles + ([("Error", summary.error)] if summary.error else []),
+        "troubles": problems + ([("Error", summary.error)] if summary.error else []),
     }
     return _page("study", study.id, study.simulated, comparison, tables, values)
 
 
 def runs_page(project: Project, runs: Sequence[Run]) -> Page:
+    """Return the page that compares several ordinary runs."""
     comparison = compare_runs(project, runs)
     table, _ = runs_table(project, runs)
     tables = [conditions_table(comparison.conditions).without("baseline"), table]
-    values = {"runs": runs, "troubles": [("Warning", doubt) for doubt in _doubts(runs)]}
+    values = {"runs": runs, "troubles": [("Warning", caveat) for caveat in _caveats(runs)]}
     name = f"runs-{digest([run.id for run in runs])[:8]}"
     return _page("runs", name, any(run.simulated for run in runs), comparison, tables, values)
 
 
-def _doubts(runs: Sequence[Run]) -> Iterator[str]:
+def _caveats(runs: Sequence[Run]) -> Iterator[str]:
     if any(run.generation for run in runs):
         yield "Some of them continue earlier runs, and their gains include what they inherited."
     if len({run.baseline for run in runs}) > 1:
@@ -79,18 +84,22 @@ def _page(
     tables: list[Table],
     values: dict[str, Any],
 ) -> Page:
-    courses = [course for phases in comparison.courses.values() for course in phases]
-    phased = any(phases[1:] for phases in comparison.courses.values())
+    timelines = [timeline for phases in comparison.timelines.values() for timeline in phases]
+    phased = any(len(phases) > 1 for phases in comparison.timelines.values())
     paired = any(difference.interval for difference in comparison.differences)
     charts = {
-        "by_round": any(c.rounds for c in courses) and curves_chart(comparison, simulated, False),
+        "by_round": any(c.rounds for c in timelines) and curves_chart(comparison, simulated, False),
         "by_tokens": not phased
-        and any(course.tokens[-1] for course in courses)
+        and any(timeline.tokens[-1] for timeline in timelines)
         and curves_chart(comparison, simulated, True),
-        "domains": any(own.domains for own in comparison.conditions)
+        "domains": any(condition.domains for condition in comparison.conditions)
         and domains_chart(comparison, simulated),
         "measures": [
-            (measure_of(m), _gaps(comparison, simulated, m), seeds_chart(comparison, simulated, m))
+            (
+                measure_of(m),
+                _differences_chart(comparison, simulated, m),
+                seeds_chart(comparison, simulated, m),
+            )
             for m in (comparison.measures if paired else ())
         ],
         "archives": _archive_charts(comparison),
@@ -100,11 +109,11 @@ def _page(
     return Page(kind, name, simulated, [*tables, _archives(comparison)], values)
 
 
-def _gaps(comparison: Comparison, simulated: bool, measure: str) -> Chart:
-    own = [d for d in comparison.differences if d.measure == measure]
+def _differences_chart(comparison: Comparison, simulated: bool, measure: str) -> Chart:
+    found = [d for d in comparison.differences if d.measure == measure]
     rows = [
         Interval(f"{d.first} −\n{d.second}", d.difference, d.interval, d.distinguishable)
-        for d in sorted(own, key=lambda difference: -abs(difference.difference))
+        for d in sorted(found, key=lambda difference: -abs(difference.difference))
         if d.interval
     ]
     title = f"Differences in {measure_of(measure).label}"
@@ -112,21 +121,21 @@ def _gaps(comparison: Comparison, simulated: bool, measure: str) -> Chart:
 
 
 def _archive_charts(comparison: Comparison) -> list[tuple[str, Chart]]:
-    """Of each condition's first run that has an archive, on one scale."""
+    """Chart the archive of each condition's first run that has one, all on one scale."""
     firsts: dict[str, list[Timeline]] = {}
     scores: list[float] = []
-    for entrant, phases in comparison.courses.items():
-        if entrant.condition not in firsts and any(held := archive_slots(phases)[1]):
-            firsts[entrant.condition] = phases
+    for study_run, phases in comparison.timelines.items():
+        if study_run.condition not in firsts and any(held := archive_slots(phases)[1]):
+            firsts[study_run.condition] = phases
             scores += [entry.standing.score for slots in held for entry in slots.values()]
     scale = min(scores, default=0), max(scores, default=0) + 1e-9
-    return [(n, archive_chart(n, own, scale)) for n, own in [*firsts.items()][:MOST_ARCHIVES]]
+    return [(n, archive_chart(n, first, scale)) for n, first in [*firsts.items()][:MOST_ARCHIVES]]
 
 
 def _archives(comparison: Comparison) -> Table:
     rows = [
-        (entrant.name, slot, entry.category, entry.standing.score, entry.snapshot[:8])
-        for entrant, phases in comparison.courses.items()
+        (study_run.name, slot, entry.category, entry.standing.score, entry.snapshot[:8])
+        for study_run, phases in comparison.timelines.items()
         for slots in archive_slots(phases)[1][-1:]
         for slot, entry in slots.items()
     ]
@@ -136,11 +145,14 @@ def _archives(comparison: Comparison) -> Table:
 
 def _domains(comparison: Comparison) -> Table:
     conditions = comparison.conditions
-    domains = sorted({domain for own in conditions for domain in own.domains})
+    domains = sorted({domain for condition in conditions for domain in condition.domains})
     rows = [
-        (name or "no domain", *(own.domains.get(name) for own in conditions)) for name in domains
+        (name or "no domain", *(condition.domains.get(name) for condition in conditions))
+        for name in domains
     ]
-    return Table("domains", [("domain", ""), *((own.name, "+z.3f") for own in conditions)], rows)
+    return Table(
+        "domains", [("domain", ""), *((condition.name, "+z.3f") for condition in conditions)], rows
+    )
 
 
 def _outcomes(comparison: Comparison) -> Table:
@@ -148,17 +160,17 @@ def _outcomes(comparison: Comparison) -> Table:
     columns = [("run", ""), ("baseline", ".3f"), *((measure_of(m).label, "z.3f") for m in measures)]
     rows = [
         (
-            *(own.entrant.name, own.baseline, *map(own.scores.get, measures)),
-            sum(course.tokens[-1] for course in comparison.courses[own.entrant]),
+            *(outcome.entrant.name, outcome.baseline, *map(outcome.scores.get, measures)),
+            sum(timeline.tokens[-1] for timeline in comparison.timelines[outcome.entrant]),
         )
-        for own in comparison.outcomes
+        for outcome in comparison.outcomes
     ]
     return Table("runs", [*columns, ("tokens", ",")], rows)
 
 
-def _lines(overrides: dict[str, Any], within: str = "") -> Iterator[str]:
+def _override_lines(overrides: dict[str, Any], within: str = "") -> Iterator[str]:
     for key, value in overrides.items():
         if isinstance(value, dict):
-            yield from _lines(value, f"{within}{key}.")
+            yield from _override_lines(value, f"{within}{key}.")
         else:
             yield f"{within}{key} = {json.dumps(value)}"

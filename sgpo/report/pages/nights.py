@@ -12,22 +12,25 @@ from sgpo.store.records import Run, Spending
 
 
 def nights_page(project: Project, runs: Sequence[Run]) -> Page:
-    """Oldest first."""
+    """Return the page of a harness's runs, which are given oldest first."""
     table, spent = runs_table(project, runs)
-    priced = [own.usd for own in spent if own.usd is not None]
+    priced = [spending.usd for spending in spent if spending.usd is not None]
     values = {
         "harness": project.config.store.project or project.config.folder.name,
         "runs": runs,
         "looks": [run for run in runs if run.test],
         "endings": Counter(run.verdict or "unfinished" for run in runs).most_common(),
-        "tokens": sum(own.tokens for own in spent),
-        "usd": sum(priced) if len(priced) == sum(bool(own.tokens) for own in spent) > 0 else None,
+        "tokens": sum(spending.tokens for spending in spent),
+        "usd": sum(priced)
+        if len(priced) == sum(bool(spending.tokens) for spending in spent) > 0
+        else None,
         "chart": nights_chart(runs, spent),
     }
     return Page("nights", "nights", any(run.simulated for run in runs), [table], values)
 
 
 def runs_table(project: Project, runs: Sequence[Run]) -> tuple[Table, list[Spending]]:
+    """Return a table with a row for each run, and what each run spent."""
     spent = [Ledger(project.database, run.id).spending() for run in runs]
     columns = [("run", ""), ("verdict", ""), ("test gain", "+z.3f"), ("from", "+z.3f")]
     columns += [("to", "+z.3f"), ("your version", ".3f"), ("incumbent", ".3f"), ("rounds", ",")]
@@ -35,9 +38,15 @@ def runs_table(project: Project, runs: Sequence[Run]) -> tuple[Table, list[Spend
         (
             *(run.id, run.verdict or "unfinished", run.test and run.test.gain),
             *(run.test.interval if run.test else (None, None)),
-            *(run.baseline_score, run.incumbent_score, run.rounds_done, own.tokens, own.usd),
+            *(
+                run.baseline_score,
+                run.incumbent_score,
+                run.rounds_done,
+                spending.tokens,
+                spending.usd,
+            ),
         )
-        for run, own in zip(runs, spent, strict=True)
+        for run, spending in zip(runs, spent, strict=True)
     ]
     table = Table("runs", [*columns, ("tokens", ","), ("dollars", ",.2f")], rows)
-    return table if any(own.usd for own in spent) else table.without("dollars"), spent
+    return table if any(spending.usd for spending in spent) else table.without("dollars"), spent

@@ -38,14 +38,21 @@ PURPOSES = {
 
 
 def run_page(project: Project, run: Run) -> Page:
-    summary, course = summarise(project, run), load_timeline(project.database, run)
+    """Return the page of one run."""
+    summary, timeline = summarise(project, run), load_timeline(project.database, run)
     both = task_changes(project, run)
     changes = both if summary.edits else []
-    funnels = [funnel_table(both, side) for side in range(1 + bool(summary.edits))]
-    tables = [_rounds(course), _tasks(changes, project.config.scorer.span), _domains(run)]
-    tables += [_faults(summary), _coverage(project, summary), _tokens(summary), kinds_table(course)]
-    tables += [_parents(course), _candidates(summary)]
-    tables += [own for own in (*funnels, blame_table(course)) if own.rows]
+    sides = (0, 1) if summary.edits else (0,)
+    funnels = [funnel_table(both, side) for side in sides]
+    tables = [_rounds(timeline), _tasks(changes, project.config.scorer.span), _domains(run)]
+    tables += [
+        _faults(summary),
+        _coverage(project, summary),
+        _tokens(summary),
+        kinds_table(timeline),
+    ]
+    tables += [_parents(timeline), _candidates(summary)]
+    tables += [table for table in (*funnels, blame_table(timeline)) if table.rows]
     values = {
         "summary": summary,
         "headline": headline(summary),
@@ -54,43 +61,46 @@ def run_page(project: Project, run: Run) -> Page:
         "troubles": problem_rows(summary),
         "next": next_command(summary, listed=True),
         "split": _split(run),
-        "charts": dict(_charts(project, summary, course)),
+        "charts": dict(_charts(project, summary, timeline)),
         "edits": _edits(project, summary),
-        "changes": _side_by_side(project, changes),
+        "changes": _fixed_and_broken(project, changes),
         "pictures": _pictures(project, changes),
         "funnels": [
             (
-                own.name,
+                table.name,
                 bars_chart(
-                    "Milestones", run.simulated, "rollouts", replace(own, rows=own.rows[:MOST_ROWS])
+                    "Milestones",
+                    run.simulated,
+                    "rollouts",
+                    replace(table, rows=table.rows[:MOST_ROWS]),
                 ),
             )
-            for own in funnels
-            if own.rows
+            for table in funnels
+            if table.rows
         ],
-        "cheats": flagged(project, course),
-        "budget": course.spending[0].replace("round", "rounds"),
-        "restarts": len(_tokens_by_round(course, "archive")),
+        "cheats": flagged(project, timeline),
+        "budget": timeline.spending[0].replace("round", "rounds"),
+        "restarts": len(_tokens_by_round(timeline, "archive")),
     }
     return Page("run", run.id, run.simulated, tables, values)
 
 
-def _charts(project: Project, summary: Summary, course: Timeline) -> Iterator[tuple[str, Chart]]:
-    """Those that have something to show."""
-    run, simulated = course.run, summary.simulated
+def _charts(project: Project, summary: Summary, timeline: Timeline) -> Iterator[tuple[str, Chart]]:
+    """Yield the charts that have something to show, each with its name in the template."""
+    run, simulated = timeline.run, summary.simulated
     if test := run.test:
         gain = Interval("gain", test.gain, test.interval, run.verdict == "confirmed")
         yield "gain", intervals_chart("The gain's interval", simulated, "on held-out tasks", [gain])
-    if course.rounds:
-        yield "score", score_chart(course)
-    if any(candidate.standing for candidate in course.candidates):
+    if timeline.rounds:
+        yield "score", score_chart(timeline)
+    if any(candidate.standing for candidate in timeline.candidates):
         chain, kept = project.snapshots.chain, {edit.origin for edit in summary.edits}
-        yield "lineage", lineage_chart(course, lambda s: len(chain(run.baseline, s)), kept)
+        yield "lineage", lineage_chart(timeline, lambda s: len(chain(run.baseline, s)), kept)
     if pairs := {name: (before, after) for name, before, after, _ in _domains(run).rows}:
         yield "domains", changes_chart("Domains", simulated, f"score on {_split(run)}", pairs)
-    if any(candidate.code for candidate in course.candidates):
-        yield "best", best_chart(course)
-        yield "shape", shape_chart(course)
+    if any(candidate.code for candidate in timeline.candidates):
+        yield "best", best_chart(timeline)
+        yield "shape", shape_chart(timeline)
     if summary.faults:
         yield "faults", bars_chart("Faults", simulated, "candidates", _faults(summary))
     if summary.candidates:
@@ -109,42 +119,44 @@ def _split(run: Run) -> str:
 
 
 def _edits(project: Project, summary: Summary) -> list[tuple[Edit, list[str]]]:
-    """Each with the lines of its patch."""
+    """Return each edit with the lines of its patch."""
     each = PATCH_CHARACTERS // (len(summary.edits) or 1)
     return [(edit, patch_lines(project, edit.snapshot, each)) for edit in summary.edits]
 
 
 def _pictures(project: Project, changes: list[TaskChange]) -> list[tuple[Attempt, bytes | None]]:
-    """Both sides of the task that gained most, if the scorer drew it."""
+    """Return the scorer's pictures, before and after, of the task that gained most."""
     sides = [(side, picture_of(project, side)) for change in changes[-1:] for side in change.shown]
     return sides if any(picture for _, picture in sides) else []
 
 
-def _side_by_side(project: Project, changes: list[TaskChange]) -> dict[str, Any]:
+def _fixed_and_broken(project: Project, changes: list[TaskChange]) -> dict[str, Any]:
     span, shown = project.config.scorer.span, {}
     for verdict, ordered in (("broken", changes), ("fixed", changes[::-1])):
-        own = [change for change in ordered if change.verdict(span) == verdict]
-        outputs = [(c, [output_of(project, side) for side in c.shown]) for c in own[:MOST_TASKS]]
-        shown[verdict] = len(own), outputs
+        moved = [change for change in ordered if change.verdict(span) == verdict]
+        outputs = [(c, [output_of(project, side) for side in c.shown]) for c in moved[:MOST_TASKS]]
+        shown[verdict] = len(moved), outputs
     return shown
 
 
-def _tokens_by_round(course: Timeline, source: str) -> dict[int, int]:
-    rounds = zip(course.rounds, pairwise(course.tokens), strict=True)
+def _tokens_by_round(timeline: Timeline, source: str) -> dict[int, int]:
+    rounds = zip(timeline.rounds, pairwise(timeline.tokens), strict=True)
     return {r.number: after - before for r, (before, after) in rounds if r.parent_source == source}
 
 
-def _parents(course: Timeline) -> Table:
-    rows, admitted = [], {c.round for c in course.candidates if c.outcome == "admitted"}
+def _parents(timeline: Timeline) -> Table:
+    rows, admitted = [], {c.round for c in timeline.candidates if c.outcome == "admitted"}
     for source in ("incumbent", "archive"):
-        own = _tokens_by_round(course, source)
-        rows.append((f"the {source}", len(own), sum(own.values()), len(admitted & own.keys())))
+        tokens = _tokens_by_round(timeline, source)
+        rows.append(
+            (f"the {source}", len(tokens), sum(tokens.values()), len(admitted & tokens.keys()))
+        )
     columns = [("parent", ""), ("rounds", ","), ("tokens", ","), ("admitted", ",")]
     return Table("parents", columns, rows)
 
 
-def _rounds(course: Timeline) -> Table:
-    admitted = {c.round: str(c.request) for c in course.candidates if c.outcome == "admitted"}
+def _rounds(timeline: Timeline) -> Table:
+    admitted = {c.round: str(c.request) for c in timeline.candidates if c.outcome == "admitted"}
     columns = [("round", "d"), ("level", "d"), ("parent", ""), ("snapshot", ""), ("admitted", "")]
     rows = [
         (
@@ -156,7 +168,7 @@ def _rounds(course: Timeline) -> Table:
             r.score,
             r.tokens,
         )
-        for r in course.rounds
+        for r in timeline.rounds
     ]
     return Table("rounds", [*columns, ("score", ".3f"), ("tokens so far", ",")], rows)
 
@@ -188,8 +200,12 @@ def _coverage(project: Project, summary: Summary) -> Table:
     tally = Counter((c.operation, c.outcome) for c in summary.candidates)
     outcomes = ("admitted", "rejected", "invalid")
     rows = [
-        (own.operation, own.scope, *(tally[own.operation, outcome] for outcome in outcomes))
-        for own in applicable_categories(project.config.harness)
+        (
+            category.operation,
+            category.scope,
+            *(tally[category.operation, outcome] for outcome in outcomes),
+        )
+        for category in applicable_categories(project.config.harness)
     ]
     return Table(
         "coverage", [("operation", ""), ("scope", ""), *((o, ",") for o in outcomes)], rows

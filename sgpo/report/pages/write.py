@@ -1,4 +1,4 @@
-"""From a page to its file, and from its tables to theirs."""
+"""Writing a page as HTML, and its tables as CSV."""
 
 import os
 from base64 import b64encode
@@ -18,6 +18,16 @@ from sgpo.store.capture import REPORT_MARK
 
 
 def write_page(project: Project, page: Page, file: Path | None = None) -> Path:
+    """Write a page, and return its file's absolute path.
+
+    Args:
+        project: The open project.
+        page: What to write.
+        file: A file or a folder. By default it goes among the project's reports.
+
+    Raises:
+        InputError: The place cannot be written to, or holds a file that is not HTML.
+    """
     file = file or project.config.state_folder / "reports" / f"{page.name}.html"
     if os.path.isdir(file):
         file = file / f"{page.name}.html"
@@ -32,6 +42,7 @@ def write_page(project: Project, page: Page, file: Path | None = None) -> Path:
 
 
 def write_tables(page: Page, folder: Path) -> list[Path]:
+    """Write each of a page's tables as CSV in a folder, and return the files."""
     make_private_folder(folder, "--csv")
     files = [folder.absolute() / f"{table.name}.csv" for table in page.tables]
     for table, file in zip(page.tables, files, strict=True):

@@ -32,21 +32,25 @@ READ_ONLY = 0o100444
 
 
 class AgentProposer:
+    """A `Proposer` that runs mini-swe-agent, or the user's own coding agent, on each request."""
+
     def __init__(self, project: Project, resources: RunResources) -> None:
-        self._project, self._bench, self._settings = project, resources, project.config.proposer
-        self._helpers = load_proposer_files(project)
+        self._project, self._resources, self._settings = project, resources, project.config.proposer
+        self._files = load_proposer_files(project)
         self._tools = [*resources.pool.traits.python, "-m", "sgpo.sandbox.guest_tools"]
 
     def propose(self, brief: ProposalInput) -> Proposal:
-        return retry_transient(self._bench.budget, partial(self._once, brief))
+        return retry_transient(self._resources.budget, partial(self._attempt, brief))
 
-    def _once(self, brief: ProposalInput) -> Proposal:
-        resources, config, usage = self._bench, self._project.config, UsageScope("proposal")
-        calls, most = config.budget.rollout_calls, self._settings.tokens
-        gateway = Gateway(lambda _: resources.clients.proposer, usage, calls, hard_tokens=most)
-        tryouts, endings = TrialBudget(self._project, resources, brief), list[str]()
-        with TryServer(brief, tryouts, config) as tries:
-            job = self._job(brief, tries)
+    def _attempt(self, brief: ProposalInput) -> Proposal:
+        resources, config, usage = self._resources, self._project.config, UsageScope("proposal")
+        calls, most_tokens = config.budget.rollout_calls, self._settings.tokens
+        gateway = Gateway(
+            lambda _: resources.clients.proposer, usage, calls, hard_tokens=most_tokens
+        )
+        trials, endings = TrialBudget(self._project, resources, brief), list[str]()
+        with TryServer(brief, trials, config) as try_server:
+            job = self._job(brief, try_server)
             if not self._settings.agent_command:
                 steer = self._mini_swe_agent(gateway, job.stdin.decode(), brief.seed, endings)
                 shell = Channel(steer, {"SGPO_SHELL": "{address}"})
@@ -55,12 +59,9 @@ class AgentProposer:
         failure = gateway.failure(result, job) or next(iter(endings), None)
         return Proposal(self._outcome(brief, result, failure), tokens=int(usage.cost.tokens))
 
-    def _job(self, brief: ProposalInput, tries: TryServer) -> Job:
-        config, settings, supplies = (
-            self._project.config,
-            self._settings,
-            self._bench.evaluator.runner.supplies,
-        )
+    def _job(self, brief: ProposalInput, try_server: TryServer) -> Job:
+        config, settings = self._project.config, self._settings
+        mounts = self._resources.evaluator.runner.supplies.links
         paths = list(dict.fromkeys(target.path for target in brief.targets))
         task = render(
             "sgpo.edits",
@@ -74,22 +75,22 @@ class AgentProposer:
             settings=settings,
         )
         script = f"#!/bin/sh\nexec {shlex.join([*self._tools, 'try', *paths])}\n"
-        own = {
+        tools = {
             ".sgpo/request.json": File(json.dumps(request_document(brief)).encode()),
             ".sgpo/try": File(script.encode(), EXECUTABLE),
         }
         if settings.history:
-            own[".sgpo/history.db"] = File(
-                build_history_database(self._project, self._bench.budget.account), READ_ONLY
+            tools[".sgpo/history.db"] = File(
+                build_history_database(self._project, self._resources.budget.account), READ_ONLY
             )
         return Job(
             command=settings.agent_command or [*self._tools, "shell"],
             stdin=task.encode(errors="replace"),
             timeout_seconds=settings.timeout_seconds,
             output_bytes=config.sandbox.output_bytes,
-            files={**brief.parent.tree, **supplies.links, **self._helpers, **own},
+            files={**brief.parent.tree, **mounts, **self._files, **tools},
             env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},
-            channels={"try": Channel(tries.serve, {"SGPO_TRY": "{address}"})},
+            channels={"try": Channel(try_server.serve, {"SGPO_TRY": "{address}"})},
             collect_bytes=4 * MAX_BYTES,
             alone=True,
         )
@@ -106,7 +107,7 @@ class AgentProposer:
         return Steering(gateway.endpoints, task, seed, seconds, endings).serve
 
     def _outcome(self, brief: ProposalInput, result: Result, failure: str | None) -> Tree | Invalid:
-        """What it had written by its cap stands, and meets the checks. Its scratch files do not."""
+        """Return the agent's edits without its scratch files, even if a cap cut it short."""
         parent, wanted = brief.parent, {target.path for target in brief.targets}
         if result.limit == "output" and not result.files:
             return Invalid("proposer failed", f"the coding agent {failure}")
@@ -116,7 +117,7 @@ class AgentProposer:
             for path, file in result.files.items()
             if path in parent.tree or path in wanted or (may_add and parent.may_add(path))
         }
-        edited |= {path: parent.tree[path] for path in self._helpers if path in parent.tree}
+        edited |= {path: parent.tree[path] for path in self._files if path in parent.tree}
         if failure and edited == parent.tree:
             return Invalid("proposer failed", f"the coding agent changed nothing, and {failure}")
         if failure:

@@ -1,6 +1,6 @@
-"""A SQLite copy of the history, for a coding agent. It is built from what a proposer may see.
+"""A SQLite copy of the history, for a coding agent.
 
-So it has no score on validation or test, and no rollout of theirs.
+It is built from what a proposer may see, so it has no score or rollout from validation or test.
 """
 
 import sqlite3
@@ -24,8 +24,9 @@ WITHHELD = ("safety", "cheat", "unreviewed")  # such a patch may hold a held-out
 
 
 def build_history_database(project: Project, run: str) -> bytes:
-    own = project.database.get(Run, id=run)
-    attempts = recent_candidates(project.database, own, MOST_ATTEMPTS) if own else []
+    """Return a SQLite file's bytes, with the recent attempts and a run's optimisation rollouts."""
+    stored = project.database.get(Run, id=run)
+    attempts = recent_candidates(project.database, stored, MOST_ATTEMPTS) if stored else []
     with closing(sqlite3.connect(":memory:")) as copy:
         copy.executescript(TABLES)
         for candidate in reversed(attempts):
@@ -46,7 +47,7 @@ def _attempt(project: Project, candidate: Candidate) -> tuple[object, ...]:
 
 
 def _rollouts(project: Project, run: str) -> list[tuple[object, ...]]:
-    """This run's alone, since a task may have changed its split after an earlier one."""
+    """Return this run's rollouts alone, since a task may have changed its split since another."""
     tasks, columns = {task.id: task for task in project.splits.optimisation}, rollouts.c
     scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
     query = (

@@ -22,36 +22,39 @@ REPLY_CHARACTERS = 6_000
 
 
 class TryServer(AbstractContextManager["TryServer"]):
-    def __init__(self, brief: ProposalInput, tryouts: TrialBudget, config: Config) -> None:
-        self._brief, self._tryouts, self._config = brief, tryouts, config
+    """Scores a coding agent's drafts, one at a time, within its trial budget."""
+
+    def __init__(self, brief: ProposalInput, trials: TrialBudget, config: Config) -> None:
+        self._brief, self._trials, self._config = brief, trials, config
         # Always the same tasks, so that two tries compare. Those that the parent failed come first.
         known = [case.input for case in brief.cases if case.failed]
-        tasks = tryouts.next_tasks(tryouts.most_tasks)
+        tasks = trials.next_tasks(trials.most_tasks)
         tasks.sort(key=lambda task: known.index(task.input) if task.input in known else len(known))
         self._tasks = tasks[: config.proposer.tasks]
-        self._turn, self._over = threading.Lock(), False
+        self._lock, self._closed = threading.Lock(), False
         self._context, self._fatal = contextvars.copy_context(), list[Exception]()
 
     def __exit__(self, *_: object) -> None:
-        """A cap or an outage that a try met is the run's, whatever the agent made of it."""
-        with self._turn:
-            self._over = True
+        """Raise any cap or outage that a try met, whatever the agent made of it."""
+        with self._lock:
+            self._closed = True
         if self._fatal:
             raise self._fatal[0]
 
     def serve(self, stream: Stream) -> None:
+        """Read one draft from the stream, and write back its score and failures."""
         line = io.BufferedReader(stream).readline(MAX_BYTES)
-        with self._turn:
+        with self._lock:
             try:
-                reply = "" if self._over else self._context.run(self._tried, line)
+                reply = "" if self._closed else self._context.run(self._score_draft, line)
             except Exception as error:
                 self._fatal.append(error)
                 return stream.kill_job()
         stream.write(json.dumps(reply).encode() + b"\n")
         return None
 
-    def _tried(self, line: bytes) -> str:
-        parent, tasks = self._brief.parent, self._tasks[: self._tryouts.left]
+    def _score_draft(self, line: bytes) -> str:
+        parent, tasks = self._brief.parent, self._tasks[: self._trials.left]
         if not tasks:
             return "No rollouts are left for this edit. Finish with what you have."
         tree = parent.tree
@@ -62,11 +65,11 @@ class TryServer(AbstractContextManager["TryServer"]):
             load_harness(parent.config, tree)
         except (InputError, ValueError, TypeError, RecursionError) as error:
             return f"The harness does not load, so nothing was run. {error}"
-        (replays,) = self._tryouts.run([tree], tasks)
+        (replays,) = self._trials.run([tree], tasks)
         top = self._config.scorer.range[1]
         cases = [case_of(r, top) for r in sorted(replays, key=lambda replay: replay.score.value)]
         return (
             f"Mean score {mean_score(replays):g} on {count(len(tasks), 'task')}; the top is "
-            f"{top:g}. {count(self._tryouts.left, 'rollout')} left.\n"
+            f"{top:g}. {count(self._trials.left, 'rollout')} left.\n"
             f"{render_cases(cases, REPLY_CHARACTERS)}"
         )
