@@ -1,23 +1,50 @@
-"""The Python API. Each function returns the document that its command prints with `--json`."""
+"""What sgpo can do, as one function for each command. The CLI and the Prefect flows call these.
+
+`run`, `resume`, `show`, `check` and `promote` are public, and return the document that their
+command prints with `--json`. The others serve the CLI, and return typed records.
+
+Every function takes the path of `sgpo.toml`, or of its folder, as `config`. Each may raise
+`InputError` if a file or an argument is wrong, `Outage` if something that sgpo depends on is down,
+and their base `SgpoError` for any other failure. Modules that are slow to import are imported by
+the functions that use them.
+"""
 
 import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TextIO, TypedDict, cast
 
+from sgpo.common.logs import get_logger
 from sgpo.config import load_config
 from sgpo.delivery.promote import promote_run
-from sgpo.launch import launch
+from sgpo.delivery.reject import reject_edit
+from sgpo.evaluation.snapshot_score import Evaluation, evaluate_snapshot, find_snapshot
+from sgpo.maintenance.pruning import Pruned, prune
 from sgpo.project import Project
-from sgpo.report.summary import summarise
+from sgpo.report import summary as summaries
+from sgpo.report.progress import Progress, progress_of, study_progress
+from sgpo.search import loop
 from sgpo.search.beginning import begin
-from sgpo.search.lifecycle import run_lock
-from sgpo.setup.checkup import check_project
-from sgpo.store.history import find_run
+from sgpo.search.lifecycle import at_work, run_lock
+from sgpo.store.history import all_runs, all_studies, find_run
+from sgpo.store.records import Run
+from sgpo.store.studies import Study
 
+if TYPE_CHECKING:
+    from sgpo.maintenance.export import Exported
+    from sgpo.report.pages import Page
+    from sgpo.report.study import StudySummary
+    from sgpo.setup.init import Guess
+    from sgpo_flows.server import Server
+
+log = get_logger(__name__)
 ConfigPath = str | os.PathLike[str]
 
 
 class TestSummary(TypedDict):
+    """The release test's result: both mean scores, their difference, and its interval."""
+
     tasks: int
     baseline: float
     incumbent: float
@@ -26,13 +53,15 @@ class TestSummary(TypedDict):
 
 
 class SpentSummary(TypedDict):
+    """What a run cost. `usd` is None unless every model has a price."""
+
     tokens: int
     usd: float | None
     rollouts: int
 
 
 class Summary(TypedDict):
-    """The main keys. The manual lists the rest."""
+    """The main keys of a run's summary. docs/commands.md lists them all."""
 
     run: str
     status: Literal["running", "finished", "paused", "interrupted", "failed"]
@@ -48,6 +77,25 @@ class Summary(TypedDict):
     warnings: list[str]
 
 
+class RunView(NamedTuple):
+    """Reads where a run stands. It works from any thread."""
+
+    project: Project
+    id: str
+
+    def record(self) -> Run:
+        return self.project.database.one(Run, id=self.id)
+
+    def progress(self) -> Progress:
+        return progress_of(self.project.database, self.record())
+
+    def summary(self) -> summaries.Summary:
+        return summaries.summarise(self.project, self.record())
+
+
+WatchRun = Callable[[RunView], AbstractContextManager[object]]
+
+
 def run(
     config: ConfigPath = "sgpo.toml",
     *,
@@ -56,38 +104,352 @@ def run(
     seed: int | None = None,
     fresh: bool = False,
     prefect: bool = True,
+    watch: WatchRun = nullcontext,
 ) -> Summary:
-    """Evolves the harness. Raises InputError, Outage (resumable) or SgpoError."""
-    settings = load_config(Path(config)).for_run(rounds, tokens, seed)
-    with Project(settings) as project, run_lock(project):
-        launch(project, run_id := begin(project, fresh).id, prefect)
-    return show(config, run_id)
+    """Evolve the harness, and test the result on held-out tasks.
+
+    Args:
+        config: The path of `sgpo.toml`.
+        rounds: Overrides `search.rounds`.
+        tokens: Overrides `budget.tokens`.
+        seed: Overrides `search.seed`.
+        fresh: Start from your own version, and not from the last run's result.
+        prefect: Run as a Prefect flow. The result is the same without it.
+        watch: Makes a context that surrounds the work. The CLI shows progress with it.
+
+    Returns:
+        The finished run's summary, whatever its verdict.
+
+    Raises:
+        InputError: A file or setting is wrong, or another run is at work.
+        Outage: The run has paused, and `resume` continues it.
+        SgpoError: The run has failed, as it does when the scorer breaks.
+    """
+    with (
+        Project(load_config(Path(config)).for_run(rounds, tokens, seed)) as project,
+        run_lock(project),
+        _prefect_server(prefect) as server,
+    ):
+        return _finish(project, begin(project, fresh).id, server, watch)
 
 
 def resume(
-    config: ConfigPath = "sgpo.toml", run: str | None = None, *, prefect: bool = True
+    config: ConfigPath = "sgpo.toml",
+    run: str | None = None,
+    *,
+    prefect: bool = True,
+    watch: WatchRun = nullcontext,
 ) -> Summary:
-    """Continues a paused, interrupted or killed run; by default the latest."""
-    with Project(load_config(Path(config))) as project, run_lock(project):
-        launch(project, run_id := find_run(project.database, run).id, prefect)
-    return show(config, run_id)
+    """Continue a run that was paused, interrupted or killed, or that failed.
+
+    `run` is its id, and defaults to the latest run. A finished run is left as it is. The other
+    arguments, the result and the errors are those of `run`.
+    """
+    with open_project(config) as project, run_lock(project):
+        record = find_run(project.database, run)
+        if record.status == "finished":
+            log.info(f"Run {record.id} has finished already")
+            return _document(summaries.summarise(project, record))
+        with _prefect_server(prefect) as server:
+            return _finish(project, record.id, server, watch)
+
+
+def _finish(project: Project, run_id: str, server: "Server | None", watch: WatchRun) -> Summary:
+    view = RunView(project, run_id)
+    # Prefect's server is still booting while the sandbox and the models start.
+    with watch(view), project.no_retries_after_error(), OpenRun(project, run_id) as opened:
+        if server:
+            from sgpo_flows.evolve import run_as_flow
+
+            run_as_flow(opened, server)
+        else:
+            opened.evolve(loop.directly)
+    return _document(view.summary())
+
+
+class OpenRun(ExitStack):
+    """A stored run, with its sandbox and models started.
+
+    Leaving the context stops them, and stores how the run ended. Leaving it again does nothing,
+    so a flow can close a run that its caller opened, and then publish the final status.
+    """
+
+    def __init__(self, project: Project, run_id: str) -> None:
+        super().__init__()
+        settings = project.database.one(Run, id=run_id).settings  # those it began with
+        self.project, self.id = project.with_config(project.config.overridden(**settings)), run_id
+        log_file = project.config.log_file(run_id)
+        self._search = self.enter_context(at_work(self.project, run_id, log_file))
+
+    def evolve(self, perform: loop.Perform) -> None:
+        """Take the run from wherever it stands to its verdict, with `perform` running each step."""
+        loop.evolve(self._search, perform)
+
+    def halt(self) -> None:
+        """End all work in flight. Any thread may call this."""
+        self._search.resources.halt()
 
 
 def show(config: ConfigPath = "sgpo.toml", run: str | None = None) -> Summary:
-    with Project(load_config(Path(config))) as project:
-        summary = summarise(project, find_run(project.database, run))
-    return cast(Summary, summary.model_dump(mode="json"))
+    """Return a run's summary.
+
+    Args:
+        config: The path of `sgpo.toml`.
+        run: The run's id, or a start or end of it that fits one run. By default the latest.
+
+    Raises:
+        InputError: There is no such run.
+    """
+    with open_project(config) as project:
+        return _document(summaries.summarise(project, find_run(project.database, run)))
 
 
 def check(config: ConfigPath = "sgpo.toml", *, offline: bool = False) -> dict[str, Any]:
-    """What would stop a run is under "problems"."""
-    with Project(load_config(Path(config))) as project:
+    """Try the set-up with a few rollouts, and estimate what a run would cost.
+
+    Args:
+        config: The path of `sgpo.toml`.
+        offline: Only read the files. Start no sandbox, and call no model.
+
+    Returns:
+        The findings. Whatever would stop a run is listed under "problems".
+
+    Raises:
+        InputError: `sgpo.toml`, the tasks or the harness cannot be read.
+    """
+    from sgpo.setup.checkup import check_project
+
+    with open_project(config) as project:
         return check_project(project, offline).model_dump(mode="json")
 
 
 def promote(
     config: ConfigPath = "sgpo.toml", run: str | None = None, *, force: bool = False
 ) -> dict[str, Any]:
-    """The new branch's name is under "branch"."""
-    with Project(load_config(Path(config))) as project:
+    """Commit a run's result to the branch `sgpo/RUN` of your repository.
+
+    Args:
+        config: The path of `sgpo.toml`.
+        run: The run's id. By default the latest.
+        force: Promote an unconfirmed result, or replace a branch that sgpo wrote earlier.
+
+    Returns:
+        The "branch", its "commit", the "files" that changed, and any "warnings".
+
+    Raises:
+        InputError: The run has no confirmed result, or its edits conflict with your commit.
+    """
+    with open_project(config) as project:
         return promote_run(project, find_run(project.database, run), force).model_dump(mode="json")
+
+
+def reject(config: ConfigPath, run: str | None, *, edit: int, reason: str) -> summaries.Summary:
+    """Drop one edit from a run's result, and return the summary of what is left."""
+    with open_project(config) as project, run_lock(project):
+        reduced = reject_edit(project, find_run(project.database, run), edit, reason)
+        return summaries.summarise(project, reduced)
+
+
+def init(
+    config: ConfigPath,
+    *,
+    example: str | None,
+    tasks: Path | None,
+    command: str | None,
+    model: str | None,
+) -> list["Guess"]:
+    """Write a first `sgpo.toml`, or copy an example, and return the settings that were chosen."""
+    from sgpo.setup.init import initialise
+
+    return initialise(Path(config), example, tasks, command, model)
+
+
+def evaluate(config: ConfigPath, snapshot: str | None, split: str) -> Evaluation:
+    """Score one version of the harness on one split. With no `snapshot`, score the user's files."""
+    with open_project(config) as project:
+        return evaluate_snapshot(project, find_snapshot(project, snapshot), split)
+
+
+def runs(config: ConfigPath) -> tuple[list[summaries.Summary], list[Study]]:
+    """Return every run's summary, and every study, newest first."""
+    with open_project(config) as project:
+        found = [summaries.summarise(project, run) for run in all_runs(project.database)]
+        return found, all_studies(project.database)
+
+
+def diff(config: ConfigPath, run: str | None) -> tuple[Run, bytes]:
+    """Return a run, and the patch from its baseline to its incumbent."""
+    with open_project(config) as project:
+        found = find_run(project.database, run)
+        return found, project.snapshots.patch(found.baseline, found.incumbent)
+
+
+class Report(NamedTuple):
+    """A page, with the HTML file and the CSV files that were written of it."""
+
+    page: "Page"
+    file: Path
+    tables: list[Path]
+
+
+def report(
+    config: ConfigPath, names: Sequence[str], *, nights: bool, output: Path | None, csv: Path | None
+) -> Report:
+    """Write an HTML report of the named runs or study, or of all the nights."""
+    from sgpo.report.pages.factory import build_page
+    from sgpo.report.pages.write import write_page, write_tables
+
+    with open_project(config) as project:
+        page = build_page(project, list(names), nights)
+        file = write_page(project, page, output)
+    return Report(page, file, write_tables(page, csv) if csv else [])
+
+
+class StudyResult(NamedTuple):
+    """A study, its summary, and its HTML report once it has finished."""
+
+    study: Study
+    summary: "StudySummary"
+    report: Path | None
+
+
+class StudyView(NamedTuple):
+    """Reads where a study stands. It works from any thread."""
+
+    project: Project
+    plan: Study
+
+    def progress(self) -> Progress:
+        return study_progress(self.project.database, self.plan)
+
+    def result(self) -> StudyResult:
+        """Summarise the study as it stands, and write its report if it has finished."""
+        return _study_result(self.project, self.project.database.one(Study, id=self.plan.id))
+
+
+def study(
+    config: ConfigPath,
+    name: str,
+    *,
+    only: str | None,
+    seeds: int | None,
+    rounds: int | None,
+    tokens: int | None,
+    dry_run: bool,
+    fresh: bool,
+    prefect: bool,
+    watch: Callable[[StudyView], AbstractContextManager[object]] = nullcontext,
+) -> StudyResult:
+    """Run a study, or resume the one that has the same plan. A dry run only estimates its cost."""
+    from sgpo.study.beginning import begin_study
+    from sgpo.study.definition import load_definition
+    from sgpo.study.forecast import with_forecast
+    from sgpo.study.runner import StudyRunner, sole_study
+
+    definition = load_definition(name, only, seeds, rounds, tokens)
+    with open_project(config) as project, sole_study(project):
+        plan = begin_study(project, definition, fresh)
+        has_work = not dry_run and plan.status != "finished"
+        with _prefect_server(prefect and has_work) as server:
+            plan = with_forecast(project, plan)
+            if not has_work:
+                return _study_result(project, plan)
+            project.database.save(plan)
+            view, runner = StudyView(project, plan), StudyRunner(project, plan.id)
+            with watch(view), project.no_retries_after_error():
+                if server:
+                    from sgpo_flows.study import study_as_flow
+
+                    study_as_flow(project, plan.id, runner, server)
+                else:
+                    with runner.at_work():
+                        runner.conduct(loop.directly)
+        return view.result()
+
+
+def _study_result(project: Project, study: Study) -> StudyResult:
+    from sgpo.report.comparison import compare_study
+    from sgpo.report.pages.comparison import study_page
+    from sgpo.report.pages.write import write_page
+    from sgpo.report.study import summarise_study
+
+    comparison = compare_study(project, study)
+    summary = summarise_study(project, study, comparison)
+    if summary.status != "finished":
+        return StudyResult(study, summary, None)
+    return StudyResult(study, summary, write_page(project, study_page(study, summary, comparison)))
+
+
+def export_tables(
+    config: ConfigPath,
+    tables: Sequence[str],
+    form: str,
+    *,
+    run: str | None,
+    output: Path | TextIO | None,
+) -> dict[str, "Exported"]:
+    """Write tables as "jsonl" or "csv", and return the files. A stream takes only one table."""
+    from sgpo.maintenance.export import export_files, write_rows
+
+    with open_project(config) as project:
+        chosen = _runs_to_export(project, run)
+        if output is None or isinstance(output, Path):
+            return export_files(project, chosen, tables, form, output or _export_folder(project))
+        (table,) = tables
+        write_rows(project, chosen, table, form, output)
+        return {}
+
+
+def export_for_training(
+    config: ConfigPath,
+    form: str,
+    *,
+    run: str | None,
+    output: Path | TextIO | None,
+    credit: str | None,
+    min_score: float | None,
+) -> dict[str, "Exported"]:
+    """Write optimisation rollouts as "sft", "preference" or "steps", and return the file."""
+    from sgpo.maintenance.export import export_training, write_lines
+    from sgpo.maintenance.training import training_rows
+
+    with open_project(config, search={"credit": credit}) as project:
+        rows = training_rows(project, _runs_to_export(project, run), form, min_score)
+        if output is None or isinstance(output, Path):
+            return export_training(rows, form, output or _export_folder(project))
+        write_lines(rows, output)
+        return {}
+
+
+def _runs_to_export(project: Project, name: str | None) -> list[Run]:
+    return [find_run(project.database, name)] if name else all_runs(project.database)[::-1]
+
+
+def _export_folder(project: Project) -> Path:
+    return project.config.state_folder / "export"
+
+
+def gc(config: ConfigPath, *, days: float | None, dry_run: bool) -> Pruned:
+    """Remove old traces and leftovers, and return what went. `days` overrides `store.keep_days`."""
+    with open_project(config, store={"keep_days": days}) as project, run_lock(project):
+        return prune(project, dry_run)
+
+
+def open_project(config: ConfigPath, **overrides: dict[str, Any]) -> Project:
+    """Open the project of an `sgpo.toml`. Each override replaces some keys of one section."""
+    return Project(load_config(Path(config)).overridden(**overrides))
+
+
+@contextmanager
+def _prefect_server(wanted: bool) -> Iterator["Server | None"]:
+    if not wanted:
+        yield None
+        return
+    from sgpo_flows.server import server_for_run
+
+    with server_for_run() as server:
+        yield server
+
+
+def _document(summary: summaries.Summary) -> Summary:
+    return cast(Summary, summary.model_dump(mode="json"))

@@ -1,7 +1,6 @@
 """One `sgpo.toml`, with the files it names and the store it uses."""
 
 import copy
-import gc
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -26,6 +25,16 @@ from sgpo.tasks.split import Splits, single_problem_splits, split_tasks
 
 
 class Project(AbstractContextManager["Project"]):
+    """An open project: its settings, tasks, harness, snapshots, database and locks.
+
+    Opening it creates the state folder and the store if they are missing. Leaving the context
+    closes the database.
+
+    Raises:
+        InputError: The state folder cannot be written, or the store is not one that sgpo can read.
+        Outage: The database is down, or the disk is full.
+    """
+
     def __init__(self, config: Config) -> None:
         self.config = config
         self._url = database_url(
@@ -33,7 +42,8 @@ class Project(AbstractContextManager["Project"]):
         )
         snapshots = config.resolve(os.environ.get("SGPO_STORE_SNAPSHOTS") or config.store.snapshots)
         name, wait = config.store.project or config.file.name, config.outages.wait_seconds
-        # Two stores must never be one owner. One that moves becomes another, and only prunes less.
+        # `gc` prunes only the snapshots of its own owner, so two stores must never share one. A
+        # store that moves gets a new owner, and then merely prunes less.
         owner = digest(name, str(config.file), self._url.host, self._url.port, self._url.database)
         try:
             with full_disk_as_outage():
@@ -43,7 +53,7 @@ class Project(AbstractContextManager["Project"]):
                 self.snapshots = Snapshots(snapshots, owner, wait)
                 locks = self.snapshots.folder / "sgpo-locks" / digest(name)[:16]
                 self.lock = ProjectLock(locks)
-                self.study_lock = ProjectLock(locks / "studies")  # a study holds up no night
+                self.study_lock = ProjectLock(locks / "studies")  # so a study blocks no run
         except OSError as error:
             raise InputError(
                 f"sgpo keeps its state in {error.filename}: {error.strerror}. Make it writable."
@@ -56,64 +66,85 @@ class Project(AbstractContextManager["Project"]):
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def apart(self, config: Config, place: str, family: str | None = None) -> "Project":
-        """The same tasks and snapshots under other settings, with a history of its own.
+    @contextmanager
+    def no_retries_after_error(self) -> Iterator[None]:
+        """Stop waiting out the store's outages once the block raises, so that clean-up is quick."""
+        try:
+            yield
+        except BaseException:
+            self.database.patience.end()
+            raise
 
-        It lasts as long as this one is open.
+    def with_config(self, config: Config) -> "Project":
+        """Return this project under other settings. It lasts as long as this one is open.
+
+        The settings must name the same tasks and store.
         """
-        splits, other = self.splits, copy.copy(self)
-        other.config, other.database = config, self.database.apart(place)
-        other.private = self.private
-        other.splits = splits if family is None else splits.of_family(family)
+        other = copy.copy(self)
+        other.config, other.splits, other.private = config, self.splits, self.private
         if config.harness != self.config.harness:
             vars(other).pop("own_harness", None)
         return other
 
+    def apart(self, config: Config, place: str, family: str | None = None) -> "Project":
+        """Return this project under other settings, with a separate history named `place`.
+
+        It shares the snapshots and the tasks. With a `family`, it has only that family's tasks.
+        """
+        other = self.with_config(config)
+        other.database = self.database.apart(place)
+        if family is not None:
+            other.splits = self.splits.of_family(family)
+        return other
+
     @property
     def name(self) -> str:
-        """For people, and fit for a key in Prefect. Its end tells like-named folders apart."""
+        """A readable name that Prefect accepts as a key. A hash tells like-named folders apart."""
         place = f"{self.config.folder.name} {self.config.file.stem.removeprefix('sgpo')}"
         words = re.findall("[a-z0-9]+", (self.config.store.project or place).lower()[-60:])
         return "-".join([*words, digest(self.database.project)[:4]])
 
     @cached_property
     def splits(self) -> Splits:
-        with _collector_paused():
-            tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
-            if self.config.tasks.single:
-                return single_problem_splits(tasks)
-            known = load_assignments(self.database)
-            splits = split_tasks(tasks, self.config.tasks.splits, known)
-            save_assignments(self.database, known, splits.assignments)
+        """The tasks, read once and split. A task that was seen before keeps its split."""
+        tasks = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
+        if self.config.tasks.single:
+            return single_problem_splits(tasks)
+        known = load_assignments(self.database)
+        splits = split_tasks(tasks, self.config.tasks.splits, known)
+        save_assignments(self.database, known, splits.assignments)
         return splits
 
     def harness(self, snapshot: str) -> Harness:
+        """Load the harness as it is in a snapshot."""
         return load_harness(self.config.harness, self.snapshots.read(snapshot))
 
     def snapshot_baseline(self) -> str:
-        """Commits the user's own version as it stands."""
+        """Commit the user's own version of the harness, and return the snapshot."""
         return self.snapshots.commit(self.own_harness.tree, None, "baseline")
 
     @cached_property
     def own_harness(self) -> Harness:
-        """The user's own version, read once."""
+        """The harness as it is in the user's folder, read once."""
         config = self.config
         folder = config.resolve(config.harness.path)
-        # The scorer, the environment and helpers are not the harness, unless it runs them too.
+        # The files of the scorer, the environment and the proposer are left out, unless the
+        # harness's command runs them too. So is mounted data.
         scorer = config.scorer.command if config.scorer.kind == "command" else None
-        helpers = self._scripts(scorer)
-        helpers |= {config.resolve(path) for path in config.proposer.files}
-        helpers -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
-        helpers |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
-        helpers = {helper for helper in helpers if not folder.is_relative_to(helper)}
-        return load_harness(config.harness, self.capture(folder, helpers))
+        others = self._scripts(scorer)
+        others |= {config.resolve(path) for path in config.proposer.files}
+        others -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
+        others |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
+        others = {path for path in others if not folder.is_relative_to(path)}
+        return load_harness(config.harness, self.capture(folder, others))
 
     def capture(self, folder: Path, leaving_out: Collection[Path] = ()) -> Tree:
+        """Read a folder's files, without the private ones and those in `leaving_out`."""
         return capture(folder, self.private - {folder} | {*leaving_out}, self.snapshots.folder)
 
     @cached_property
     def private(self) -> set[Path]:
-        """sgpo's own files, and all that belongs to the tasks."""
+        """The paths that no snapshot may hold: sgpo's own files, and those of the tasks."""
         config, tasks = self.config, self.splits.everything()
         folders = {name for task in tasks for name in (task.workspace, task.hidden_tests) if name}
         own = {config.file, config.state_folder, self.snapshots.folder, *self.database_files()}
@@ -121,7 +152,7 @@ class Project(AbstractContextManager["Project"]):
 
     @cached_property
     def secret_names(self) -> set[str]:
-        """Of the files that hold or judge the answers, which no honest patch has to mention."""
+        """The names of the files that hold or judge the answers. No honest patch mentions one."""
         paths = self.private | self._scripts(self.config.scorer.command)
         own = {part for path in self.own_harness.tree for part in path.split("/")}
         return {path.name for path in paths if "." in path.name or "_" in path.name} - own
@@ -133,18 +164,7 @@ class Project(AbstractContextManager["Project"]):
         }
 
     def database_files(self) -> list[Path]:
+        """Return the files that SQLite may use. A database on a server has none."""
         if self._url.get_backend_name() != "sqlite":
             return []
         return [Path(f"{self._url.database}{end}") for end in ("", "-wal", "-shm", "-journal")]
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Tasks are many small objects that all stay, which each collection would walk again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

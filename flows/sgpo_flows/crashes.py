@@ -1,4 +1,4 @@
-"""A process that is killed cannot report it. Its flow run must not stay `Running`."""
+"""Marking the flow runs of killed processes as crashed, since they cannot report it themselves."""
 
 from datetime import timedelta
 from uuid import UUID
@@ -14,7 +14,7 @@ from prefect.states import Crashed
 from sgpo.common.logs import get_logger
 from sgpo.project import Project
 from sgpo.store.history import all_runs
-from sgpo_flows.contact import TAG
+from sgpo_flows.client import TAG
 
 log = get_logger("sgpo.flows")
 AUTOMATION = "sgpo: a silent run has crashed"
@@ -24,11 +24,15 @@ RECENT_RUNS = 20
 
 
 def recent_runs(project: Project) -> list[str]:
+    """Return the ids of the latest runs, which are also the names of their flow runs."""
     return [run.id for run in all_runs(project.database, limit=RECENT_RUNS)]
 
 
 def mark_killed(client: SyncPrefectClient, names: list[str], living: UUID | None) -> None:
-    """For the holder of their lock, who knows that no other flow run so named is alive."""
+    """Mark the running flow runs with these names, and their tasks, as crashed, except `living`.
+
+    The caller must hold their project's lock, which proves that their processes are gone.
+    """
     if not names:
         return
     named = {"name": {"any_": names}, "id": {"not_any_": [living] if living else None}}
@@ -45,7 +49,7 @@ def mark_killed(client: SyncPrefectClient, names: list[str], living: UUID | None
 
 
 def expect_heartbeats(client: SyncPrefectClient) -> None:
-    """Has the server itself notice, for when no sgpo comes after."""
+    """Add an automation that marks silent flow runs as crashed, even if sgpo never starts again."""
     trigger = {
         "match": {"prefect.resource.id": "prefect.flow-run.*"},
         "match_related": {"prefect.resource.id": f"prefect.tag.{TAG}"},

@@ -17,14 +17,16 @@ from sgpo.errors import InputError
 from sgpo.project import Project
 from sgpo.search.preflight import check_search
 from sgpo.store.records import Record
-from sgpo_flows.calendar import next_night
-from sgpo_flows.contact import TAG
+from sgpo_flows.client import TAG
 from sgpo_flows.nightly import nightly
+from sgpo_flows.schedule import next_night
 
 log = get_logger("sgpo.flows")
 
 
 class Plan(Record):
+    """A deployment's name, its sgpo.toml, and when it runs."""
+
     name: str
     config: str
     cron: str
@@ -34,7 +36,7 @@ class Plan(Record):
 
 
 def plan_for(config: Config) -> Plan:
-    """Fails now on what would fail every night."""
+    """Return a harness's plan, or raise `InputError` now for what would fail every night."""
     cron, timezone = config.nightly.cron, config.nightly.timezone or get_localzone_name() or "UTC"
     try:
         ZoneInfo(timezone)
@@ -61,6 +63,7 @@ def plan_for(config: Config) -> Plan:
 
 
 def deploy(runner: Runner, plan: Plan) -> Plan:
+    """Register the deployment, and return its plan with the time of the next run."""
     deployment = RunnerDeployment.from_flow(
         nightly,
         name=plan.name,

@@ -1,4 +1,4 @@
-"""One night as a flow: resume, pull, run, promote, tell the team, and tidy up."""
+"""One night as a flow: resume, pull, run, promote, notify the team, and prune."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -11,8 +11,9 @@ from prefect import flow, states
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
 
+from sgpo import api
 from sgpo.common.logs import get_logger, logging_to, stderr_handler
-from sgpo.config import ArchivePolicy, Config, load_config
+from sgpo.config import ArchivePolicy, load_config
 from sgpo.delivery.hooks import run_hook
 from sgpo.delivery.nightly import deliver, undelivered
 from sgpo.errors import Cancelled, Outage, RunBlocked, SgpoError, full_disk_as_outage
@@ -24,26 +25,27 @@ from sgpo.search.beginning import begin
 from sgpo.search.lifecycle import run_lock, tracked
 from sgpo.store.history import all_runs
 from sgpo.store.records import Run
-from sgpo_flows import notices
-from sgpo_flows.calendar import is_overtaken
-from sgpo_flows.contact import prefect_client
-from sgpo_flows.evolve import as_task, conduct, evolve, prefects_errors_as_ours, shown
+from sgpo_flows.client import prefect_client
+from sgpo_flows.evolve import evolve_in_tasks, run_artifacts, run_as_flow
+from sgpo_flows.notifications import send_notification
+from sgpo_flows.schedule import is_superseded
+from sgpo_flows.server import ConfiguredServer
+from sgpo_flows.steps import as_task
 
 log = get_logger("sgpo.flows")
-Ending = State[Any]
 
 
-def _tell_of_crash(flow: object, flow_run: FlowRun, state: Ending) -> None:
-    """`sgpo serve` calls this, since the night's own process is gone."""
+def _notify_of_crash(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
+    """Tell the team that a night crashed. This runs in `sgpo serve`, which outlives the night."""
     night = _Night(Path(flow_run.parameters["config"]), flow_run.parameters.get("notify"))
-    night.tell("crashed", f"{state.message}\nThe next night resumes its run.")
+    night.notify_problem("crashed", f"{state.message}\nThe next night resumes its run.")
 
 
 @flow(
     name="sgpo-nightly",
     flow_run_name=lambda: f"night of {datetime.now():%Y-%m-%d %H:%M}",
     persist_result=False,
-    on_crashed=[_tell_of_crash],
+    on_crashed=[_notify_of_crash],
 )
 def nightly(
     config: str,
@@ -52,7 +54,7 @@ def nightly(
     archive: ArchivePolicy | None = None,
     seed: int | None = None,
     notify: str | None = None,
-) -> Ending:
+) -> State[Any]:
     """Evolves one harness, going on from the night before.
 
     Args:
@@ -66,73 +68,81 @@ def nightly(
     night = _Night(Path(config), notify, rounds=rounds, tokens=tokens, archive=archive, seed=seed)
     with logging_to(stderr_handler(night.title)):
         try:
-            if is_overtaken(UUID(flow_run.id)):
+            if is_superseded(UUID(flow_run.id)):
                 return states.Cancelled(name="Skipped", message="A later night is due as well.")
             with full_disk_as_outage():
-                return night.spend()
+                return night.run()
         except Cancelled as cancelled:
             return states.Cancelled(message=str(cancelled))
         except RunBlocked as reason:
-            night.tell("skipped", str(reason))
+            night.notify_problem("skipped", str(reason))
             return states.Cancelled(name="Skipped", message=str(reason))
         except Outage as outage:
-            night.tell("paused", f"{outage}\nThe next night resumes it, as `sgpo resume` would.")
+            night.notify_problem("paused", f"{outage}\nThe next night resumes it.")
             return states.Failed(name="Outage", message=str(outage))
         except SgpoError as error:
-            night.tell("failed", str(error))
+            night.notify_problem("failed", str(error))
             return states.Failed(message=str(error))
         except Exception as error:
-            night.tell("failed", repr(error))
+            night.notify_problem("failed", repr(error))
             raise
 
 
 class _Night:
+    """One night's work on one harness."""
+
     def __init__(self, file: Path, block: str | None, **overrides: Any) -> None:
         self._file, self._block, self._overrides = file, block, overrides
         self.title = f"{file.parent.name}/{file.name}".removesuffix("/sgpo.toml")
 
-    def spend(self) -> Ending:
-        with Project(self._config()) as project, run_lock(project):
-            self._resume(project)
-            if project.config.nightly.before_run:
-                as_task("before_run", "before_run", partial(run_hook, project.config, "before_run"))
-            with Project(self._config()) as pulled:
-                ending = self._run(pulled)
-                if pulled.config.nightly.gc:
-                    with suppress(RunBlocked):  # an eval is at work, and tomorrow will do
-                        as_task("gc", "gc", lambda: log.info(str(prune(pulled))))
-        return ending
+    def run(self) -> State[Any]:
+        """Do the night's steps, and return the flow's final state."""
+        with self._open_project() as project, run_lock(project):
+            self._resume_last_run(project)
+            if not project.config.nightly.before_run:
+                return self._run_and_prune(project)
+            as_task("before_run", "before_run", partial(run_hook, project.config, "before_run"))
+            with self._open_project() as pulled:  # the command may have changed any file
+                return self._run_and_prune(pulled)
 
-    def tell(self, state: str, body: str) -> None:
-        log.warning(text := f"{state.capitalize()}: {body}")
-        notices.notify(self._block, f"sgpo · {self.title} · {state}", text)
+    def notify_problem(self, state: str, body: str) -> None:
+        """Log why the night went wrong, and tell the team."""
+        text = f"{state.capitalize()}: {body}"
+        log.warning(text)
+        send_notification(self._block, f"sgpo · {self.title} · {state}", text)
 
-    def _config(self) -> Config:
-        return load_config(self._file).for_run(**self._overrides)
+    def _open_project(self) -> Project:
+        return Project(load_config(self._file).for_run(**self._overrides))
 
-    def _resume(self, project: Project) -> None:
-        """A run that cannot be finished does not hold up tonight's, unless an outage is why."""
-        last = next(iter(all_runs(project.database)), None)
-        if last and last.status in ("paused", "interrupted"):
-            log.info(f"Resuming run {last.id}")
-            try:
-                with prefects_errors_as_ours():
-                    evolve(str(self._file), last.id)
-                self._conclude(project, last.id)
-            except (Outage, Cancelled):
-                raise
-            except SgpoError as error:
-                self.tell("not resumed", f"Run {last.id}: {error}")
+    def _resume_last_run(self, project: Project) -> None:
+        """Finish a run that was cut short. If that fails, only an outage stops the night."""
+        last = next(iter(all_runs(project.database, limit=1)), None)
+        if not last or last.status not in ("paused", "interrupted"):
+            return
+        log.info(f"Resuming run {last.id}")
+        try:
+            with api.OpenRun(project, last.id) as run:
+                run_as_flow(run, ConfiguredServer())
+            self._deliver_and_notify(project, last.id)
+        except (Outage, Cancelled):
+            raise
+        except SgpoError as error:
+            self.notify_problem("not resumed", f"Run {last.id}: {error}")
 
-    def _run(self, project: Project) -> Ending:
-        run = begin(project, fresh=False).id
-        with tracked(project, run), prefect_client() as client:
-            client.set_flow_run_name(UUID(flow_run.id), run)
-        with shown(project, run) as artifacts:
-            conduct(project, run, artifacts)
-            return self._conclude(project, run)
+    def _run_and_prune(self, project: Project) -> State[Any]:
+        run_id = begin(project, fresh=False).id
+        with tracked(project, run_id), prefect_client() as client:
+            client.set_flow_run_name(UUID(flow_run.id), run_id)
+        with run_artifacts(project, run_id) as artifacts:
+            evolve_in_tasks(api.OpenRun(project, run_id), artifacts)
+            state = self._deliver_and_notify(project, run_id)
+        if project.config.nightly.gc:
+            with suppress(RunBlocked):  # `sgpo eval` is at work, and tomorrow will do
+                as_task("gc", "gc", lambda: log.info(str(prune(project))))
+        return state
 
-    def _conclude(self, project: Project, run: str) -> Ending:
+    def _deliver_and_notify(self, project: Project, run_id: str) -> State[Any]:
+        """Promote any result that awaits it, and send the team this run's summary."""
         problem, delivered = "", ""
         if pending := undelivered(project):
             try:
@@ -141,12 +151,13 @@ class _Night:
             except SgpoError as error:
                 problem = f"Run {pending.id} is confirmed, but was not delivered: {error}"
                 log.error(problem)
-        summary = summarise(project, project.database.one(Run, id=run))
-        parts = (subject_line(summary), delivered, problem and "not delivered")
-        subject = " · ".join(filter(None, parts))
+        summary = summarise(project, project.database.one(Run, id=run_id))
+        subject = subject_line(summary)
+        if problem or delivered:
+            subject += f" · {delivered or 'not delivered'}"
         body = "\n".join(filter(None, [problem, delivered, plain_text(summary)]))
-        notices.notify(self._block, f"sgpo · {self.title} · {subject}", body)
-        log.info(f"Run {run} is {subject}")
+        send_notification(self._block, f"sgpo · {self.title} · {subject}", body)
+        log.info(f"Run {run_id} is {subject}")
         if problem:
             return states.Failed(message=problem)
         return states.Completed(message=subject)

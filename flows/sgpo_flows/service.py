@@ -17,17 +17,19 @@ from sgpo.errors import InputError, Outage, RunBlocked
 from sgpo.project import Project
 from sgpo.search.lifecycle import run_lock
 from sgpo.store.records import Record
-from sgpo_flows.contact import absence_as_outage, prefect_client
+from sgpo_flows.client import prefect_client, server_errors_as_ours
 from sgpo_flows.crashes import mark_killed, recent_runs
 from sgpo_flows.deployments import Plan, deploy, plan_for
-from sgpo_flows.notices import load_block
-from sgpo_flows.server import greet, is_configured, server_with_ui
+from sgpo_flows.notifications import load_block
+from sgpo_flows.server import is_configured, prepare_server, server_with_ui
 
 log = get_logger("sgpo.flows")
 RETRY_SECONDS = 10
 
 
 class Service(Record):
+    """Where a running service is, and what it serves."""
+
     ui: str
     api: str
     deployments: list[Plan]
@@ -40,7 +42,19 @@ def serve(
     alive_file: Path | None,
     announce: Callable[[Service], None],
 ) -> None:
-    """Returns at SIGTERM. Once it has started, it outlasts any absence of Prefect's server."""
+    """Run each harness on its schedule until SIGTERM. Once started, it outlasts any outage.
+
+    Args:
+        configs: One for each harness.
+        host: Where Prefect's server listens, unless the user has configured one.
+        port: That server's port.
+        alive_file: Is touched after each poll of the server.
+        announce: Is called once, when the service is up.
+
+    Raises:
+        InputError: A harness could never run, or the server cannot be started.
+        Outage: The configured server is down at the start.
+    """
     plans, started = [plan_for(config) for config in configs], False
     if len({plan.name for plan in plans}) < len(plans):
         raise InputError(
@@ -53,7 +67,7 @@ def serve(
                 contextlib.nullcontext() if is_configured() else server_with_ui(host, port),
                 # A night's process imports from its working folder before anywhere else.
                 contextlib.chdir("/"),
-                absence_as_outage(),
+                server_errors_as_ours(),
             ):
                 runner = Runner("sgpo", limit=None, pause_on_shutdown=False)
                 service = _set_up(runner, configs, plans)
@@ -72,7 +86,7 @@ def serve(
 
 
 def _set_up(runner: Runner, configs: Sequence[Config], plans: Sequence[Plan]) -> Service:
-    greet()
+    prepare_server()
     for config in configs:
         with (
             contextlib.suppress(RunBlocked),
@@ -84,7 +98,7 @@ def _set_up(runner: Runner, configs: Sequence[Config], plans: Sequence[Plan]) ->
     for block in {plan.notify for plan in plans if plan.notify}:
         try:
             load_block(block)
-        except InputError as problem:  # the UI in which to create it is only now up
+        except InputError as problem:  # only a warning, since the block is created in the UI
             log.warning(str(problem))
     settings = get_current_settings()
     api = str(settings.api.url)
@@ -95,7 +109,8 @@ def _set_up(runner: Runner, configs: Sequence[Config], plans: Sequence[Plan]) ->
 async def _poll(runner: Runner, alive_file: Path | None) -> None:
     polling, last = asyncio.ensure_future(runner.start()), None
     while not (await asyncio.wait([polling], timeout=1))[0]:
-        if alive_file and last != (last := runner.last_polled):
+        if alive_file and runner.last_polled != last:
+            last = runner.last_polled
             with contextlib.suppress(OSError):
                 alive_file.touch()
     if error := polling.exception():

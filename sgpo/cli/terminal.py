@@ -1,4 +1,4 @@
-"""Output. Results go to standard output; progress and errors go to standard error."""
+"""Printing. Results go to standard output; progress and errors go to standard error."""
 
 import json
 import logging
@@ -16,21 +16,23 @@ from rich.text import Text
 from sgpo.common.text import printable, redact
 from sgpo.errors import Outage
 
-# With markup off, model text stays text.
+# Markup is off, so that a model's text cannot style the output.
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
-QUIET_SECONDS = 5  # between two notices of a retry
+RETRY_NOTICE_SECONDS = 5  # the least time between two notices of a retry
 
 
 class ConsoleHandler(logging.Handler):
+    """Prints sgpo's log to standard error, without the lines that would flood it."""
+
     _last_retry = -float("inf")
 
     def emit(self, record: logging.LogRecord) -> None:
         bound = getattr(record, "bound", {})
         if {"study", "run"} <= bound.keys() and "retry" not in bound:
-            return  # many runs at once would be a blur; the log has them
+            return  # a study has many runs at once, and its log file has their lines
         if "retry" in bound:  # every call in flight reports the same outage
-            if time.monotonic() - self._last_retry < QUIET_SECONDS:
+            if time.monotonic() - self._last_retry < RETRY_NOTICE_SECONDS:
                 return
             self._last_retry = time.monotonic()
         message = record.getMessage()
@@ -41,10 +43,11 @@ class ConsoleHandler(logging.Handler):
 
 
 def say(text: str = "", style: str = "") -> None:
+    """Print a line to standard output, with control characters made harmless."""
     out.print(printable(text), style=style, soft_wrap=True)
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     err.print(f"Error: {printable(redact(message))}", style="red", soft_wrap=True)
 
 
@@ -53,6 +56,7 @@ def print_json(document: Any) -> None:
 
 
 def print_facts(rows: Sequence[tuple[str, str]], console: Console | None = None) -> None:
+    """Print labels and values in two columns. A value may have several lines."""
     width = max(len(label) for label, _ in rows) + 2
     for label, value in rows:
         text = printable(value).replace("\n", "\n" + " " * width)
@@ -60,6 +64,7 @@ def print_facts(rows: Sequence[tuple[str, str]], console: Console | None = None)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. None is an empty cell."""
     table = Table(*headers, box=None, pad_edge=False, header_style="dim")
     for column in table.columns:
         column.overflow = "fold"
@@ -71,7 +76,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 @contextmanager
 def live_status(describe: Callable[[], object]) -> Iterator[None]:
-    """A line that keeps itself up to date, on a terminal. Logs carry the same facts elsewhere."""
+    """Show a spinner with the latest text of `describe`, if standard error is a terminal."""
     if not err.is_terminal:
         yield
         return

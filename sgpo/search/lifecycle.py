@@ -8,7 +8,6 @@ from structlog.contextvars import bound_contextvars
 
 from sgpo.common.logs import json_file_handler, logging_to
 from sgpo.common.text import redact
-from sgpo.config import Config
 from sgpo.errors import Cancelled, Halted, Outage, RunBlocked, full_disk_as_outage
 from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
@@ -16,18 +15,6 @@ from sgpo.search.context import Search
 from sgpo.store.history import as_interrupted
 from sgpo.store.records import Run, Status
 from sgpo.store.studies import Study
-
-
-@contextmanager
-def searching(config: Config, run_id: str) -> Iterator[Search]:
-    """A run, ready to go on from wherever it stands."""
-    with Project(config) as project:
-        settings = project.database.one(Run, id=run_id).settings
-    with (
-        Project(config.overridden(**settings)) as project,
-        at_work(project, run_id, log_file=config.log_file(run_id)) as search,
-    ):
-        yield search
 
 
 @contextmanager

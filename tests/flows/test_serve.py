@@ -217,7 +217,7 @@ def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(site, by_hand, 
     (process, _), service = by_hand, site.service
     service.process.send_signal(signal.SIGSTOP)  # or it would be back too soon
     try:
-        (server,) = service.running("uvicorn")
+        (server,) = service.running("sgpo_flows.server_app")
         server.kill()
         out, err = process.communicate(timeout=200)
     finally:

@@ -1,25 +1,23 @@
-"""Calls to Prefect's server. One that is away is an outage, like any other."""
+"""Calls to Prefect's server. A server that does not answer is an outage, like any other."""
 
-import queue
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, cast
+from contextlib import contextmanager
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.events.worker import EventsWorker
 
 from sgpo.errors import InputError, Outage
 
 TAG = "sgpo"  # on every flow run of ours
 
 
-class ServerAway(Outage):
-    pass
+class ServerDown(Outage):
+    """Prefect's server does not answer."""
 
 
 @contextmanager
-def absence_as_outage() -> Iterator[None]:
+def server_errors_as_ours() -> Iterator[None]:
+    """Raise `InputError` if the server refuses our credentials, and `ServerDown` otherwise."""
     try:
         yield
     except (httpx.TransportError, httpx.HTTPStatusError) as error:
@@ -29,7 +27,7 @@ def absence_as_outage() -> Iterator[None]:
                 "Prefect's server refuses us. Set PREFECT_API_AUTH_STRING to its user:password, "
                 "or PREFECT_API_KEY for Prefect Cloud."
             ) from None
-        raise ServerAway(
+        raise ServerDown(
             f"Prefect's server does not answer ({status or type(error).__name__}). Start it, "
             "correct PREFECT_API_URL, or go on without it by adding --no-prefect."
         ) from None
@@ -37,14 +35,6 @@ def absence_as_outage() -> Iterator[None]:
 
 @contextmanager
 def prefect_client() -> Iterator[SyncPrefectClient]:
-    with absence_as_outage(), get_client(sync_client=True) as client:
+    """Open a client whose network errors become sgpo's own."""
+    with server_errors_as_ours(), get_client(sync_client=True) as client:
         yield client
-
-
-def drop_unsent_events() -> None:
-    """At exit Prefect spends ten seconds or more on each, and has no public way to give up."""
-    with suppress(AttributeError):
-        for worker in list(cast(Any, EventsWorker)._instances.values()):
-            with suppress(queue.Empty):
-                while worker._queue.get_nowait():
-                    worker._queue.task_done()

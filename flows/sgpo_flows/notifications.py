@@ -10,15 +10,15 @@ from sgpo.errors import InputError
 from sgpo.report.markdown import fenced
 
 log = get_logger("sgpo.flows")
-MOST_CHARACTERS = 3_500  # chat services refuse long messages
+MAX_CHARACTERS = 3_500  # chat services refuse long messages
 
 
-def notify(block: str | None, subject: str, body: str) -> None:
-    """A message that cannot be sent never costs a night its work."""
+def send_notification(block: str | None, subject: str, body: str) -> None:
+    """Send a message through `block`, if there is one. A failure is only logged."""
     if not block:
         return
     try:
-        load_block(block).notify(fenced(trim(body, MOST_CHARACTERS), ""), subject=subject)
+        load_block(block).notify(fenced(trim(body, MAX_CHARACTERS), ""), subject=subject)
     except InputError as problem:
         log.warning(str(problem))
     except Exception as error:  # its text may hold the block's secret address
@@ -26,6 +26,7 @@ def notify(block: str | None, subject: str, body: str) -> None:
 
 
 def load_block(name: str) -> Any:
+    """Load a notification block, or raise `InputError` if Prefect has none of that name."""
     import prefect.blocks.notifications  # noqa: F401, PLC0415 - which registers the usual ones
 
     try:

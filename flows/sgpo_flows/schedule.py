@@ -9,12 +9,13 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 
-from sgpo_flows.contact import prefect_client
+from sgpo_flows.client import prefect_client
 
 
 def next_night(deployment: UUID) -> datetime | None:
+    """Return when a deployment next runs, or None if its schedule is paused."""
     with prefect_client() as client:
-        # The server would do this within a minute.
+        # Schedule the coming runs now. The server would take up to a minute to do it.
         client.request(
             "POST", "/deployments/{id}/schedule", path_params={"id": deployment}, json={}
         )
@@ -22,15 +23,15 @@ def next_night(deployment: UUID) -> datetime | None:
     return next((n.expected_start_time for n in coming if n.state and n.state.is_scheduled()), None)
 
 
-def is_overtaken(night: UUID) -> bool:
-    """Whether a later night was already due when this one was taken up. Only the last one runs."""
+def is_superseded(night: UUID) -> bool:
+    """Whether a later night was already due when this one started, as happens after downtime."""
     with prefect_client() as client:
         own = client.read_flow_run(night)
         if not (own.auto_scheduled and own.deployment_id):
             return False
         pending = (s.timestamp for s in client.read_flow_run_states(night) if s.is_pending())
-        taken_up = min(pending, default=datetime.now(UTC))
-        due = _nights(client, own.deployment_id, after_=own.expected_start_time, before_=taken_up)
+        started = min(pending, default=datetime.now(UTC))
+        due = _nights(client, own.deployment_id, after_=own.expected_start_time, before_=started)
     return any(other.id != night for other in due)
 
 

@@ -1,0 +1,75 @@
+"""`sgpo check`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, with_config
+from sgpo.cli.terminal import live_status, print_facts, print_json
+from sgpo.common.text import count, duration, percent
+from sgpo.errors import InputError
+
+if TYPE_CHECKING:
+    from sgpo.setup.findings import Checkup
+
+
+def command(
+    config: ConfigFile = DEFAULT_CONFIG,
+    offline: Annotated[
+        bool, Option("--offline", help="Only read the files. Run nothing, and call no model.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Try the set-up with a few rollouts, and estimate what a run would cost."""
+    from sgpo import api
+    from sgpo.setup.findings import Checkup
+
+    with live_status(lambda: "Checking"):
+        document = api.check(config, offline=offline)
+    checkup = Checkup.model_validate(document)
+    if as_json:
+        print_json(document)
+    else:
+        rows = [(label, text) for label, text in _facts(checkup) if text]
+        if not checkup.problems:
+            rows.append(("Next", with_config("sgpo check" if offline else "sgpo run", config)))
+        print_facts(rows)
+    if checkup.problems:
+        raise InputError("\n".join(checkup.problems))
+
+
+def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
+    from sgpo.report.summary_text import SIMULATED, cost_text
+
+    yield "Agents", "\n".join(f"{agent.name} ({agent.path})" for agent in checkup.agents)
+    yield "Code", "\n".join(checkup.code)
+    splits = ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())
+    yield "Tasks", splits if checkup.tasks["test"] else "a single problem; no test split applies"
+    yield "Sandbox", checkup.sandbox
+    if checkup.smallest_gain and checkup.next_level:
+        lines = [
+            f"{count(checkup.looks, 'look')} so far; the next may take a "
+            f"{percent(checkup.next_level)} risk of a false gain",
+            f"the smallest pass/fail gain that it can confirm is {checkup.smallest_gain:.3f}",
+            f"with typical noise, it takes about {checkup.likely_gain:.2f}",
+        ]
+        yield "Test", "\n".join(lines)
+    if checkup.configured:
+        lines = [f"{use.requested} → {use.model} ({use.section})" for use in checkup.models]
+        used = {use.section for use in checkup.models}
+        for section, model in checkup.configured.items():
+            if section not in used:
+                lines.append(f"{model} ({section})")
+        if checkup.simulated:
+            lines.append(SIMULATED)
+        yield "Models", "\n".join(lines)
+    if checkup.scores and checkup.spent:
+        scores = ", ".join(f"{score:.3g}" for score in checkup.scores)
+        yield "Trial", f"scored {scores}; {cost_text(checkup.spent)}"
+    if estimate := checkup.estimate:
+        dollars = "" if estimate.usd is None else f", ${estimate.usd:,.2f}"
+        total = f"{estimate.tokens:,} tokens{dollars}, {duration(estimate.minutes * 60)}"
+        yield "Estimate", f"{count(estimate.rounds, 'round')} within the budget: about {total}"
+    for warning in checkup.warnings:
+        yield "Warning", warning

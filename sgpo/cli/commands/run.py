@@ -1,0 +1,33 @@
+"""`sgpo run`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, NoPrefect
+
+
+def command(
+    config: ConfigFile = DEFAULT_CONFIG,
+    rounds: Annotated[int | None, Option(min=0, help="Overrides search.rounds.")] = None,
+    tokens: Annotated[int | None, Option(min=1, help="Overrides budget.tokens.")] = None,
+    seed: Annotated[int | None, Option(help="Overrides search.seed.")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Ignore what earlier runs found.")] = False,
+    no_prefect: NoPrefect = False,
+    as_json: Json = False,
+) -> None:
+    """Evolve the harness, then test the result on held-out tasks."""
+    from sgpo import api
+    from sgpo.cli.summary import print_summary, show_progress
+
+    summary = api.run(
+        config,
+        rounds=rounds,
+        tokens=tokens,
+        seed=seed,
+        fresh=fresh,
+        prefect=not no_prefect,
+        watch=partial(show_progress, config, as_json),
+    )
+    print_summary(summary, config, as_json)
