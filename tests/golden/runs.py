@@ -34,8 +34,8 @@ RUNS = {
 PAUSED = "robust-race"
 PINNED = ("verdict", "stopped_by", "baseline", "incumbent", "validation", "test", "archive")
 OF_A_CANDIDATE = ("round", "operation", "targets", "parent", "snapshot", "outcome", "reason")
-# The provider is "down" from the 120th rollout on, which is in the second round's race.
-OUTAGE = '#!/bin/sh\necho >> "$0.calls"\n[ "$(wc -l < "$0.calls")" -ge 120 ]\n'
+# The provider is "down" from the 190th rollout on, which is in the second round's race.
+OUTAGE = '#!/bin/sh\necho >> "$0.calls"\n[ "$(wc -l < "$0.calls")" -ge 190 ]\n'
 
 
 def write_project(folder, name):
