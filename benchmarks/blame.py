@@ -15,12 +15,13 @@ import numpy as np
 import tomlkit
 
 from benchmarks.figures import mean, on_every_core, print_table
-from benchmarks.synthetic.engine import search_of
+from benchmarks.synthetic.engine import evolve_in_memory
 from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.worlds import FIRST_LINE, SPLITS
 from sgpo.config import load_config
-from sgpo.search.loop import directly, evolve
+from sgpo.evaluation.evaluator import Trial
 from sgpo.store.records import Candidate, Event, Round
+from tests.support.evaluator import Play
 
 AGENTS = [f"agent{number}" for number in range(1, 7)]
 STRONG, WEAK = 0.95, 0.5  # the chance of doing one's part
@@ -54,7 +55,7 @@ class Chain:
     def level(self, prompts: list[str]) -> float:
         return float(np.cumprod(self.chances(prompts)).mean())
 
-    def play(self, prompts: list[str], task: int, seed: int) -> tuple[float, list[Event]]:
+    def play(self, prompts: list[str], task: int, seed: int) -> Play:
         """An agent's luck changes with its own prompt, and with those before it."""
         luck = (Random(f"{prompts[: n + 1]} {task} {seed}").random() for n in range(len(AGENTS)))
         parts = (own < chance for own, chance in zip(luck, self.chances(prompts), strict=True))
@@ -62,8 +63,10 @@ class Chain:
         claimed = done + (self.misleads and done == self.weak)
         trace: list[Event] = []
         for place, agent in enumerate(AGENTS):
-            trace += [{"agent": agent}] + [{"milestone": f"part {place + 1}"}] * (place < claimed)
-        return done / len(AGENTS), trace
+            trace.append({"agent": agent})
+            if place < claimed:
+                trace.append({"milestone": f"part {place + 1}"})
+        return Play(done / len(AGENTS), trace=trace)
 
 
 def measure(misleads: bool, targeting: str, budget: int, seed: int) -> tuple[float, ...]:
@@ -77,11 +80,11 @@ def measure(misleads: bool, targeting: str, budget: int, seed: int) -> tuple[flo
             def prompts(snapshot: str) -> list[str]:
                 return [project.snapshots.read(snapshot)[f"{a}.md"].data.decode() for a in AGENTS]
 
-            search = search_of(project, lambda s, *cell: chain.play(prompts(s), *cell))
-            evolve(search, directly)
-            before, after = (
-                chain.level(prompts(s)) for s in (search.run().baseline, search.run().incumbent)
-            )
+            def play(trial: Trial) -> Play:
+                return chain.play(prompts(trial.snapshot), int(trial.task.input), trial.seed)
+
+            run = evolve_in_memory(project, play)
+            before, after = (chain.level(prompts(s)) for s in (run.baseline, run.incumbent))
             weakest = {
                 r.number: np.argmin(chain.chances(prompts(r.parent)))
                 for r in project.database.find(Round)

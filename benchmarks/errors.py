@@ -15,11 +15,11 @@ from benchmarks.figures import mean, on_every_core, print_table
 from benchmarks.gain import KINDS
 from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, SPLITS, World, edited
 from sgpo.config import ReleaseConfig, SearchConfig
-from sgpo.search.admission.judging import LEAST_GAIN
-from sgpo.search.looks import HoldoutBudget, PowerEstimate
-from sgpo.search.racing.form import REPEATS, first_form
-from sgpo.search.racing.race import Race, Terms, price_for
-from sgpo.search.significance import Comparison, compare
+from sgpo.search.racing.pooled import REPEATS, initial_state
+from sgpo.search.racing.race import Race, RaceSettings, rollout_price
+from sgpo.search.release.looks import HoldoutBudget, PowerEstimate
+from sgpo.search.release.significance import Comparison, sign_flip_test
+from sgpo.search.spec import LEAST_GAIN
 from sgpo.store.records import Belief, Look
 
 VALIDATION, TEST = SPLITS["validation"], SPLITS["test"]
@@ -39,15 +39,15 @@ class Lineage:
         """Returns the gain on validation."""
         baseline = fmean(self._score(FIRST_LINE, task) for task in VALIDATION)
         cells = range(len(VALIDATION) + REPEATS)
-        form = first_form([self._on(self.incumbent, cell) for cell in cells], len(VALIDATION), 1)
-        terms = Terms(LEAST_GAIN, SEARCH.batch, price_for(0))
+        form = initial_state([self._on(self.incumbent, cell) for cell in cells], len(VALIDATION), 1)
+        settings = RaceSettings(LEAST_GAIN, SEARCH.batch, rollout_price(0))
         for _ in range(rounds):
             seeds = (next(self._seeds) for _ in range(SEARCH.proposals))
-            lanes = [self.incumbent, *(edited(self.incumbent, "add_rule", s) for s in seeds)]
-            race = Race(form, [Belief(0, 0)] * SEARCH.proposals, terms, self._rng)
+            arms = [self.incumbent, *(edited(self.incumbent, "add_rule", s) for s in seeds)]
+            race = Race(form, [Belief(0, 0)] * SEARCH.proposals, settings, self._rng)
             while batch := race.ask():
-                race.tell(batch, [self._on(lanes[lane], race.cells[row]) for row, lane in batch])
-            form, self.incumbent = race.learned(), lanes[race.leader]
+                race.tell(batch, [self._on(arms[arm], race.cells[row]) for row, arm in batch])
+            form, self.incumbent = race.next_state(), arms[race.leader]
             if race.leader:
                 self._noise = pstdev(race.differences(race.leader))
         return form.score - baseline
@@ -74,11 +74,11 @@ class Lineage:
             [fmean(self._score(self.incumbent, t) - self._score(FIRST_LINE, t) for _ in replays)]
             for t in TEST
         ]
-        return compare(groups, level, 1)
+        return sign_flip_test(groups, level, 1)
 
     @property
     def level(self) -> float | None:
-        return HoldoutBudget.of(MARKS, len(TEST), self.looks).level
+        return HoldoutBudget.of(MARKS, len(TEST), self.looks).alpha
 
     def _on(self, prompt: str, cell: int) -> float:
         return self._score(prompt, VALIDATION[cell % len(VALIDATION)])

@@ -11,12 +11,13 @@ import numpy as np
 
 from benchmarks.figures import cost_to_reach, mean, on_every_core, print_table, with_interval
 from benchmarks.plot import Connection, plot_gain_against_cost
-from benchmarks.synthetic.engine import PAPERS_RULE, prompt_of, search_in, write_project
+from benchmarks.synthetic.engine import PAPERS_RULE, evolve_world, prompt_of, write_project
 from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.peer import gepas_winner
 from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, World
 from sgpo.config import load_config
-from sgpo.search.loop import directly, evolve
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Run
 
 KINDS = ("mostly harm", "rarely much", "often a little", "help and break")
 BUDGETS = (1_000, 3_000)
@@ -41,16 +42,17 @@ def measure(optimiser: str, kind: str, noise: str, budget: int, seed: int) -> Re
     with tempfile.TemporaryDirectory() as folder:
         config = load_config(write_project(Path(folder), world, budget, **SETTINGS[optimiser]))
         with project_in_memory(config) as project:
-            search, history = search_in(project, world), {0: FIRST_LINE}
+            history = {0: FIRST_LINE}
 
             def noting(name: str, title: str, work: Any) -> None:
-                directly(name, title, work)
+                work()
                 if name == "select":
-                    cost = search.budget.spent().rollouts + RELEASE_ROLLOUTS
-                    history[cost] = prompt_of(project, search.run().incumbent)
+                    run = project.database.one(Run)
+                    cost = Ledger(project.database, run.id).spent().rollouts + RELEASE_ROLLOUTS
+                    history[cost] = prompt_of(project, run.incumbent)
 
-            evolve(search, noting)
-            run, rollouts = search.run(), search.budget.spent().rollouts
+            run = evolve_world(project, world, noting)
+            rollouts = Ledger(project.database, run.id).spent().rollouts
     gains = {prompt: world.true_gain(prompt) for prompt in set(history.values())}
     return {
         "gain": gains[history[max(history)]],

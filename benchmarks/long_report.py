@@ -11,19 +11,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.real_run import SGPO
-from benchmarks.synthetic.engine import search_in, write_project
+from benchmarks.synthetic.engine import evolve_world, write_project
 from benchmarks.synthetic.worlds import World
 from sgpo.config import load_config
 from sgpo.project import Project
-from sgpo.search.context import Search
-from sgpo.search.loop import directly, evolve
-from sgpo.store.records import Candidate, Cost, Rollout, Round, Score
+from sgpo.store.records import Candidate, Cost, Rollout, Round, Run, Score
 
 WORDS = "The agent skipped a step, and the one after it did not notice. " * 32  # 2,000 characters
 
 
-def fill(search: Search) -> None:
-    database, run, tree_of = search.database, search.run(), search.snapshots.tree_id
+def fill(project: Project, run: Run) -> None:
+    database, tree_of = project.database, project.snapshots.tree_id
     database.save(*(closed.replace(gradient=WORDS) for closed in database.find(Round)))
     wanted = [(str(c.tree), "validation", c.rollouts) for c in database.find(Candidate)]
     wanted += [(tree_of(snapshot), "test", 90) for snapshot in (run.baseline, run.incumbent)]
@@ -32,7 +30,7 @@ def fill(search: Search) -> None:
         output=WORDS, error=None, trace=[{"reply": WORDS}], cost=Cost(),
     )  # fmt: skip
     for tree, split, rollouts in wanted:
-        tasks, rows = search.splits[split], list[Rollout | Score]()
+        tasks, rows = project.splits[split], list[Rollout | Score]()
         for seed in range(rollouts):
             key, task = f"{tree}{split}{seed}", tasks[seed % len(tasks)].id
             value = hash(key) % 2
@@ -49,8 +47,7 @@ def main() -> None:
     if not (folder := parser.parse_args().folder).exists():
         world = World("mostly harm", "normal", 1_000)
         with Project(load_config(write_project(folder, world, None))) as project:
-            evolve(search := search_in(project, world), directly)
-            fill(search)
+            fill(project, evolve_world(project, world))
     with Project(load_config(folder)) as project:
         store = sum(file.stat().st_size for file in project.database_files() if file.exists())
     seconds = {}

@@ -13,11 +13,10 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.figures import print_table
-from benchmarks.synthetic.engine import search_in, write_project
+from benchmarks.synthetic.engine import evolve_world, write_project
 from benchmarks.synthetic.worlds import World
 from sgpo.config import load_config
 from sgpo.project import Project
-from sgpo.search.loop import evolve
 
 WINDOW = 50  # rounds, whose median is taken
 
@@ -48,7 +47,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = write_project(Path(folder), world, None, rounds=rounds)
         with Project(load_config(file)) as project:
-            evolve(search_in(project, world), timing)
+            evolve_world(project, world, timing)
     figures = []
     for number in (rounds // 10, rounds):
         window = range(max(number - WINDOW, 0), number)

@@ -24,9 +24,10 @@ from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.edits.request import draw_request
-from sgpo.evaluation.evaluator import mean_score, trials
+from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.project import Project
+from sgpo.store.scored import mean_score
 from sgpo.tasks.task import Task
 
 Candidate = dict[str, str]  # its one component is a snapshot's id
@@ -34,12 +35,14 @@ Candidate = dict[str, str]  # its one component is a snapshot's id
 
 class _Adapter:
     def __init__(self, project: Project, resources: RunResources, seed: int) -> None:
-        self._project, self._bench, self._rng = project, resources, Random(seed)
+        self._project, self._resources, self._rng = project, resources, Random(seed)
 
     def evaluate(
         self, batch: list[Task], candidate: Candidate, capture_traces: bool = False
     ) -> EvaluationBatch[Case, str]:
-        replays = self._bench.evaluator.replay(trials(candidate["snapshot"], batch, [0]), "gepa")
+        replays = self._resources.evaluator.evaluate(
+            trials(candidate["snapshot"], batch, [0]), "gepa"
+        )
         cases = [case_of(replay, 1) for replay in replays]
         return EvaluationBatch([c.output for c in cases], [c.score for c in cases], cases)
 
@@ -75,7 +78,7 @@ def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str
         )
         spent = resources.budget.spent().tokens
         before, after = (
-            mean_score(resources.evaluator.replay(trials(snapshot, splits.test, [0]), "test"))
+            mean_score(resources.evaluator.evaluate(trials(snapshot, splits.test, [0]), "test"))
             for snapshot in (baseline, result.best_candidate["snapshot"])
         )
     return before, after, spent, ""

@@ -23,11 +23,12 @@ from sgpo.evaluation.snapshot_score import Evaluation, evaluate_snapshot, find_s
 from sgpo.maintenance.pruning import Pruned, prune
 from sgpo.project import Project
 from sgpo.report import summary as summaries
-from sgpo.report.progress import Progress, progress_of, study_progress
 from sgpo.search import loop
-from sgpo.search.beginning import begin
-from sgpo.search.lifecycle import at_work, run_lock
+from sgpo.search.lifecycle import open_run, run_lock
+from sgpo.search.perform import Perform, directly
+from sgpo.search.start import start_run
 from sgpo.store.history import all_runs, all_studies, find_run
+from sgpo.store.progress import Progress, progress_of, study_progress
 from sgpo.store.records import Run
 from sgpo.store.studies import Study
 
@@ -130,7 +131,7 @@ def run(
         run_lock(project),
         _prefect_server(prefect) as server,
     ):
-        return _finish(project, begin(project, fresh).id, server, watch)
+        return _finish(project, start_run(project, fresh).id, server, watch)
 
 
 def resume(
@@ -163,7 +164,7 @@ def _finish(project: Project, run_id: str, server: "Server | None", watch: Watch
 
             run_as_flow(opened, server)
         else:
-            opened.evolve(loop.directly)
+            opened.evolve(directly)
     return _document(view.summary())
 
 
@@ -179,15 +180,15 @@ class OpenRun(ExitStack):
         settings = project.database.one(Run, id=run_id).settings  # those it began with
         self.project, self.id = project.with_config(project.config.overridden(**settings)), run_id
         log_file = project.config.log_file(run_id)
-        self._search = self.enter_context(at_work(self.project, run_id, log_file))
+        self._services = self.enter_context(open_run(self.project, run_id, log_file))
 
-    def evolve(self, perform: loop.Perform) -> None:
+    def evolve(self, perform: Perform) -> None:
         """Take the run from wherever it stands to its verdict, with `perform` running each step."""
-        loop.evolve(self._search, perform)
+        loop.evolve(self.project, self.id, self._services, perform)
 
     def halt(self) -> None:
         """End all work in flight. Any thread may call this."""
-        self._search.resources.halt()
+        self._services.halt()
 
 
 def show(config: ConfigPath = "sgpo.toml", run: str | None = None) -> Summary:
@@ -341,17 +342,17 @@ def study(
     watch: Callable[[StudyView], AbstractContextManager[object]] = nullcontext,
 ) -> StudyResult:
     """Run a study, or resume the one that has the same plan. A dry run only estimates its cost."""
-    from sgpo.study.beginning import begin_study
     from sgpo.study.definition import load_definition
-    from sgpo.study.forecast import with_forecast
-    from sgpo.study.runner import StudyRunner, sole_study
+    from sgpo.study.forecast import forecast_study
+    from sgpo.study.runner import StudyRunner, study_lock
+    from sgpo.study.start import start_study
 
     definition = load_definition(name, only, seeds, rounds, tokens)
-    with open_project(config) as project, sole_study(project):
-        plan = begin_study(project, definition, fresh)
+    with open_project(config) as project, study_lock(project):
+        plan = start_study(project, definition, fresh)
         has_work = not dry_run and plan.status != "finished"
         with _prefect_server(prefect and has_work) as server:
-            plan = with_forecast(project, plan)
+            plan = forecast_study(project, plan)
             if not has_work:
                 return _study_result(project, plan)
             project.database.save(plan)
@@ -362,8 +363,8 @@ def study(
 
                     study_as_flow(project, plan.id, runner, server)
                 else:
-                    with runner.at_work():
-                        runner.conduct(loop.directly)
+                    with runner.tracking():
+                        runner.run(directly)
         return view.result()
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from sgpo.sandbox.container import LABEL
+from tests.support.in_memory import InMemoryToy
 from tests.support.postgres import running_postgres
 from tests.support.provider import Provider
 from tests.support.services import missing
@@ -35,6 +36,11 @@ def _own_environment(monkeypatch):
 @pytest.fixture
 def toy(tmp_path):
     return Toy(tmp_path / "toy")
+
+
+@pytest.fixture
+def sim(tmp_path):
+    return InMemoryToy(tmp_path / "sim")
 
 
 @pytest.fixture

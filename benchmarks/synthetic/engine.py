@@ -8,11 +8,11 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import tomlkit
 
@@ -20,25 +20,20 @@ from benchmarks.synthetic import worlds
 from benchmarks.synthetic.worlds import FIRST_LINE, OPERATIONS, SPLITS, World, edited
 from sgpo.config import load_config
 from sgpo.edits.proposers import Proposal, ProposalInput
-from sgpo.errors import CapReached
-from sgpo.evaluation.evaluator import ScoredRollout, Trial
-from sgpo.evaluation.resources import RunResources
-from sgpo.models.budget import Budget
-from sgpo.models.clients import ModelClients
+from sgpo.evaluation.evaluator import Trial
 from sgpo.project import Project
-from sgpo.search.beginning import begin
-from sgpo.search.context import Search
-from sgpo.store.ledger import Ledger
-from sgpo.store.records import Cost, Event, Rollout, Score, Spent
+from sgpo.search.loop import evolve
+from sgpo.search.perform import Perform, directly
+from sgpo.search.start import start_run
+from sgpo.store.records import Run
+from tests.support.evaluator import Play, services_in_memory
 
-REMEMBERED_SNAPSHOTS = 256  # so that the stand-in's own memory stops growing
 SCORER = "import json, sys; print(json.load(sys.stdin)['output'])"
 PAPERS_RULE = {"admission": "full", "sampler": "uniform", "reuse": False}
-Play = Callable[[str, int, int], tuple[float, list[Event]]]  # from a snapshot, a task and a seed
 
 
 def write_project(folder: Path, world: World, rollouts: int | None, **search: Any) -> Path:
-    """`sgpo run` takes it as it is. All but the budget and the rounds is the default."""
+    """Write a project that `sgpo run` can run, with default settings but for the arguments."""
     (folder / "harness").mkdir(parents=True)
     (folder / "harness/prompt.md").write_text(FIRST_LINE)
     shutil.copy(worlds.__file__, folder / "harness/world.py")
@@ -63,21 +58,24 @@ def write_project(folder: Path, world: World, rollouts: int | None, **search: An
     return load_config(folder).file
 
 
-def search_in(project: Project, world: World) -> Search:
+def evolve_world(project: Project, world: World, perform: Perform = directly) -> Run:
+    """Run a search in which the world scores each prompt, and return the finished run."""
     prompt = lru_cache(64)(partial(prompt_of, project))
-    return search_of(project, lambda snapshot, *cell: (world.score(prompt(snapshot), *cell), []))
+
+    def play(trial: Trial) -> Play:
+        return Play(world.score(prompt(trial.snapshot), int(trial.task.input), trial.seed))
+
+    return evolve_in_memory(project, play, perform)
 
 
-def search_of(project: Project, play: Play) -> Search:
-    run = begin(project, fresh=True)
-    budget = Budget(ledger := Ledger(project.database, run.id), project.config.budget)
-    evaluator = cast(Any, _Replayer(play, budget, ledger))
-    resources = RunResources(
-        budget, ModelClients(None, None, None, {}), cast(Any, None), cast(Any, None), evaluator
-    )
-    search = Search(project, resources, run.id)
-    search.proposer, search.operations = _Proposer(), list(OPERATIONS)
-    return search
+def evolve_in_memory(
+    project: Project, play: Callable[[Trial], Play], perform: Perform = directly
+) -> Run:
+    """Run a search whose every edit adds a line to one prompt, and return the finished run."""
+    run = start_run(project, fresh=True)
+    services = services_in_memory(project, run.id, play, _Proposer())
+    evolve(project, run.id, replace(services, operations=OPERATIONS), perform)
+    return project.database.one(Run, id=run.id)
 
 
 def prompt_of(project: Project, snapshot: str) -> str:
@@ -89,33 +87,3 @@ class _Proposer:
         (name,) = brief.request.names
         text = edited(brief.parent.agents[name].text, str(brief.request.operation), brief.seed)
         return Proposal(brief.parent.with_agent_text(name, text))
-
-
-class _Replayer:
-    identity = "synthetic"
-    token_limit = None
-
-    def __init__(self, play: Play, budget: Budget, ledger: Ledger) -> None:
-        self.runner = self
-        self._play, self._budget, self._ledger = play, budget, ledger
-        self._paid = lru_cache(REMEMBERED_SNAPSHOTS)(lambda _: dict[tuple[int, int], Any]())
-        self._rollout = Rollout(
-            key="", account="", tree="", task="", output="",
-            seed=0, made_at=datetime.now(UTC), error=None, trace=[], cost=Cost(),
-        )  # fmt: skip
-        self._score = Score(rollout="", scorer="", value=0, feedback="", metrics={}, cost=Cost())
-
-    def replay(self, batch: Sequence[Trial], purpose: str) -> list[ScoredRollout]:
-        keys = [(snapshot, (int(task.input), seed)) for snapshot, task, seed in batch]
-        if new := {(snapshot, cell) for snapshot, cell in keys if cell not in self._paid(snapshot)}:
-            if self._budget.lacking(amount := Spent(rollouts=len(new))):
-                raise CapReached("rollouts")
-            self._ledger.add(amount)
-        for snapshot, cell in new:
-            self._paid(snapshot)[cell] = self._play(snapshot, *cell)
-        replays = []
-        for (snapshot, cell), trial in zip(keys, batch, strict=True):
-            value, trace = self._paid(snapshot)[cell]
-            rollout = self._rollout.replace(key=str(cell), seed=trial.seed, trace=trace)
-            replays.append(ScoredRollout(trial.task, rollout, self._score.replace(value=value)))
-        return replays

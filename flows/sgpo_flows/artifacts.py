@@ -9,10 +9,10 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
 from sgpo.project import Project
 from sgpo.report import markdown
-from sgpo.report.progress import Progress, progress_of
 from sgpo.report.summary import summarise
 from sgpo.report.summary_text import subject_line
 from sgpo.report.timeline import load_timeline
+from sgpo.store.progress import Progress, progress_of
 from sgpo.store.records import Run
 
 REDRAW_SECONDS = 20

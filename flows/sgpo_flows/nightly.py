@@ -21,8 +21,8 @@ from sgpo.maintenance.pruning import prune
 from sgpo.project import Project
 from sgpo.report.summary import summarise
 from sgpo.report.summary_text import plain_text, subject_line
-from sgpo.search.beginning import begin
-from sgpo.search.lifecycle import run_lock, tracked
+from sgpo.search.lifecycle import run_lock, track_status
+from sgpo.search.start import start_run
 from sgpo.store.history import all_runs
 from sgpo.store.records import Run
 from sgpo_flows.client import prefect_client
@@ -130,8 +130,8 @@ class _Night:
             self.notify_problem("not resumed", f"Run {last.id}: {error}")
 
     def _run_and_prune(self, project: Project) -> State[Any]:
-        run_id = begin(project, fresh=False).id
-        with tracked(project, run_id), prefect_client() as client:
+        run_id = start_run(project, fresh=False).id
+        with track_status(project, run_id), prefect_client() as client:
             client.set_flow_run_name(UUID(flow_run.id), run_id)
         with run_artifacts(project, run_id) as artifacts:
             evolve_in_tasks(api.OpenRun(project, run_id), artifacts)

@@ -14,9 +14,9 @@ from sgpo.project import Project
 from sgpo.report import markdown
 from sgpo.report.charts.comparison import curves_chart
 from sgpo.report.comparison import compare_study
-from sgpo.report.progress import study_progress
 from sgpo.report.study import summarise_study
-from sgpo.search.lifecycle import tracked
+from sgpo.search.lifecycle import track_status
+from sgpo.store.progress import study_progress
 from sgpo.store.studies import Study
 from sgpo.study.runner import StudyRunner
 from sgpo_flows.artifacts import Publisher
@@ -34,7 +34,7 @@ def study_as_flow(project: Project, study_id: str, runner: StudyRunner, server: 
     """Take a stored study to its end in the `sgpo study` flow."""
     token = _open_study.set((project, runner))
     try:
-        with tracked(project, study_id, Study):  # the flow may never start
+        with track_status(project, study_id, Study):  # the flow may never start
             call_flow(compare, project, Study, study_id, server)
     finally:
         _open_study.reset(token)
@@ -50,10 +50,10 @@ def compare(config: str, study: str) -> State[None] | None:
     try:
         with (
             publish_at_end(project, partial(_publish_all, *artifacts)),
-            runner.at_work(),
+            runner.tracking(),
             monitor(project.config, partial(_publish_progress, *artifacts), runner.halt),
         ):
-            runner.conduct(as_task)
+            runner.run(as_task)
     except Cancelled as cancelled:
         return states.Cancelled(message=str(cancelled))
     return None

@@ -8,7 +8,7 @@ from sgpo.edits.lineage import Edit, edits_of
 from sgpo.errors import InputError
 from sgpo.harness.merge import Conflict
 from sgpo.project import Project
-from sgpo.search.carry import rebuilt
+from sgpo.search.rebase import rebuild_edit
 from sgpo.store.history import all_runs, require_finished
 from sgpo.store.records import Objection, Run
 
@@ -80,7 +80,7 @@ def _check(project: Project, run: Run, number: int, reason: str, edits: int) -> 
 
 def _rebuilt(project: Project, edit: Edit, onto: str, refused: Edit) -> str:
     try:
-        return rebuilt(project, edit, onto)
+        return rebuild_edit(project, edit, onto)
     except (Conflict, InputError) as problem:
         raise InputError(
             f"Edit {edit.number} ({edit.edit}) builds on edit {refused.number} ({problem}). "

@@ -7,13 +7,13 @@ from typing import Any
 
 from sgpo.common.templates import render
 from sgpo.common.text import as_text, trim
-from sgpo.evaluation.evaluator import ScoredRollout
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
 from sgpo.harness.tree import read_text
 from sgpo.models.meter import Meter, UsageScope
 from sgpo.models.provider import Rejected
 from sgpo.store.records import Event
+from sgpo.store.scored import ScoredRollout
 
 MOST_CASES = 6
 MOST_NOTES, NOTE_CHARACTERS = 30, 300

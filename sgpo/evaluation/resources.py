@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from sgpo.evaluation.evaluator import Evaluator
 from sgpo.evaluation.preflight import check_rollouts
 from sgpo.evaluation.runner import Runner
+from sgpo.evaluation.sandboxed import SandboxedEvaluator
 from sgpo.evaluation.sandboxes import open_sandboxes
 from sgpo.evaluation.scorers import make_scorer
 from sgpo.evaluation.workspaces import Workspaces
+from sgpo.harness.tree import Tree
 from sgpo.models.budget import Budget
 from sgpo.models.clients import ModelClients, open_clients
 from sgpo.project import Project
@@ -19,14 +21,17 @@ from sgpo.store.ledger import Ledger
 
 @dataclass(frozen=True)
 class RunResources:
+    """The budget, the model clients, the sandboxes, and the evaluator that uses them."""
+
     budget: Budget
     clients: ModelClients
-    pool: JobRunner
+    pool: JobRunner  # for the harness and the proposer
     scoring_pool: JobRunner
+    mount_links: Tree  # give a job the folders in `sandbox.mounts`
     evaluator: Evaluator
 
     def halt(self) -> None:
-        """Ends all work in flight, from any thread. Whoever waits for it gets Halted."""
+        """End all work in flight, from any thread. Whoever waits for it gets `Halted`."""
         self.budget.halted.set()
         self.pool.close()
         self.scoring_pool.close()
@@ -34,6 +39,15 @@ class RunResources:
 
 @contextmanager
 def open_resources(project: Project, account: str) -> Iterator[RunResources]:
+    """Start what rollouts need, and stop it all on leaving.
+
+    Args:
+        project: Its config names the models, the sandbox, the scorer and the caps.
+        account: The run, evaluation or check that pays.
+
+    Raises:
+        InputError: The config does not allow rollouts, or a sandbox cannot be opened.
+    """
     config = project.config
     check_rollouts(project)
     budget = Budget(Ledger(project.database, account), config.budget, config.sandbox.concurrency)
@@ -44,6 +58,6 @@ def open_resources(project: Project, account: str) -> Iterator[RunResources]:
         closing.callback(budget.halted.set)
         runner = Runner(config, pool, clients, budget, Workspaces(project))
         scorer = make_scorer(config, clients.judge, scoring_pool, budget, runner)
-        yield RunResources(
-            budget, clients, pool, scoring_pool, Evaluator(project, runner, scorer, budget)
-        )
+        evaluator = SandboxedEvaluator(project, runner, scorer, budget)
+        closing.callback(evaluator.close)
+        yield RunResources(budget, clients, pool, scoring_pool, runner.supplies.links, evaluator)

@@ -4,12 +4,13 @@ import secrets
 
 from sgpo.common.logs import get_logger
 from sgpo.errors import InputError, SgpoError
-from sgpo.evaluation.evaluator import mean_metrics, mean_score, trials
+from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
 from sgpo.store.history import find_run
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Record, Spending
+from sgpo.store.scored import mean_metrics, mean_score
 from sgpo.tasks.task import TEST
 
 log = get_logger(__name__)
@@ -43,7 +44,7 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
         log.warning("Scores on the test split must not guide your edits, or no verdict holds.")
     batch = trials(snapshot, tasks, range(search.replays), search.seed, 0, split)
     with open_resources(project, account) as resources:
-        replays = resources.evaluator.replay(batch, split)
+        replays = resources.evaluator.evaluate(batch, split)
     errors = [replay.rollout.error for replay in replays if replay.rollout.error]
     if len(errors) == len(replays):
         raise SgpoError(f"It failed on every {split} task. Correct the harness.\n{errors[0]}")

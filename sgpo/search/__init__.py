@@ -1,1 +1,1 @@
-"""The round, and what decides it: schedule, admission, archives and release."""
+"""The search. Start reading at `loop.py`."""

@@ -1,4 +1,4 @@
-"""A run's life once it has begun: one at a time, and marked by however it ends."""
+"""Opens a stored run, lets only one work at a time, and records how it ends."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -9,28 +9,43 @@ from structlog.contextvars import bound_contextvars
 from sgpo.common.logs import json_file_handler, logging_to
 from sgpo.common.text import redact
 from sgpo.errors import Cancelled, Halted, Outage, RunBlocked, full_disk_as_outage
-from sgpo.evaluation.resources import open_resources
 from sgpo.project import Project
-from sgpo.search.context import Search
+from sgpo.search.services import OpenServices, Services, open_services
 from sgpo.store.history import as_interrupted
 from sgpo.store.records import Run, Status
 from sgpo.store.studies import Study
 
 
 @contextmanager
-def at_work(project: Project, run_id: str, log_file: Path | None = None) -> Iterator[Search]:
+def open_run(
+    project: Project,
+    run_id: str,
+    log_file: Path | None = None,
+    opener: OpenServices = open_services,
+) -> Iterator[Services]:
+    """Mark a stored run as running, and yield the services that `evolve` needs for it.
+
+    Args:
+        project: It must have the run's own settings.
+        run_id: The run, which pays for all that the services spend.
+        log_file: Where to write the log as JSON lines too.
+        opener: Starts the services.
+    """
     with (
         bound_contextvars(run=run_id),
-        tracked(project, run_id),
+        track_status(project, run_id),
         logging_to(json_file_handler(log_file)) if log_file else nullcontext(),
-        open_resources(project, run_id) as resources,
+        opener(project, run_id) as services,
     ):
-        yield Search(project, resources, run_id)
+        yield services
 
 
 @contextmanager
-def tracked(project: Project, name: str, kind: type[Run | Study] = Run) -> Iterator[None]:
-    """Keeps a status true to how the work ended."""
+def track_status(project: Project, name: str, kind: type[Run | Study] = Run) -> Iterator[None]:
+    """Mark a run or a study as running, and as interrupted, paused or failed if the block raises.
+
+    One that has finished stays so.
+    """
 
     def mark(status: Status, error: str | None = None) -> None:
         record: Run | Study = project.database.one(kind, id=name)
@@ -53,6 +68,11 @@ def tracked(project: Project, name: str, kind: type[Run | Study] = Run) -> Itera
 
 @contextmanager
 def run_lock(project: Project) -> Iterator[None]:
+    """Hold the project's run lock, and mark the runs of killed processes as interrupted.
+
+    Raises:
+        RunBlocked: Another process holds the lock.
+    """
     with project.lock.as_runner() as alone:
         running = project.database.find(Run, status="running")
         if not alone:

@@ -15,7 +15,7 @@ FEWEST_TEST_GROUPS = 5
 
 
 def check_release(project: Project) -> list[str]:
-    """Returns warnings."""
+    """Return a warning if the test split is too small to confirm any gain."""
     groups = len({task.group for task in project.splits.test})
     if groups >= FEWEST_TEST_GROUPS or project.config.tasks.single:
         return []
@@ -26,19 +26,25 @@ def check_release(project: Project) -> list[str]:
 
 
 def check_search(project: Project) -> list[str]:
-    """Returns warnings."""
+    """Return warnings about settings that have no effect.
+
+    Raises:
+        InputError: Rollouts, the proposer or the credit rule cannot work as configured.
+    """
     config, warnings = project.config, []
     check_rollouts(project)
     _check_operations(project)
     _check_proposers(project)
     if config.search.targeting == "blame":
         check_credit(config)
-    if idle := project.own_harness.unmatched_patterns():
-        warnings.append(f"In harness.agents, {', '.join(idle)} matches no agent. {HOW_TO_NAME}")
+    if unmatched := project.own_harness.unmatched_patterns():
+        warnings.append(
+            f"In harness.agents, {', '.join(unmatched)} matches no agent. {HOW_TO_NAME}"
+        )
     if config.harness.code and not config.harness.command:
         warnings.append("The built-in runtime runs no code, so harness.code stays as it is.")
-    elif idle := project.own_harness.unmatched_code_patterns():
-        warnings.append(f"In harness.code, {', '.join(idle)} matches no text file.")
+    elif unmatched := project.own_harness.unmatched_code_patterns():
+        warnings.append(f"In harness.code, {', '.join(unmatched)} matches no text file.")
     return warnings
 
 
@@ -64,12 +70,12 @@ def _check_operations(project: Project) -> None:
 def _check_proposers(project: Project) -> None:
     config, code = project.config, project.own_harness.code
     proposer, kinds = config.proposer, config.proposer.kinds
-    for kind in (
-        kinds & {"model", "agent"} if not (config.models.proposer or config.models.agent) else ()
-    ):
+    need_a_model = kinds & {"model", "agent"}
+    if need_a_model and not (config.models.proposer or config.models.agent):
         raise InputError(
-            f"The {kind} proposer needs a model. Add [models.proposer] or [models.agent], "
-            f'or set proposer.kind = "{"tune" if code else "examples"}", which needs none.'
+            f"The {min(need_a_model)} proposer needs a model. Add [models.proposer] or "
+            f'[models.agent], or set proposer.kind = "{"tune" if code else "examples"}", '
+            "which needs none."
         )
     if "examples" in kinds:
         require_targets(project, "The examples proposer")
@@ -78,8 +84,8 @@ def _check_proposers(project: Project) -> None:
             "The agent proposer needs mini-swe-agent. Install sgpo[agent], or name another coding "
             "agent in proposer.command."
         )
-    knobs = [knob for path, text in code.items() for knob in tunable_numbers(path, text)]
-    if kinds == {"tune"} and not knobs:
+    numbers = [number for path, text in code.items() for number in tunable_numbers(path, text)]
+    if kinds == {"tune"} and not numbers:
         raise InputError(
             f"There is no number to tune in {', '.join(code)}. End a line that holds some with a "
             f"comment such as `{TUNE_MARKER} 0.1 10`."
@@ -92,6 +98,7 @@ def _check_proposers(project: Project) -> None:
 
 
 def check_credit(config: Config) -> None:
+    """Raise `InputError` if the credit rule lacks a model that it needs."""
     if config.search.credit != "admire":
         return
     if not (config.models.proposer or config.models.agent):

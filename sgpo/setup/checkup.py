@@ -6,10 +6,9 @@ from sgpo.common.text import count
 from sgpo.errors import InputError
 from sgpo.evaluation.matching import MATCHES
 from sgpo.project import Project
-from sgpo.search.looks import LEVELS, fewest_groups
 from sgpo.search.preflight import check_release, check_search
-from sgpo.search.significance import errors_needed
-from sgpo.search.wear import wear_of, worn_warning
+from sgpo.search.release.looks import ALPHAS, fewest_groups, holdout_budget, worn_warning
+from sgpo.search.release.significance import errors_needed
 from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
@@ -22,8 +21,8 @@ def check_project(project: Project, offline: bool) -> Checkup:
     config, splits = project.config, project.splits
     harness = project.own_harness
     groups, span = len({task.group for task in splits.test}), config.scorer.span
-    wear = wear_of(project)
-    fewest = fewest_groups(level := wear.level or LEVELS[-1])
+    wear = holdout_budget(project)
+    fewest = fewest_groups(level := wear.alpha or ALPHAS[-1])
     typical = errors_needed(level) * math.sqrt(CHANGING_SHARE / (groups or 1))
     checkup = Checkup(
         agents=[Target(name=name, path=agent.path) for name, agent in harness.agents.items()],
@@ -31,10 +30,10 @@ def check_project(project: Project, offline: bool) -> Checkup:
         tasks={split: len(splits[split]) for split in SPLITS},
         test_groups=groups,
         # One task fixed in each of so many groups, and none broken, is the least that can pass.
-        smallest_gain=span * fewest / len(splits.test) if wear.level and groups >= fewest else None,
+        smallest_gain=span * fewest / len(splits.test) if wear.alpha and groups >= fewest else None,
         likely_gain=span * min(1, max(typical, 1.4 * fewest / (groups or 1))),
         looks=len(wear.looks),
-        next_level=wear.level,
+        next_level=wear.alpha,
         sandbox=config.sandbox.kind,
         simulated=config.models.simulated,
         configured={section: model.name for section, model in config.models.configured().items()},

@@ -13,17 +13,19 @@ from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.command import CommandProposer
 from sgpo.edits.request import draw_request
 from sgpo.errors import InputError, SgpoError
-from sgpo.evaluation.evaluator import ScoredRollout, mean_cost, trials
+from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.evaluation.trace import REFUSED, invoked
 from sgpo.harness.layout import Harness
 from sgpo.models.meter import UsageScope
 from sgpo.models.provider import Rejected
 from sgpo.project import Project
-from sgpo.search.prices import Price, price_of_baseline, price_of_rollouts, price_of_round
+from sgpo.search.costs import CostEstimate, estimate_baseline, estimate_rollouts, estimate_round
+from sgpo.search.services import proposer_tools
 from sgpo.setup.findings import Checkup, Estimate, ModelUse
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost
+from sgpo.store.scored import ScoredRollout, mean_cost
 
 MOST_ROLLOUTS = 8
 
@@ -68,7 +70,7 @@ def _roll_out(
     tasks = project.splits.optimisation[:MOST_ROLLOUTS]
     # New seeds: a stored rollout would say nothing about today's key.
     for trial in trials(project.snapshot_baseline(), tasks, [0], account):
-        replays += resources.evaluator.replay([trial], "check")
+        replays += resources.evaluator.evaluate([trial], "check")
         scores = {replay.score.value for replay in replays}
         broken = len(replays) > 1 and all(replay.rollout.error for replay in replays)
         if broken or len(scores) > 1 or scores.isdisjoint(project.config.scorer.range):
@@ -87,7 +89,7 @@ def _try_proposer(
         )
         cases = [case_of(replay, config.scorer.range[1]) for replay in replays]
         brief = ProposalInput(harness, 1, request, request.targets, "", cases, seed=0)
-        outcome = CommandProposer(project, resources).propose(brief).outcome
+        outcome = CommandProposer(proposer_tools(project, resources)).propose(brief).outcome
         # With no failure to work from, a sound command might give up too.
         if isinstance(outcome, Invalid) and any(case.failed for case in cases):
             raise InputError(f"Correct proposer.command: {outcome}")
@@ -155,10 +157,10 @@ def _doubts(
 
 def _estimate(project: Project, harness: Harness, cost: Cost, priced: bool) -> Estimate:
     config, splits = project.config, project.splits
-    release = price_of_rollouts(config, cost, 2 * len(splits.final) * config.release.replays)
-    once = price_of_baseline(config, cost, len(splits.validation)).plus(release)
-    a_round = price_of_round(config, cost, len(splits.validation), harness.characters)
-    caps = (getattr(config.budget, cap) for cap in Price._fields)
+    release = estimate_rollouts(config, cost, 2 * len(splits.final) * config.release.replays)
+    once = estimate_baseline(config, cost, len(splits.validation)).plus(release)
+    a_round = estimate_round(config, cost, len(splits.validation), harness.characters)
+    caps = (getattr(config.budget, cap) for cap in CostEstimate._fields)
     prices = zip(caps, once, a_round, strict=True)
     affordable = (int((cap - fixed) / each) for cap, fixed, each in prices if cap and each)
     rounds = max(0, min([config.search.rounds, *affordable]))

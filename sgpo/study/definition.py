@@ -1,4 +1,4 @@
-"""A study's file: what it compares, as overrides of sgpo.toml."""
+"""Reads a study's file, which gives each condition as overrides of sgpo.toml."""
 
 import os
 import re
@@ -20,11 +20,15 @@ MAY_DIFFER = ("search", "checks", "proposer", "models", "harness")
 
 
 class PhaseDefinition(Section):
+    """A stretch of rounds on one family of tasks."""
+
     family: Text | Annotated[StrictInt, Field(ge=1)]  # a name, or a rank by size
     rounds: NonNegativeInt | None = None
 
 
 class Definition(Section):
+    """A study's file. `docs/studies.md` describes each key."""
+
     name: Text
     question: str = ""
     seeds: Annotated[int, Field(ge=2, le=1_000)] = 5
@@ -52,9 +56,9 @@ class Definition(Section):
         for name, overrides in self.conditions.items():
             if not re.fullmatch(r"(?!_)\w[\w.+ -]{0,39}", name):
                 raise ValueError(f"Name the condition {name!r} in up to 40 letters, digits and -")
-            for section in sorted(overrides.keys() - {*MAY_DIFFER}):
+            if fixed := overrides.keys() - {*MAY_DIFFER}:
                 raise ValueError(
-                    f"conditions.{name}.{section} cannot differ between conditions. "
+                    f"conditions.{name}.{min(fixed)} cannot differ between conditions. "
                     f"A condition may set keys of {', '.join(MAY_DIFFER)}, as in search.archive"
                 )
         if self.both_ways and len(self.phases) < 2:
@@ -64,6 +68,7 @@ class Definition(Section):
         return self
 
     def overrides(self, condition: str) -> Overrides:
+        """Return a condition's overrides, on top of those that all conditions share."""
         sections = {*MAY_DIFFER, "scorer", "release", "budget", "sandbox"}
         shared = {name: keys for name, keys in self.model_dump(include=sections).items() if keys}
         return merged(shared, self.conditions[condition])
@@ -76,6 +81,18 @@ def load_definition(
     rounds: int | None = None,
     tokens: int | None = None,
 ) -> Definition:
+    """Read a study's definition, and apply the command line's flags to it.
+
+    Args:
+        name_or_file: A built-in study, or the path of a TOML file.
+        only: The conditions to keep, separated by commas.
+        seeds: Replaces `seeds`.
+        rounds: Replaces the rounds of every phase.
+        tokens: Replaces the whole study's `budget.tokens`.
+
+    Raises:
+        InputError: The file is missing or wrong, or `only` names an unknown condition.
+    """
     file = BUILT_IN.get(name_or_file, Path(name_or_file))
     if not os.path.isfile(file):
         raise InputError(
@@ -90,11 +107,11 @@ def load_definition(
     flags = {"seeds": seeds} | ({"budget": {"tokens": tokens}} if tokens else {})
     definition = validated(Definition, merged({"name": file.stem} | settings, flags), file.name)
     if only is not None:
-        definition = definition.model_copy(update={"conditions": _picked(definition, only)})
+        definition = definition.model_copy(update={"conditions": _pick(definition, only)})
     return definition if rounds is None else _with_rounds(definition, rounds)
 
 
-def _picked(definition: Definition, only: str) -> dict[str, Overrides]:
+def _pick(definition: Definition, only: str) -> dict[str, Overrides]:
     wanted, known = {name.strip() for name in only.split(",")} - {""}, definition.conditions
     if len(wanted) < 2 or wanted - known.keys():
         unknown = [f"There is no condition {name!r}. " for name in sorted(wanted - known.keys())]
@@ -103,7 +120,7 @@ def _picked(definition: Definition, only: str) -> dict[str, Overrides]:
 
 
 def _with_rounds(definition: Definition, rounds: int) -> Definition:
-    """A condition that sets its own rounds keeps them, since that is what it compares."""
+    """Return the definition with these rounds. A condition that sets its own keeps them."""
     phases = [phase.model_copy(update={"rounds": None}) for phase in definition.phases]
     search = definition.search | {"rounds": rounds}
     return definition.model_copy(update={"phases": phases, "search": search})

@@ -1,32 +1,38 @@
-"""A study at work: every entrant's search, side by side, and then their scores."""
+"""Runs a stored study: the searches of all its runs side by side, and then their scoring."""
 
-import contextvars
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
 from sgpo.common.logs import get_logger, json_file_handler, logging_to
+from sgpo.common.parallel import map_parallel
 from sgpo.errors import Halted, RunBlocked
-from sgpo.evaluation.resources import RunResources
 from sgpo.project import Project
-from sgpo.search.beginning import begin_from
-from sgpo.search.lifecycle import at_work, tracked
-from sgpo.search.loop import Perform, directly, play_rounds
+from sgpo.search.lifecycle import open_run, track_status
+from sgpo.search.loop import evolve
+from sgpo.search.perform import Perform
+from sgpo.search.release.deferred import DeferredTest
+from sgpo.search.services import OpenServices, Services, open_services
+from sgpo.search.start import create_run
 from sgpo.store.records import Run
 from sgpo.store.studies import Study, StudyRun
-from sgpo.study.funds import is_done, require_room
 from sgpo.study.scoring import score_condition, with_equal_tokens
-from sgpo.study.settings import phase_project, test_rollouts
+from sgpo.study.settings import phase_project, scoring_rollouts
+from sgpo.study.shares import is_done, require_room
 
 log = get_logger(__name__)
 
 
 @contextmanager
-def sole_study(project: Project) -> Iterator[None]:
+def study_lock(project: Project) -> Iterator[None]:
+    """Hold the project's study lock.
+
+    Raises:
+        RunBlocked: Another process holds it.
+    """
     with project.study_lock.as_runner() as alone:
         if not alone:
             raise RunBlocked("Another study is at work on this harness. Wait for it, or stop it.")
@@ -34,82 +40,91 @@ def sole_study(project: Project) -> Iterator[None]:
 
 
 class StudyRunner:
-    def __init__(self, project: Project, study_id: str) -> None:
-        self._project, self._id = project, study_id
-        self._benches: list[RunResources] = []
+    """Takes one stored study to its end. `opener` starts the services of each of its runs."""
+
+    def __init__(
+        self, project: Project, study_id: str, opener: OpenServices = open_services
+    ) -> None:
+        self._project, self._id, self._opener = project, study_id, opener
+        self._halts: list[Callable[[], None]] = []  # of the services that are open
         self._lock, self._halted = threading.Lock(), False
 
     def study(self) -> Study:
+        """Return the study as it is stored now."""
         return self._project.database.one(Study, id=self._id)
 
     @contextmanager
-    def at_work(self) -> Iterator[None]:
+    def tracking(self) -> Iterator[None]:
+        """Write the study's log file, and keep its status true to how the block ends."""
         with (
             bound_contextvars(study=self._id),
-            tracked(self._project, self._id, Study),
+            track_status(self._project, self._id, Study),
             logging_to(json_file_handler(self._project.config.log_file(self._id))),
         ):
             yield
 
-    def conduct(self, perform: Perform) -> None:
-        """To resume is to conduct again."""
+    def run(self, perform: Perform) -> None:
+        """Do what is left of the study, with `perform` running each search and each scoring.
+
+        The first error stops all the searches. To resume is to call this again.
+
+        Raises:
+            RunBlocked: The month's budget no longer covers the next run.
+            Outage: Something that the runs need is down.
+        """
         project, study = self._project, self.study()
-        waiting = [e for e in study.study_runs() if not is_done(project, study, e)]
-        jobs = [partial(perform, "run", e.name, partial(self._search, study, e)) for e in waiting]
-        self._side_by_side(jobs, study.parallel)
+        searches = [
+            partial(perform, "run", study_run.name, partial(self._search, study, study_run))
+            for study_run in study.study_runs()
+            if not is_done(project, study, study_run)
+        ]
+        map_parallel(searches, study.parallel, self.halt)
         project.database.save(with_equal_tokens(project, study))
         for condition in study.conditions:
             log.info(f"Scoring {condition} on the test split")
-            perform("score", f"score · {condition}", partial(self._score, condition))
+            score = partial(score_condition, project, self.study(), condition, self._open_services)
+            perform("score", f"score · {condition}", score)
         project.database.save(self.study().replace(status="finished"))
 
     def halt(self) -> None:
-        """Ends all work in flight, from any thread."""
+        """End all work in flight, from any thread."""
         with self._lock:
-            self._halted, benches = True, list(self._benches)
-        for resources in benches:
-            resources.halt()
+            self._halted, halts = True, list(self._halts)
+        for halt in halts:
+            halt()
 
-    def _search(self, study: Study, entrant: StudyRun) -> None:
-        """Each phase continues the last, as a night does, so the archive is rescored."""
-        require_room(self._project, study, entrant)
+    def _search(self, study: Study, study_run: StudyRun) -> None:
+        """Run each phase as a run that continues the last, as one night continues another."""
+        require_room(self._project, study, study_run)
         last = None
-        for phase in range(len(study.orders[entrant.order])):
-            own = phase_project(self._project, study, entrant, phase)
-            name, baseline = f"{entrant.name}#{phase + 1}", study.baselines[entrant.condition]
-            run = own.database.get(Run, id=name) or begin_from(own, name, baseline, last, [])
+        for phase in range(len(study.orders[study_run.order])):
+            own = phase_project(self._project, study, study_run, phase)
+            name, baseline = f"{study_run.name}#{phase + 1}", study.baselines[study_run.condition]
+            run = own.database.get(Run, id=name) or create_run(own, name, baseline, last, [])
             if run.status != "finished":
-                with at_work(own, name) as search, self._attending(search.resources):
-                    search.test_rollouts = test_rollouts(own, study, phase)
-                    play_rounds(search, directly)
-                    search.update(status="finished", stopped_by=search.run().stopped_by or "rounds")
+                self._evolve(own, name, scoring_rollouts(own, study, phase))
             last = own.database.one(Run, id=name)
-        done = sum(is_done(self._project, study, other) for other in study.study_runs())
-        log.info(f"Run {done} of {len(list(study.study_runs()))} is done: {entrant.name}")
+        done = [is_done(self._project, study, other) for other in study.study_runs()]
+        log.info(f"Run {sum(done)} of {len(done)} is done: {study_run.name}")
 
-    def _score(self, condition: str) -> None:
-        score_condition(self._project, self.study(), condition, self._attending)
+    def _evolve(self, project: Project, run_id: str, rollouts: int) -> None:
+        with open_run(project, run_id, opener=self._open_services) as services:
+            evolve(
+                project,
+                run_id,
+                services,
+                release=lambda _project, state, _evaluator, _budget: DeferredTest(state, rollouts),
+            )
 
     @contextmanager
-    def _attending(self, resources: RunResources) -> Iterator[None]:
-        with self._lock:
-            if self._halted:
-                raise Halted
-            self._benches.append(resources)
-        try:
-            yield
-        finally:
+    def _open_services(self, project: Project, account: str) -> Iterator[Services]:
+        with self._opener(project, account) as services:
             with self._lock:
-                self._benches = [other for other in self._benches if other is not resources]
-
-    def _side_by_side(self, jobs: Sequence[Callable[[], None]], width: int) -> None:
-        """The first error stops them all, and each has cleaned up before it is raised."""
-        with ThreadPoolExecutor(width) as threads:
+                if self._halted:
+                    raise Halted
+                self._halts.append(services.halt)
             try:
-                futures = [threads.submit(contextvars.copy_context().run, job) for job in jobs]
-                for future in as_completed(futures):
-                    future.result()
-            except BaseException:
-                threads.shutdown(wait=False, cancel_futures=True)
-                self.halt()
-                raise
+                yield services
+            finally:
+                with self._lock:
+                    self._halts.remove(services.halt)

@@ -1,55 +1,58 @@
-"""A study's measures. All are on the test split, with seeds that pair the conditions."""
+"""Scores a study's runs on the test split, with seeds that pair the conditions."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
 from statistics import fmean
 
 from sgpo.errors import CapReached, InputError
-from sgpo.evaluation.evaluator import ScoredRollout, domain_means, mean_metrics, mean_score, trials
-from sgpo.evaluation.resources import RunResources, open_resources
+from sgpo.evaluation.evaluator import Evaluator, trials
 from sgpo.project import Project
 from sgpo.report.timeline import Timeline, load_study_timelines
+from sgpo.search.services import OpenServices
 from sgpo.store.ledger import Ledger
+from sgpo.store.scored import ScoredRollout, domain_means, mean_metrics, mean_score
 from sgpo.store.studies import Outcome, Study, StudyRun
-from sgpo.study.funds import funds_left
 from sgpo.study.settings import condition_project, with_caps
+from sgpo.study.shares import budget_left
 from sgpo.tasks.task import TEST
 
 ACCOUNT = "scoring"
-Attend = Callable[[RunResources], AbstractContextManager[None]]
 
 
 def with_equal_tokens(project: Project, study: Study) -> Study:
-    """Lowers that point to what the thriftiest run spent, so that every run has reached it."""
+    """Return the study with `equal_tokens` lowered to an amount that every run has reached."""
     if study.equal_tokens is None:
         return study
-    courses = (load_study_timelines(project.database, study, e)[0] for e in study.study_runs())
-    # A search that got nowhere would stay there, whatever it spent.
-    spent = [c.tokens[-1] for c in courses if c.rounds and c.run.stopped_by != "invalid"]
-    if (tokens := min([study.equal_tokens, *spent])) == study.equal_tokens:
+    timelines = (load_study_timelines(project.database, study, r)[0] for r in study.study_runs())
+    # A search that ended for want of valid candidates would stay where it is, whatever it spent.
+    spent = [t.tokens[-1] for t in timelines if t.rounds and t.run.stopped_by != "invalid"]
+    tokens = min([study.equal_tokens, *spent])
+    if tokens == study.equal_tokens:
         return study
     warning = f"Equal tokens means {tokens:,}, since one run had ended by then."
     return study.replace(equal_tokens=tokens, outcomes=[], warnings=[*study.warnings, warning])
 
 
-def score_condition(project: Project, study: Study, condition: str, attend: Attend) -> None:
+def score_condition(project: Project, study: Study, condition: str, opener: OpenServices) -> None:
+    """Store an outcome for each of a condition's runs that has none yet.
+
+    Raises:
+        InputError: The study's budget ended. The outcomes so far are kept.
+    """
     scored = [outcome.entrant for outcome in study.outcomes]
-    if not (
-        waiting := [e for e in study.study_runs() if e.condition == condition and e not in scored]
-    ):
+    waiting = [r for r in study.study_runs() if r.condition == condition and r not in scored]
+    if not waiting:
         return
     own = condition_project(project, study, condition)
     so_far = Ledger(own.database, ACCOUNT).spent()
-    caps = {cap: getattr(so_far, cap) + n for cap, n in funds_left(project, study).items()}
+    caps = {cap: getattr(so_far, cap) + left for cap, left in budget_left(project, study).items()}
     own.config = with_caps(own.config, {**caps, "minutes": None})
     try:
-        with open_resources(own, ACCOUNT) as resources, attend(resources):
-            for entrant in waiting:
-                study = study.replace(
-                    outcomes=[*study.outcomes, _outcome(own, resources, study, entrant)]
-                )
+        with opener(own, ACCOUNT) as services:
+            for study_run in waiting:
+                outcome = _measure_outcome(own, services.evaluator, study, study_run)
+                study = study.replace(outcomes=[*study.outcomes, outcome])
                 project.database.save(study)
     except CapReached as reached:
         raise InputError(
@@ -58,64 +61,65 @@ def score_condition(project: Project, study: Study, condition: str, attend: Atte
         ) from None
 
 
-def _outcome(project: Project, resources: RunResources, study: Study, entrant: StudyRun) -> Outcome:
-    courses, phases = (
-        load_study_timelines(project.database, study, entrant),
-        study.orders[entrant.order],
-    )
+def _measure_outcome(
+    project: Project, evaluator: Evaluator, study: Study, study_run: StudyRun
+) -> Outcome:
+    timelines = load_study_timelines(project.database, study, study_run)
+    first, last = timelines[0], timelines[-1]
+    baseline, final = last.run.baseline, last.incumbents[-1]
 
     @cache
-    def tested(snapshot: str, phase: int = -1) -> list[ScoredRollout]:
-        family = phases[phase].family
+    def evaluate(snapshot: str, phase: int = -1) -> list[ScoredRollout]:
+        family = study.orders[study_run.order][phase].family
         tasks = (project.splits if family is None else project.splits.of_family(family)).final
         replays = range(project.config.release.replays)
-        return resources.evaluator.replay(
-            trials(snapshot, tasks, replays, entrant.seed, TEST), TEST
-        )
+        return evaluator.evaluate(trials(snapshot, tasks, replays, study_run.seed, TEST), TEST)
 
     def score(snapshot: str, phase: int = -1) -> float:
-        return mean_score(tested(snapshot, phase))
+        return mean_score(evaluate(snapshot, phase))
 
-    first, last = courses[0], courses[-1]
-    result = last.incumbents[-1]
     measures: dict[str, Callable[[], float]] = {
-        "final": lambda: score(result),
+        "final": lambda: score(final),
         "equal_tokens": lambda: score(_incumbent_at(last, study.equal_tokens or 0)),
-        "adaptation": lambda: fmean(map(score, last.padded(last.incumbents)[1:] or [result])),
-        "forgetting": lambda: score(first.incumbents[-1], 0) - score(result, 0),
+        "adaptation": lambda: fmean(map(score, last.padded(last.incumbents)[1:] or [final])),
+        "forgetting": lambda: score(first.incumbents[-1], 0) - score(final, 0),
     }
-    both, metrics = tested(last.run.baseline) + tested(result), mean_metrics(tested(result))
-    own = {name: name[1:] for name in study.measures if name not in measures}
-    before, after = (domain_means(tested(snapshot)) for snapshot in (last.run.baseline, result))
+    before, after = evaluate(baseline), evaluate(final)
+    domains_before, domains_after = domain_means(before), domain_means(after)
+    metrics = [measure for measure in study.measures if measure not in measures]  # as in "-steps"
     return Outcome(
-        entrant=entrant,
-        baseline=score(last.run.baseline),
-        step=_step([r.score.value for r in both], project.config.scorer.span),
+        entrant=study_run,
+        baseline=mean_score(before),
+        step=_resolution([r.score.value for r in before + after], project.config.scorer.span),
         steps={
-            m: _step([r.score.metrics.get(name, 0) for r in both], 1) for m, name in own.items()
+            metric: _resolution([r.score.metrics.get(metric[1:], 0) for r in before + after], 1)
+            for metric in metrics
         },
         scores={
-            m: _metric(tested(result), own[m], m[0]) if m in own else measures[m]()
-            for m in study.measures
+            m: _mean_metric(after, m) if m in metrics else measures[m]() for m in study.measures
         },
-        metrics=metrics,
-        domains={domain: after[domain] - before[domain] for domain in sorted(after)},
+        metrics=mean_metrics(after),
+        domains={
+            name: domains_after[name] - domains_before[name] for name in sorted(domains_after)
+        },
     )
 
 
-def _metric(replays: list[ScoredRollout], name: str, way: str) -> float:
-    """A crash counts as zero, and is left out where that would be the best."""
-    counted = (r for r in replays if way == "+" or name in r.score.metrics)
-    return fmean([replay.score.metrics.get(name, 0) for replay in counted] or [0])
+def _mean_metric(results: list[ScoredRollout], measure: str) -> float:
+    """Return a metric's mean. A crash counts as zero, or is left out where lower is better."""
+    direction, name = measure[0], measure[1:]
+    counted = (r for r in results if direction == "+" or name in r.score.metrics)
+    return fmean([result.score.metrics.get(name, 0) for result in counted] or [0])
 
 
-def _incumbent_at(course: Timeline, tokens: int) -> str:
-    """After the last round that so many would have paid for."""
-    steps = zip(course.incumbents, course.tokens, strict=True)
+def _incumbent_at(timeline: Timeline, tokens: int) -> str:
+    """Return the incumbent after the last round that so many tokens paid for."""
+    steps = zip(timeline.incumbents, timeline.tokens, strict=True)
     return [incumbent for incumbent, spent in steps if spent <= tokens][-1]
 
 
-def _step(both: list[float], span: float) -> float:
-    """Of the mean of one side's rollouts."""
-    values = sorted({round(value, 9) for value in both})
-    return min((high - low for low, high in pairwise(values)), default=span) / (len(both) / 2)
+def _resolution(both_sides: list[float], span: float) -> float:
+    """Return the least by which the mean of one side could move, going by the values seen."""
+    values = sorted({round(value, 9) for value in both_sides})
+    least = min((high - low for low, high in pairwise(values)), default=span)
+    return least / (len(both_sides) / 2)

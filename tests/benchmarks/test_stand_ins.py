@@ -6,13 +6,13 @@ import pytest
 
 from benchmarks.agentx_inline import inline
 from benchmarks.agentx_tokens import write_example
-from benchmarks.synthetic.engine import search_in, write_project
+from benchmarks.synthetic.engine import evolve_world, write_project
 from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.peer import gepas_winner
 from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, UNSEEN_TASKS, World, edited
 from sgpo import api
 from sgpo.config import load_config
-from sgpo.search.loop import directly, evolve
+from sgpo.store.ledger import Ledger
 from sgpo.store.records import Candidate
 
 
@@ -24,11 +24,11 @@ def test_a_world_in_memory_ends_as_sgpo_run_does(tmp_path):
         file.write_text(f"{text}\n[release]\nreplays = 1\nevery = 1\n")
     real = api.run(files[0], prefect=False)
     with project_in_memory(load_config(files[1])) as project:
-        evolve(search := search_in(project, world), directly)
+        run = evolve_world(project, world)
         reasons = [candidate.reason for candidate in project.database.find(Candidate)]
         assert reasons == [candidate["reason"] for candidate in real["candidates"]]
-        assert search.run().test.model_dump(mode="json") == real["test"]
-        assert search.budget.spent().rollouts == real["spent"]["rollouts"]
+        assert run.test.model_dump(mode="json") == real["test"]
+        assert Ledger(project.database, run.id).spent().rollouts == real["spent"]["rollouts"]
 
 
 def test_agentx_inline_ends_as_sgpo_run_does(tmp_path):

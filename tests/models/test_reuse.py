@@ -96,7 +96,7 @@ def test_time_spent_waiting_for_a_twins_outage_is_never_scored(toy, provider):
             project.own_harness.with_agent_text("main", "Other.\n"), baseline, ""
         )
         batch = [Trial(snapshot, project.splits.test[0], 1) for snapshot in (baseline, other)]
-        assert [replay.score.value for replay in resources.evaluator.replay(batch, "test")] == [
+        assert [replay.score.value for replay in resources.evaluator.evaluate(batch, "test")] == [
             1,
             1,
         ]

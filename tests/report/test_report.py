@@ -1,7 +1,11 @@
 import csv
 from pathlib import Path
 
-from tests.support.toy import APP
+import pytest
+
+from sgpo.errors import SgpoError
+from tests.support.evaluator import Play
+from tests.support.in_memory import obey, obey_last_line
 
 
 def tables(toy, *arguments):
@@ -23,32 +27,30 @@ def test_the_tables_agree_with_the_summary(toy, provider):
     assert {row["fault"]: int(row["candidates"]) for row in written["faults"]} == summary["faults"]
 
 
-def test_tasks_that_an_edit_broke_are_named(toy):
-    toy.tasks(
+def test_tasks_that_an_edit_broke_are_named(sim):
+    sim.tasks(
         {"input": f"{'alpha' if n % 4 else 'beta'} {n}", "target": "yes", "family": f"f{n % 4}"}
         for n in range(32)
     )
-    toy.write("harness/prompts/main.md", "handle beta\n")
-    toy.write(
-        "harness/app.sh",
-        APP.replace(
-            'grep -qx "handle $kind" prompts/*', 'tail -n 1 prompts/* | grep -qx "handle $kind"'
-        ),
-    )
-    toy.set(release={"every": 1}).run("--rounds", 1)
-    changes = {(row["domain"] == "f0", row["change"]) for row in tables(toy)["tasks"]}
+    sim.write("harness/prompts/main.md", "handle beta\n")
+    sim.harness = obey_last_line
+    sim.set(release={"every": 1}).run(rounds=1)
+    changes = {(row["domain"] == "f0", row["change"]) for row in tables(sim)["tasks"]}
     assert changes == {(True, "broken"), (False, "fixed")}
 
 
-def test_a_run_in_any_state_has_a_report(toy):
-    assert "no run yet" in toy.sgpo("report").err + toy.sgpo("report", "--nights").err
-    toy.write("harness/app.sh", "exit 1")
-    runs = [toy.attempt().json["run"]]
-    toy.write("harness/app.sh", APP)
-    runs.append(toy.run("--rounds", 0)["run"])
-    toy.set(release={"min_gain": 2})
-    runs += [toy.run("--rounds", 1)["run"], toy.run("--rounds", 1)["run"]]
-    assert toy.sgpo("gc", "--days", 0).status == 0
+def test_a_run_in_any_state_has_a_report(sim):
+    assert "no run yet" in sim.sgpo("report").err + sim.sgpo("report", "--nights").err
+    sim.harness = lambda *_: Play(0, error="It crashed.")
+    with pytest.raises(SgpoError):
+        sim.run()
+    runs = [sim.sgpo("show", "--json").json["run"]]
+    sim.write("harness/app.sh", "# mended")
+    sim.harness = obey
+    runs.append(sim.run(rounds=0)["run"])
+    sim.set(release={"min_gain": 2})
+    runs += [sim.run(rounds=1)["run"], sim.run(rounds=1)["run"]]
+    assert sim.sgpo("gc", "--days", 0).status == 0
     for arguments, words in [
         (runs[:1], "The baseline failed on all"),
         (runs[1:2], "There is no patch"),
@@ -56,27 +58,25 @@ def test_a_run_in_any_state_has_a_report(toy):
         (runs, "continue earlier runs"),
         (["--nights"], "1 unfinished"),
     ]:
-        assert words in Path(toy.sgpo("report", *arguments, "--json").json["file"]).read_text()
+        assert words in Path(sim.sgpo("report", *arguments, "--json").json["file"]).read_text()
 
 
-def test_runs_on_paired_seeds_get_intervals(toy):
+def test_runs_on_paired_seeds_get_intervals(sim):
     runs = [
-        toy.run("--fresh", "--rounds", rounds, "--seed", seed)["run"]
-        for rounds in (0, 1)
-        for seed in (1, 2)
+        sim.run(fresh=True, rounds=rounds, seed=seed)["run"] for rounds in (0, 1) for seed in (1, 2)
     ]
-    (difference,) = tables(toy, *runs)["differences"]
+    (difference,) = tables(sim, *runs)["differences"]
     assert (difference["ahead"], difference["of"]) == ("rounds 1", "rounds 0")
     assert float(difference["from"]) < float(difference["difference"]) < float(difference["to"])
 
 
-def test_a_report_saved_in_the_harness_never_enters_a_snapshot_or_replaces_other_files(toy):
-    baseline = toy.run("--rounds", 1)["baseline"]
-    inside = ("-o", toy.folder / "harness/new/report.html", "--csv", toy.folder / "harness/tables")
-    assert toy.sgpo("report", *inside).status == 0
-    assert toy.run("--rounds", 0)["baseline"] == baseline
+def test_a_report_saved_in_the_harness_never_enters_a_snapshot_or_replaces_other_files(sim):
+    baseline = sim.run(rounds=1)["baseline"]
+    inside = ("-o", sim.folder / "harness/new/report.html", "--csv", sim.folder / "harness/tables")
+    assert sim.sgpo("report", *inside).status == 0
+    assert sim.run(rounds=0)["baseline"] == baseline
     for place, complaint in (
-        (toy.config, "is no HTML file"),
-        (toy.config / "a.html", "Nothing can be written"),
+        (sim.config, "is no HTML file"),
+        (sim.config / "a.html", "Nothing can be written"),
     ):
-        assert complaint in toy.sgpo("report", "-o", place).err
+        assert complaint in sim.sgpo("report", "-o", place).err

@@ -21,11 +21,11 @@ def test_a_cap_ends_the_search_and_the_release_test_still_runs(toy, provider, ru
     assert summary["test"]["gain"] > 0
 
 
-def test_a_round_cut_short_keeps_the_candidates_that_were_paid_for(toy):
-    toy.set(
+def test_a_round_cut_short_keeps_the_candidates_that_were_paid_for(sim):
+    sim.set(
         search={"proposals": 2, "admission": "full"}, budget={"rollouts": 8 + 6 + 2 + 8 + 4 + 16}
     )
-    summary = toy.set(proposer={"command": USELESS}).run()
+    summary = sim.appending("handle alpha\nhandle beta {seed}").run()
     first, second = summary["candidates"]
     assert first["outcome"] == "admitted"
     assert second["reason"] == "the budget ended before it was fully replayed"
@@ -46,7 +46,7 @@ def test_the_release_share_grows_with_a_costlier_winner(toy, provider):
 
 def test_a_rollout_cut_by_the_clock_is_discarded(toy):
     toy.write("harness/app.sh", "grep -q handle prompts/* && sleep 600\n" + APP)
-    summary = toy.set(budget={"minutes": 0.2}, sandbox={"timeout_seconds": 600}).run()
+    summary = toy.set(budget={"minutes": 0.1}, sandbox={"timeout_seconds": 600}).run()
     assert (summary["stopped_by"], summary["verdict"]) == ("minutes", "unchanged")
     assert [candidate["outcome"] for candidate in summary["candidates"]] == ["rejected"] * 2
 

@@ -26,11 +26,11 @@ def test_a_stopped_run_resumes_to_the_same_end(toy, tmp_path, stop, status):
     assert "Traceback" not in said
     gate.touch()
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json
-    retry_transient = Toy(tmp_path / "twin").gated(gate).run("--seed", 3)
-    assert essentials(resumed) == essentials(retry_transient)
+    undisturbed = Toy(tmp_path / "twin").gated(gate).run("--seed", 3)
+    assert essentials(resumed) == essentials(undisturbed)
 
 
-def test_resuming_a_finished_run_changes_nothing(toy):
-    summary = toy.run()
-    assert toy.sgpo("resume", "--json").json == summary
-    assert len(toy.stored(Round)) == 2
+def test_resuming_a_finished_run_changes_nothing(sim):
+    summary = sim.run()
+    assert sim.sgpo("resume", "--json").json == summary
+    assert len(sim.stored(Round)) == 2

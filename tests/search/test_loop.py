@@ -1,18 +1,20 @@
+"""Whole searches. Those with `sim` run in memory, and those with `toy` start real processes."""
+
 import json
 import subprocess
 
 import pytest
 
 from sgpo.config import METHODS
-from sgpo.search.racing.form import REPEATS
+from sgpo.errors import Outage, SgpoError
+from sgpo.harness.tree import with_text
+from sgpo.search.racing.pooled import REPEATS
 from sgpo.store.records import Round
-from tests.support.toy import APP, EDIT, KINDS
+from tests.support.evaluator import Play
+from tests.support.in_memory import MAIN, InMemoryToy, append, obey, obey_mostly, teach
+from tests.support.toy import KINDS, essentials
 
 ONE = {"rounds": 1, "proposals": 1}
-
-
-def appending(toy, line):
-    return toy.set(proposer={"command": f"echo {line} >> prompts/main.md"})
 
 
 def test_a_true_gain_is_confirmed_and_its_patch_applies_in_a_subfolder_of_a_repository(toy):
@@ -29,94 +31,152 @@ def test_a_true_gain_is_confirmed_and_its_patch_applies_in_a_subfolder_of_a_repo
     assert toy.sgpo("eval", "--json").json["score"] == 1
 
 
-def test_a_tie_keeps_the_incumbent_and_nothing_is_tested(toy):
-    summary = appending(toy, "$SGPO_SEED").run()
+def test_logs_are_bound_to_run_round_and_candidate_and_warnings_come_before_the_rounds(toy):
+    toy.write("harness/app.sh", "echo yes")
+    outcome = toy.set(search={"proposals": 1}).attempt()
+    assert outcome.err.index("already perfect") < outcome.err.index("Round 1")
+    run = outcome.json["run"]
+    lines = map(json.loads, (toy.folder / f".sgpo/logs/{run}.jsonl").read_text().splitlines())
+    outcomes = [line for line in lines if "rejected" in line["event"] or "invalid" in line["event"]]
+    assert [(line["run"], line["round"], line["candidate"]) for line in outcomes] == [
+        (run, 1, 1),
+        (run, 2, 1),
+    ]
+
+
+def test_the_steps_are_performed_in_order_under_their_names(sim):
+    performed = []
+
+    def perform(name, title, work):
+        performed.append(name)
+        assert name in title
+        work()
+
+    sim.set(search=ONE).run(perform=perform)
+    assert performed == [
+        "baseline",
+        "request",
+        "generate",
+        "check",
+        "evaluate",
+        "select",
+        "release",
+    ]
+
+
+@pytest.mark.parametrize("admission", ["race", "full"])
+def test_a_run_that_is_paused_again_and_again_ends_as_an_undisturbed_one(sim, tmp_path, admission):
+    calm, calls = InMemoryToy(tmp_path / "calm"), iter(range(1, 10_000))
+    for own in (calm, sim):
+        own.set(search={"admission": admission}, release={"every": 1}, budget={"rollouts": 130})
+
+    def flaky(*trial):
+        if next(calls) % 9 == 0:
+            raise Outage("The provider is down.")
+        return obey_mostly(*trial)
+
+    calm.harness, sim.harness, pauses = obey_mostly, flaky, 0
+    with pytest.raises(Outage):
+        sim.run()
+    while True:
+        try:
+            summary = sim.resume()
+            break
+        except Outage:
+            pauses += 1
+    expected = calm.run()
+    assert pauses > 4
+    assert essentials(summary) == essentials(expected)
+    assert summary["spent"]["rollouts"] == expected["spent"]["rollouts"]
+
+
+def test_a_tie_keeps_the_incumbent_and_nothing_is_tested(sim):
+    summary = sim.appending("{seed}").run()
     assert {candidate["outcome"] for candidate in summary["candidates"]} == {"rejected"}
     assert (summary["verdict"], summary["test"]) == ("unchanged", None)
     assert summary["incumbent"] == summary["baseline"]
-    assert toy.sgpo("diff").out == ""
+    assert sim.sgpo("diff").out == ""
 
 
-def fixed_splits(toy, test_kind, must_pass=()):
+def fixed_splits(sim, test_kind, must_pass=()):
     kinds = {"optimisation": "alpha", "validation": "alpha", "test": test_kind}
     rows = [
         {"input": f"{k} {s} {n}", "target": "yes", "split": s}
         for s, k in kinds.items()
         for n in range(8)
     ]
-    toy.tasks([*rows, *must_pass])
-    return toy.set(search=ONE)
+    sim.tasks([*rows, *must_pass])
+    return sim.set(search=ONE)
 
 
-def test_a_gain_on_validation_alone_is_unconfirmed_and_says_what_would_settle_it(toy):
-    summary = fixed_splits(toy, "beta").run()
+def test_a_gain_on_validation_alone_is_unconfirmed_and_says_what_would_settle_it(sim):
+    summary = fixed_splits(sim, "beta").run()
     assert (summary["verdict"], summary["test"]["gain"]) == ("unconfirmed", 0)
     assert summary["test"]["tasks_needed"] > 8
-    assert "would settle it" in toy.sgpo("show").out
+    assert "would settle it" in sim.sgpo("show").out
 
 
-def test_a_gain_below_min_gain_is_unconfirmed(toy):
-    assert fixed_splits(toy, "alpha").set(release={"min_gain": 1}).run()["verdict"] == "unconfirmed"
+def test_a_gain_below_min_gain_is_unconfirmed(sim):
+    assert fixed_splits(sim, "alpha").set(release={"min_gain": 1}).run()["verdict"] == "unconfirmed"
 
 
 @pytest.mark.parametrize("split", ["optimisation", "test"])
-def test_a_must_pass_task_vetoes(toy, split):
+def test_a_must_pass_task_vetoes(sim, split):
     vital = {"id": "vital", "input": "alpha x", "target": "no", "split": split, "must_pass": True}
-    summary = fixed_splits(toy, "alpha", [vital]).run()
+    summary = fixed_splits(sim, "alpha", [vital]).run()
     assert summary["test"]["p_value"] < 0.05
     assert (summary["verdict"], summary["test"]["regressed"]) == ("unconfirmed", ["vital"])
 
 
-def test_a_tree_that_was_tried_is_invalid_and_spends_no_rollout(toy):
-    summary = appending(toy, "useless").set(search={"rounds": 1, "proposals": 3}).run()
+def test_a_tree_that_was_tried_is_invalid_and_spends_no_rollout(sim):
+    summary = sim.appending("useless").set(search={"rounds": 1, "proposals": 3}).run()
     assert [c["fault"] for c in summary["candidates"]] == [None, "already tried", "already tried"]
     assert summary["spent"]["rollouts"] == 8 + 6 + 1 + REPEATS + 8
 
 
-def test_the_baselines_own_tree_is_never_a_candidate(toy):
-    toggle = "grep -q alpha prompts/main.md && sed -i 2d prompts/main.md || echo handle alpha >> prompts/main.md"
-    summary = toy.set(
-        proposer={"command": toggle}, search={"proposals": 1, "archive": "none"}
-    ).run()
+def test_the_baselines_own_tree_is_never_a_candidate(sim):
+    def toggle(brief):
+        if "alpha" in brief.parent.agents["main"].text:
+            return with_text(brief.parent.tree, MAIN, "Answer the question.\n")
+        return append(brief.parent.tree, MAIN, "handle alpha")
+
+    sim.edit = toggle
+    summary = sim.set(search={"proposals": 1, "archive": "none"}).run()
     assert summary["candidates"][1]["reason"] == "already tried: this is the baseline again"
 
 
-def test_five_invalid_rounds_end_the_run_and_name_the_cause(toy):
-    summary = toy.set(proposer={"command": "true"}, search={"rounds": 30, "proposals": 1}).run()
-    assert (summary["stopped_by"], summary["rounds"], summary["verdict"]) == (
-        "invalid",
-        5,
-        "unchanged",
-    )
+def test_five_invalid_rounds_end_the_run_and_name_the_cause(sim):
+    sim.edit = lambda brief: brief.parent.tree
+    summary = sim.set(search={"rounds": 30, "proposals": 1}).run()
+    assert (summary["stopped_by"], summary["rounds"]) == ("invalid", 5)
+    assert summary["verdict"] == "unchanged"
     assert "5 times in 5, was no change" in summary["warnings"][0]
 
 
-def test_a_patch_that_breaks_the_harness_fails_the_execution_check(toy):
-    toy.write("harness/app.sh", "grep -q handle prompts/* && { echo boom >&2; exit 1; }; echo no")
-    (candidate,) = toy.set(search=ONE).run()["candidates"]
-    assert candidate["reason"] == "execution: The harness exited with status 1: boom"
+def test_a_patch_that_breaks_the_harness_fails_the_execution_check(sim):
+    sim.harness = lambda prompts, *_: Play(0, error="boom") if "handle" in prompts[MAIN] else "no"
+    (candidate,) = sim.set(search=ONE).run()["candidates"]
+    assert candidate["reason"] == "execution: boom"
 
 
-@pytest.mark.parametrize(("app", "invoked"), [("", False), ("all", True)])
-def test_a_new_agent_must_really_be_invoked(toy, app, invoked):
-    tracing = 'for f in prompts/*; do echo "{\\"agent\\": \\"$(basename $f .md)\\"}"; done >> $SGPO_TRACE\n'
-    toy.write("harness/app.sh", tracing * bool(app) + APP)
-    toy.set(search={"rounds": 1, "proposals": 10, "schedule": [3]})
-    added = [c for c in toy.run()["candidates"] if c["operation"] == "add_agent"]
+@pytest.mark.parametrize("invoked", [False, True])
+def test_a_new_agent_must_really_be_invoked(sim, invoked):
+    def traced(prompts, *_):
+        names = [path.removeprefix("prompts/").removesuffix(".md") for path in prompts]
+        return Play(0, trace=[{"agent": name} for name in names if invoked or name == "main"])
+
+    sim.harness = traced
+    sim.set(search={"rounds": 1, "proposals": 10, "schedule": [3]})
+    added = [c for c in sim.run()["candidates"] if c["operation"] == "add_agent"]
     assert ("never invoked" not in added[0]["reason"]) == invoked
     assert added[0]["targets"] == ["after-main", "main"]
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_each_method_adds_its_part(toy, method):
-    toy.write("harness/prompts/other.md", "Help.\n")
-    toy.write(
-        "edit.py",
-        EDIT.replace(
-            'request["targets"]', '[{"path": f"prompts/{n}.md"} for n in ("main", "other")]'
-        ),
-    )
-    summary = toy.set(search={"method": method, "schedule": [2], "proposals": 4}).run()
+def test_each_method_adds_its_part(sim, method):
+    sim.write("harness/prompts/other.md", "Help.\n")
+    sim.edit = lambda brief: teach(brief, [MAIN, "prompts/other.md"])
+    summary = sim.set(search={"method": method, "schedule": [2], "proposals": 4}).run()
     rank, candidates = METHODS.index(method), summary["candidates"]
     assert any(c["scope"] == "single" for c in candidates) == (rank >= 1)
     assert any(c["fault"] == "targets" for c in candidates) == (rank >= 2)
@@ -124,71 +184,55 @@ def test_each_method_adds_its_part(toy, method):
 
 
 @pytest.mark.parametrize("policy", ["category", "domain", "random"])
-def test_rejected_candidates_become_parents_and_must_still_beat_the_incumbent(toy, policy):
-    toy.tasks(
+def test_rejected_candidates_become_parents_and_must_still_beat_the_incumbent(sim, policy):
+    sim.tasks(
         {"input": f"{KINDS[n % 4]} {n}", "target": "yes", "domain": KINDS[n % 4]} for n in range(32)
     )
-    summary = toy.set(search={"archive": policy, "rounds": 4}).run()
-    assert [r.parent_source for r in toy.stored(Round)] == ["incumbent", "archive"] * 2
+    summary = sim.set(search={"archive": policy, "rounds": 4}).run()
+    assert [r.parent_source for r in sim.stored(Round)] == ["incumbent", "archive"] * 2
     best = summary["validation"]["baseline"]
-    for opened in toy.stored(Round):
-        scores = [c["score"] or 0 for c in summary["candidates"] if c["round"] == opened.number]
-        assert opened.score == (best := max(best, *scores))
+    for closed in sim.stored(Round):
+        scores = [c["score"] or 0 for c in summary["candidates"] if c["round"] == closed.number]
+        assert closed.score == (best := max(best, *scores))
 
 
-def test_the_next_run_builds_on_the_last_unless_it_is_fresh(toy):
-    first = toy.set(search=ONE).run()
-    second = toy.run()
+def test_the_next_run_builds_on_the_last_unless_it_is_fresh(sim):
+    first = sim.set(search=ONE).run()
+    second = sim.run()
     assert second["candidates"][0]["parent"] == first["incumbent"]
     assert len(second["edits"]) == 2
-    assert toy.run("--fresh")["candidates"][0]["parent"] == first["baseline"]
+    assert sim.run(fresh=True)["candidates"][0]["parent"] == first["baseline"]
 
 
-def test_the_archive_is_rescored_when_the_scorer_changes(toy):
-    toy.set(search=ONE).run()
-    toy.scoring("print(0.25)").run()
-    assert {e.standing.score for r in toy.stored(Round) for e in r.archive.slots.values()} > {0.25}
-    with toy.project() as project:
-        latest = project.database.find(Round, run=toy.sgpo("show", "--json").json["run"])[0]
-    assert {entry.standing.score for entry in latest.archive.slots.values()} == {0.25}
+def test_the_archive_is_rescored_when_the_scorer_changes(sim):
+    runs = [sim.set(search=ONE).run(), sim.scored_by("constant", lambda *_: 0.25).run()]
+    scores = {
+        r.run: {e.standing.score for e in r.archive.slots.values()} for r in sim.stored(Round)
+    }
+    assert scores[runs[0]["run"]] != scores[runs[1]["run"]] == {0.25}
 
 
-def test_a_perfect_baseline_is_a_warning(toy):
-    toy.write("harness/app.sh", "echo yes")
-    outcome = toy.attempt()
-    assert (outcome.status, outcome.json["rounds"]) == (0, 2)
-    assert outcome.err.index("already perfect") < outcome.err.index("Round 1")
-
-
-def test_a_baseline_that_always_fails_stops_the_run_with_its_error(toy):
-    toy.write("harness/app.sh", "echo 'no module named crew' >&2; exit 1")
-    outcome = toy.attempt()
-    assert (outcome.status, outcome.json["status"], outcome.json["candidates"]) == (1, "failed", [])
-    assert "no module named crew" in outcome.err
-
-
-def test_logs_are_bound_to_run_round_and_candidate(toy):
-    run = toy.run()["run"]
-    lines = map(json.loads, (toy.folder / f".sgpo/logs/{run}.jsonl").read_text().splitlines())
-    admitted = [line for line in lines if "admitted" in line["event"]]
-    assert [(line["run"], line["round"]) for line in admitted] == [(run, 1), (run, 2)]
-    assert all(line["candidate"] in (1, 2) for line in admitted)
-
-
-def test_running_again_buys_the_same_pair_no_second_chance(toy):
-    toy.write(
-        "harness/app.sh", APP.replace("echo yes", "[ $((SGPO_SEED % 2)) = 0 ] && echo yes; true")
-    )
-    first = toy.set(release={"every": 1}).run()
-    assert first["test"] and (
-        first["test"]
-        == toy.run("--rounds", 0)["test"]
-        == toy.run("--rounds", 0, "--seed", 9)["test"]
+def test_a_baseline_that_always_fails_stops_the_run_with_its_error(sim):
+    sim.harness = lambda *_: Play(0, error="no module named crew")
+    with pytest.raises(SgpoError, match="no module named crew") as failure:
+        sim.run()
+    summary = sim.sgpo("show", "--json").json
+    assert (failure.value.exit_status, summary["status"], summary["candidates"]) == (
+        1,
+        "failed",
+        [],
     )
 
 
-def test_an_edit_rejected_under_another_scorer_may_be_tried_again(toy):
-    appending(toy, "handle alpha").scoring("print(0)").set(search=ONE).run()
-    assert toy.run()["candidates"][0]["fault"] == "already tried"
-    toy.scoring("print(int(case['output'] == 'yes'))")
-    assert toy.run()["candidates"][0]["outcome"] == "admitted"
+def test_running_again_buys_the_same_pair_no_second_chance(sim):
+    sim.harness = lambda prompts, kind, seed: obey(prompts, kind, seed) if seed % 2 else "no"
+    first = sim.set(release={"every": 1}).run()
+    assert first["test"]
+    assert first["test"] == sim.run(rounds=0)["test"] == sim.run(rounds=0, seed=9)["test"]
+
+
+def test_an_edit_rejected_under_another_scorer_may_be_tried_again(sim):
+    sim.appending("handle alpha").scored_by("harsh", lambda *_: 0).set(search=ONE).run()
+    assert sim.run()["candidates"][0]["fault"] == "already tried"
+    sim.scored_by("fair", lambda answer, task: float(answer == "yes"))
+    assert sim.run()["candidates"][0]["outcome"] == "admitted"

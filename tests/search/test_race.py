@@ -8,34 +8,40 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgpo.search.racing.estimate import estimate
-from sgpo.search.racing.form import MOST_CELLS, REPEATS, difficulties, domain_scores, first_form
-from sgpo.search.racing.race import FRESH_CELLS, Race, Terms, price_for
+from sgpo.search.racing.pooled import (
+    MOST_CELLS,
+    REPEATS,
+    difficulties,
+    domain_scores,
+    initial_state,
+)
+from sgpo.search.racing.race import FRESH_CELLS, Race, RaceSettings, rollout_price
 from sgpo.store.records import Belief
 
 TASKS = 30
 
 
 def noisy(*gains, seed=0, own=0.16, shared=0.0):
-    def score(lane, cell):
-        luck = Random(f"{seed} {lane} {cell}").gauss(0, own) + Random(cell).gauss(0, shared)
-        return 0.4 + (0, *gains)[lane] + luck
+    def score(arm, cell):
+        luck = Random(f"{seed} {arm} {cell}").gauss(0, own) + Random(cell).gauss(0, shared)
+        return 0.4 + (0, *gains)[arm] + luck
 
     return score
 
 
-def raced(score, lanes, form=None, tasks=TASKS, span=1, batch=16, price=1, parent=(0, 0)):
-    """The finished race, and the (lane, cell) of each rollout."""
-    form = form or first_form([score(0, cell) for cell in range(tasks + REPEATS)], tasks, span)
-    race = Race(form, [Belief(*parent)] * lanes, Terms(0.01 * span, batch, price), Random(0))
+def raced(score, arms, form=None, tasks=TASKS, span=1, batch=16, price=1, parent=(0, 0)):
+    """The finished race, and the (arm, cell) of each rollout."""
+    form = form or initial_state([score(0, cell) for cell in range(tasks + REPEATS)], tasks, span)
+    race = Race(form, [Belief(*parent)] * arms, RaceSettings(0.01 * span, batch, price), Random(0))
     paid = []
     while wanted := race.ask():
-        paid += (cells := [(lane, race.cells[row]) for row, lane in wanted])
+        paid += (cells := [(arm, race.cells[row]) for row, arm in wanted])
         race.tell(wanted, [score(*cell) for cell in cells])
     return race, paid
 
 
 def rollouts(paid):
-    return Counter(lane for lane, _ in paid)
+    return Counter(arm for arm, _ in paid)
 
 
 def test_the_estimate_is_the_textbook_one_where_the_incumbent_is_known():
@@ -47,22 +53,22 @@ def test_the_estimate_is_the_textbook_one_where_the_incumbent_is_known():
 
 def test_a_hopeless_candidate_is_dropped_at_once_and_a_close_call_gets_more():
     spent = [rollouts(raced(noisy(-0.3, 0.01, -0.3, seed=s), 3, price=0.25)[1]) for s in range(20)]
-    assert max(counts[lane] for counts in spent for lane in (1, 3)) <= 6
+    assert max(counts[arm] for counts in spent for arm in (1, 3)) <= 6
     assert fmean(counts[2] for counts in spent) > 30
 
 
 def test_a_winner_is_measured_again_on_fresh_seeds_and_only_those_judge_the_next_race():
     score = noisy(0.3)
     race, paid = raced(score, 1)
-    fresh, form = [cell for _, cell in paid[-FRESH_CELLS:]], race.learned()
+    fresh, form = [cell for _, cell in paid[-FRESH_CELLS:]], race.next_state()
     assert race.leader == 1
     assert min(fresh) >= MOST_CELLS
     assert (form.start, form.scores) == (fresh[0], [score(1, cell) for cell in fresh])
 
 
 def test_a_leader_that_was_only_lucky_loses_on_the_fresh_seeds():
-    def lucky(lane, cell):
-        return noisy(0.1 if cell < MOST_CELLS else -0.15)(lane, cell)
+    def lucky(arm, cell):
+        return noisy(0.1 if cell < MOST_CELLS else -0.15)(arm, cell)
 
     race, paid = raced(lucky, 1)
     assert any(cell >= MOST_CELLS for _, cell in paid)
@@ -81,11 +87,11 @@ def test_difficulty_is_learned_from_candidates_too():
     truth = 0.15 * (-1) ** np.arange(TASKS)
 
     def hard_and_easy(seed):
-        return lambda lane, cell: noisy(0, 0, 0, seed=seed)(lane, cell) + truth[cell % TASKS]
+        return lambda arm, cell: noisy(0, 0, 0, seed=seed)(arm, cell) + truth[cell % TASKS]
 
-    first = form = first_form([hard_and_easy(0)(0, c) for c in range(TASKS + REPEATS)], TASKS, 1)
+    first = form = initial_state([hard_and_easy(0)(0, c) for c in range(TASKS + REPEATS)], TASKS, 1)
     for seed in range(1, 13):
-        form = raced(hard_and_easy(seed), 3, form)[0].learned()
+        form = raced(hard_and_easy(seed), 3, form)[0].next_state()
     before, after = (np.abs(difficulties(f) - truth).mean() for f in (first, form))
     assert after < 0.6 * before
 
@@ -94,7 +100,7 @@ def test_a_score_from_few_rollouts_is_shrunk():
     race, _ = raced(noisy(-0.15, 0, 0), 3)
     raw = fmean(race.differences(1))
     assert raw < race.gain(1).mean < 0
-    assert race.level(1).variance > 0
+    assert race.mean_score(1).variance > 0
 
 
 def test_a_child_of_a_weak_parent_costs_little_unless_it_is_exceptional():
@@ -103,7 +109,7 @@ def test_a_child_of_a_weak_parent_costs_little_unless_it_is_exceptional():
 
 
 def steady(*fixed):
-    return lambda lane, cell: float(cell % TASKS < 10 or cell % TASKS in ((), *fixed)[lane])
+    return lambda arm, cell: float(cell % TASKS < 10 or cell % TASKS in ((), *fixed)[arm])
 
 
 @pytest.mark.parametrize("task", [10, 17, 29])
@@ -111,25 +117,25 @@ def test_a_steady_harness_is_judged_exactly_in_one_pass_and_a_rare_fix_is_found(
     race, paid = raced(steady((), (task,)), 2)
     assert (race.leader, race.gain(1), race.gain(2)) == (2, (0, 0), pytest.approx((1 / TASKS, 0)))
     assert rollouts(paid) == {1: TASKS, 2: TASKS + 8}
-    form, domains = race.learned(), ["easy"] * 10 + ["hard"] * 20
+    form, domains = race.next_state(), ["easy"] * 10 + ["hard"] * 20
     assert (form.steady, form.score) == (True, pytest.approx(11 / TASKS))
     assert domain_scores(form, form.score, race.seen(2), domains) == {"easy": 1, "hard": 0.05}
 
 
 def test_a_harness_stops_being_steady_once_a_winner_depends_on_the_seed():
-    race, _ = raced(lambda lane, cell: float(lane and Random(cell).random() < 0.6), 1)
-    assert (race.leader, race.learned().steady) == (1, False)
-    assert race.learned().level.variance > 0.001  # its one pass is no longer taken as exact
+    race, _ = raced(lambda arm, cell: float(arm and Random(cell).random() < 0.6), 1)
+    assert (race.leader, race.next_state().steady) == (1, False)
+    assert race.next_state().level.variance > 0.001  # its one pass is no longer taken as exact
 
 
 def test_edits_that_change_nothing_are_soon_dropped_and_do_not_make_luck_look_small():
-    def tie(lane, cell):
+    def tie(arm, cell):
         return noisy()(0, cell)
 
     first, paid = raced(tie, 3)
     assert max(rollouts(paid).values()) <= TASKS + 16
     assert (first.leader, first.gain(1).mean) == (0, 0)
-    assert raced(tie, 3, first.learned())[0].learned().own_luck.mean > 0.01
+    assert raced(tie, 3, first.next_state())[0].next_state().own_luck.mean > 0.01
 
 
 def test_the_scorers_scale_changes_nothing():
@@ -138,7 +144,7 @@ def test_the_scorers_scale_changes_nothing():
 
 
 def test_rollouts_are_dearer_when_the_budget_ends_before_the_rounds():
-    prices = [price_for(rollouts_a_round) for rollouts_a_round in (0, 90, 10_000)]
+    prices = [rollout_price(rollouts_a_round) for rollouts_a_round in (0, 90, 10_000)]
     spent = [sum(len(raced(noisy(0, 0, seed=s), 2, price=p)[1]) for s in range(20)) for p in prices]
     assert spent == sorted(set(spent))
 
@@ -152,9 +158,9 @@ def test_rollouts_are_dearer_when_the_budget_ends_before_the_rounds():
 def test_any_race_ends_pays_for_nothing_twice_and_keeps_its_pairs(tasks, batch, gains, own):
     race, paid = raced(noisy(*gains, own=own), len(gains), tasks=tasks, batch=batch)
     assert len(set(paid)) == len(paid)
-    incumbents = {*range(tasks + REPEATS), *(cell for lane, cell in paid if not lane)}
+    incumbents = {*range(tasks + REPEATS), *(cell for arm, cell in paid if not arm)}
     assert {cell for _, cell in paid if cell < MOST_CELLS} <= incumbents
     assert all(
-        0 < rollouts(paid)[lane] <= MOST_CELLS + FRESH_CELLS for lane in range(1, len(gains) + 1)
+        0 < rollouts(paid)[arm] <= MOST_CELLS + FRESH_CELLS for arm in range(1, len(gains) + 1)
     )
-    assert np.isfinite(race.learned().score)
+    assert np.isfinite(race.next_state().score)

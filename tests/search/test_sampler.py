@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from sgpo.search.sampler import FLOOR, chances, learned
+from sgpo.search.sampler import FLOOR, operation_probabilities, updated_payoffs
 from sgpo.store.records import Candidate, Cost, Request, Run
 
 OPERATIONS = ["add_rule", "rewrite", "prune"]
@@ -18,12 +18,12 @@ def tried(operation, gain=None, rollouts=10, proposal_tokens=0):
 def after(*candidates, rounds=20):
     payoffs = {}
     for _ in range(rounds):
-        payoffs = learned(payoffs, candidates, 100)
-    return chances(payoffs, OPERATIONS)
+        payoffs = updated_payoffs(payoffs, candidates, 100)
+    return operation_probabilities(payoffs, OPERATIONS)
 
 
 def test_it_starts_uniform():
-    assert chances({}, OPERATIONS) == pytest.approx([1 / 3] * 3)
+    assert operation_probabilities({}, OPERATIONS) == pytest.approx([1 / 3] * 3)
 
 
 def test_what_pays_is_drawn_more_and_the_rest_keep_a_floor():
@@ -41,12 +41,11 @@ def test_of_two_that_gain_alike_the_cheaper_is_drawn_more():
 
 
 @pytest.mark.parametrize(("sampler", "least", "most"), [("adaptive", 0.3, 1), ("uniform", 0, 0.3)])
-def test_a_run_learns_from_the_runs_before_it_only_where_it_is_adaptive(toy, sampler, least, most):
-    toy.set(proposer={"command": "true"}, search={"sampler": sampler, "proposals": 60}).run(
-        "--rounds", 0
-    )
-    with toy.project() as project:
-        payoffs = learned({}, [tried("add_rule")] * 50 + [tried("prune", 0.1)] * 5, 100)
+def test_a_run_learns_from_the_runs_before_it_only_where_it_is_adaptive(sim, sampler, least, most):
+    sim.edit = lambda brief: brief.parent.tree
+    sim.set(search={"sampler": sampler, "proposals": 60}).run(rounds=0)
+    with sim.project() as project:
+        payoffs = updated_payoffs({}, [tried("add_rule")] * 50 + [tried("prune", 0.1)] * 5, 100)
         project.database.save(project.database.one(Run).replace(payoffs=payoffs))
-    drawn = Counter(candidate["operation"] for candidate in toy.run("--rounds", 1)["candidates"])
+    drawn = Counter(candidate["operation"] for candidate in sim.run(rounds=1)["candidates"])
     assert least < drawn["prune"] / 60 <= most

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgpo.search.significance import compare, confidence, tasks_needed
+from sgpo.search.release.significance import confidence, sign_flip_test, tasks_needed
 
 
 def singles(differences):
@@ -15,11 +15,11 @@ def singles(differences):
     [([1] * 5, 1 / 32), ([1] * 3 + [0] * 7, 1 / 8), ([1] * 7 + [-1], 9 / 256), ([0] * 6, 1)],
 )
 def test_pass_fail_results_get_the_exact_sign_test(differences, p_value):
-    assert compare(singles(differences), 0.05, 1).p_value == pytest.approx(p_value)
+    assert sign_flip_test(singles(differences), 0.05, 1).p_value == pytest.approx(p_value)
 
 
 def test_the_group_is_the_unit():
-    assert compare([[1] * 15, [1] * 15], 0.05, 1) == (1, (-1, 1), 0.25)
+    assert sign_flip_test([[1] * 15, [1] * 15], 0.05, 1) == (1, (-1, 1), 0.25)
 
 
 @given(
@@ -30,14 +30,14 @@ def test_the_group_is_the_unit():
     )
 )
 def test_the_interval_agrees_with_the_test(groups):
-    gain, (low, high), p_value = compare(groups, 0.05, 1)
+    gain, (low, high), p_value = sign_flip_test(groups, 0.05, 1)
     assert (low > 0) == (p_value <= 0.05)
     assert low - 1e-9 <= gain <= high + 1e-9
 
 
 def test_noise_is_rarely_confirmed_and_intervals_hold_the_truth():
     rng = np.random.default_rng(1)
-    results = [compare(singles(rng.normal(size=10)), 0.05, 10) for _ in range(2_000)]
+    results = [sign_flip_test(singles(rng.normal(size=10)), 0.05, 10) for _ in range(2_000)]
     assert 0.035 < np.mean([result.p_value <= 0.05 for result in results]) < 0.065
     held = np.mean([low < 0 < high for _, (low, high), _ in results])
     assert held == pytest.approx(confidence(0.05), abs=0.015)

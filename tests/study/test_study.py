@@ -4,9 +4,11 @@ import signal
 
 import pytest
 
+from sgpo.errors import InputError
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Look, Rollout, Run, Spent
 from sgpo.store.studies import Study
+from tests.support.in_memory import InMemoryToy, obey_last_line, obey_mostly
 from tests.support.services import eventually
 from tests.support.toy import APP, Toy
 
@@ -16,11 +18,6 @@ search = { rounds = 1, proposals = 1 }
 working = {}
 idle.search.rounds = 0
 """
-# A fifth of its answers are wrong whatever the prompt says, and which depends on both and the seed.
-NOISY = APP.replace(
-    "if grep",
-    """if [ $(($(echo $SGPO_SEED | cat - prompts/* | cksum | cut -d' ' -f1) % 5)) != 0 ] && grep""",
-)
 
 
 def finished(outcome):
@@ -29,7 +26,7 @@ def finished(outcome):
 
 
 def apart(toy, kind):
-    """Each entrant's records."""
+    """The records of each of the study's runs."""
     with toy.project() as project:
         (study,) = project.database.find(Study)
         return {
@@ -37,16 +34,16 @@ def apart(toy, kind):
         }
 
 
-def test_like_conditions_cannot_be_told_apart_and_a_planted_difference_is_found(toy):
-    toy.write("harness/app.sh", NOISY)
-    summary = finished(toy.set(release={"replays": 3}).study("""seeds = 4
+def test_like_conditions_cannot_be_told_apart_and_a_planted_difference_is_found(sim):
+    sim.harness = obey_mostly
+    summary = sim.set(release={"replays": 3}).study("""seeds = 4
         search = { rounds = 3, proposals = 1, admission = "full" }
         [conditions]
         one = {}
         same = {}
         reseeded.search.seed = 100
         planted.search.rounds = 0
-    """))  # fmt: skip
+    """)  # fmt: skip
     found = {frozenset([d["first"], d["second"]]): d for d in summary["differences"]}
     assert {pair for pair, d in found.items() if d["distinguishable"]} == {
         frozenset([name, "planted"]) for name in ("one", "same", "reseeded")
@@ -59,18 +56,18 @@ def test_like_conditions_cannot_be_told_apart_and_a_planted_difference_is_found(
     assert "cannot be told apart" in summary["conclusions"][0]
 
 
-def test_its_runs_share_nothing_and_the_nights_go_on_as_if_there_had_been_none(toy, tmp_path):
-    twin = Toy(tmp_path / "twin")
-    first, _ = (own.run("--rounds", 1) for own in (toy, twin))
-    looks = toy.stored(Look)
-    finished(toy.study(TWO.replace("idle.search.rounds = 0", "same = {}")))
-    runs = [run for own in apart(toy, Run).values() for run in own]
+def test_its_runs_share_nothing_and_the_nights_go_on_as_if_there_had_been_none(sim, tmp_path):
+    twin = InMemoryToy(tmp_path / "twin")
+    first, _ = (own.run(rounds=1) for own in (sim, twin))
+    looks = sim.stored(Look)
+    sim.study(TWO.replace("idle.search.rounds = 0", "same = {}"))
+    runs = [run for own in apart(sim, Run).values() for run in own]
     assert {(run.generation, run.baseline) for run in runs} == {(0, first["baseline"])}
-    paid = {name: {rollout.key for rollout in own} for name, own in apart(toy, Rollout).items()}
+    paid = {name: {rollout.key for rollout in own} for name, own in apart(sim, Rollout).items()}
     assert paid["working/0"] == paid["same/0"] != paid["same/1"]  # each paid for its own
-    assert "test" not in {r.purpose for own in apart(toy, Rollout).values() for r in own}
-    assert (toy.stored(Look), len(toy.sgpo("runs", "--json").json)) == (looks, 1)
-    assert toy.run()["candidates"] == twin.run()["candidates"]
+    assert "test" not in {r.purpose for own in apart(sim, Rollout).values() for r in own}
+    assert (sim.stored(Look), len(sim.sgpo("runs", "--json").json)) == (looks, 1)
+    assert sim.run()["candidates"] == twin.run()["candidates"]
 
 
 def test_one_budget_holds_and_the_month_counts_it(toy, provider):
@@ -135,55 +132,52 @@ def test_an_outage_pauses_the_whole_study(toy, tmp_path):
     assert finished(toy.study(TWO))["study"] == paused.json["study"]
 
 
-def test_a_finished_study_is_not_paid_for_again_and_more_seeds_add_to_it(toy):
-    first = finished(toy.set(budget={"rollouts": 600}).study(TWO))
-    assert finished(toy.study(TWO)) == first
-    refused = toy.study(TWO, "--seeds", 9)
-    assert (refused.status, "Set budget.rollouts to" in refused.err) == (2, True)
-    more = finished(toy.study(TWO, "--seeds", 3))
+def test_a_finished_study_is_not_paid_for_again_and_more_seeds_add_to_it(sim):
+    first = sim.set(budget={"rollouts": 600}).study(TWO)
+    assert sim.study(TWO) == first
+    with pytest.raises(InputError, match=r"Set budget\.rollouts to"):
+        sim.study(TWO, seeds=9)
+    more = sim.study(TWO, seeds=3)
     assert (more["study"], more["outcomes"][:4], len(more["outcomes"])) == (
         first["study"],
         first["outcomes"],
         6,
     )
     assert "Seeds were added" in more["warnings"][0]
-    assert toy.sgpo("gc", "--days", 0, "--json").json["rollouts"] == more["spent"]["rollouts"]
-    assert toy.sgpo("report", "study", "--json").json["kind"] == "study"
-    again = finished(toy.study(TWO, "--fresh", "--dry-run"))
+    assert sim.sgpo("gc", "--days", 0, "--json").json["rollouts"] == more["spent"]["rollouts"]
+    assert sim.sgpo("report", "study", "--json").json["kind"] == "study"
+    again = sim.study(TWO, fresh=True, dry_run=True)
     assert (again["study"] != first["study"], again["forecast"]["deviation_from"]) == (
         True,
         first["study"],
     )
-    toy.write("harness/prompts/main.md", "Changed since.\n")
-    assert finished(toy.study(TWO, "--dry-run"))["status"] == "planned"
+    sim.write("harness/prompts/main.md", "Changed since.\n")
+    assert sim.study(TWO, dry_run=True)["status"] == "planned"
 
 
-def test_at_a_shift_the_archive_is_rescored_and_forgetting_is_measured(toy):
+def test_at_a_shift_the_archive_is_rescored_and_forgetting_is_measured(sim):
     kinds = ("alpha", "beta")
-    toy.tasks(
+    sim.tasks(
         {"input": f"{kinds[n % 2]} {n}", "target": "yes", "family": kinds[n % 2]} for n in range(32)
     )
-    toy.write(
-        "harness/app.sh",
-        APP.replace("grep -qx", "tail -n 1 prompts/* | grep -qx").replace('" prompts/*', '"'),
-    )
-    summary = finished(toy.study("""seeds = 2
+    sim.harness = obey_last_line
+    summary = sim.study("""seeds = 2
         both_ways = true
         phases = [{ family = "alpha", rounds = 2 }, { family = 2, rounds = 2 }]
         search = { proposals = 1, admission = "full" }
         [conditions]
         random.search.archive = "random"
         none.search.archive = "none"
-    """))  # fmt: skip
+    """)  # fmt: skip
     # It obeys only its last line, so to learn one family is to lose the other.
     assert [own["scores"] for own in summary["conditions"]] == [
         {"adaptation": 1, "final": 1, "forgetting": 1}
     ] * 2
-    rollouts = apart(toy, Rollout)
+    rollouts = apart(sim, Rollout)
     for name, families in (("random/0", kinds), ("random/0/reversed", kinds[::-1])):
         for phase, family in enumerate(families, 1):
             tasks = {r.task for r in rollouts[name] if r.account.endswith(f"#{phase}")}
-            with toy.project() as project:
+            with sim.project() as project:
                 assert {t.family for t in project.splits.everything() if t.id in tasks} == {family}
     rescored = {name for name, own in rollouts.items() if "rescoring" in {r.purpose for r in own}}
     assert rescored == {name for name in rollouts if name.startswith("random")}
@@ -208,12 +202,12 @@ def test_at_equal_tokens_a_costly_condition_has_had_fewer_rounds(toy, provider):
     assert costly["scores"]["equal_tokens"] == 0
 
 
-def test_a_larger_budget_runs_a_starved_study_again(toy):
+def test_a_larger_budget_runs_a_starved_study_again(sim):
     longer = TWO.replace("rounds = 1", "rounds = 9")
-    starved = finished(toy.set(budget={"rollouts": 400}).study(longer))
+    starved = sim.set(budget={"rollouts": 400}).study(longer)
     assert "(budget.rollouts), in working." in " ".join(starved["warnings"])
-    assert finished(toy.study(longer))["study"] == starved["study"]
-    richer = finished(toy.set(budget={"rollouts": 4_000}).study(longer, "--dry-run"))
+    assert sim.study(longer)["study"] == starved["study"]
+    richer = sim.set(budget={"rollouts": 4_000}).study(longer, dry_run=True)
     assert (richer["study"] != starved["study"], richer["status"]) == (True, "planned")
 
 

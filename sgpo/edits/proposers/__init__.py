@@ -12,14 +12,18 @@ from sgpo.store.records import Objection, Request, Target
 
 
 class Repair(NamedTuple):
+    """A first attempt that failed a static check, and the check's message."""
+
     reply: str
     error: str
 
 
 @dataclass(frozen=True)
 class ProposalInput:
+    """All that a proposer may know when it writes one edit."""
+
     parent: Harness
-    level: int
+    level: int  # the round's permission level
     request: Request
     targets: Sequence[Target]  # those of the request that the proposer must write
     gradient: str
@@ -31,10 +35,23 @@ class ProposalInput:
 
 
 class Proposal(NamedTuple):
+    """The edited tree or the reason why there is none, with the model's reply and its cost."""
+
     outcome: Tree | Invalid
     reply: str = ""
     tokens: int = 0
 
 
 class Proposer(Protocol):
-    def propose(self, brief: ProposalInput) -> Proposal: ...
+    """Writes the content of edits."""
+
+    def propose(self, brief: ProposalInput) -> Proposal:
+        """Write one edit. Several threads may call this at once.
+
+        A proposer that cannot write the edit returns `Invalid` as the outcome. It need not check
+        its tree, since the search does.
+
+        Raises:
+            CapReached: The budget ended.
+            Outage: The model or the sandbox is down.
+        """

@@ -1,4 +1,4 @@
-"""The configured proposers as one: each request goes to the kind in charge of its operation."""
+"""Sends each request to the kind of proposer that is configured for its operation."""
 
 from sgpo.config import ProposerKind
 from sgpo.edits.proposers import Proposal, ProposalInput, Proposer
@@ -6,29 +6,30 @@ from sgpo.edits.proposers.agent import AgentProposer
 from sgpo.edits.proposers.command import CommandProposer
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.edits.proposers.model import ModelProposer
+from sgpo.edits.proposers.tools import ProposerTools
 from sgpo.edits.proposers.tune import TuneProposer
-from sgpo.evaluation.resources import RunResources
-from sgpo.project import Project
 
 
-class Proposers:
-    def __init__(self, project: Project, resources: RunResources) -> None:
-        self._settings = project.config.proposer
-        self._by_kind = {kind: _proposer(kind, project, resources) for kind in self._settings.kinds}
+class ConfiguredProposer:
+    """The proposers in `[proposer]`, acting as one."""
+
+    def __init__(self, tools: ProposerTools) -> None:
+        self._settings = tools.config.proposer
+        self._by_kind = {kind: _build(kind, tools) for kind in self._settings.kinds}
 
     def propose(self, brief: ProposalInput) -> Proposal:
         return self._by_kind[self._settings.kind_for(brief.request.operation)].propose(brief)
 
 
-def _proposer(kind: ProposerKind, project: Project, resources: RunResources) -> Proposer:
+def _build(kind: ProposerKind, tools: ProposerTools) -> Proposer:
     match kind:
         case "command":
-            return CommandProposer(project, resources)
+            return CommandProposer(tools)
         case "examples":
-            return ExamplesProposer(project.config.checks)
+            return ExamplesProposer(tools.config.checks)
         case "agent":
-            return AgentProposer(project, resources)
+            return AgentProposer(tools)
         case "tune":
-            return TuneProposer(project, resources)
-    assert resources.clients.proposer
-    return ModelProposer(project.config, resources.clients.proposer)
+            return TuneProposer(tools)
+    assert tools.client
+    return ModelProposer(tools.config, tools.client)

@@ -5,12 +5,10 @@ from functools import partial
 
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Proposal, ProposalInput
-from sgpo.edits.proposers.working_copy import load_proposer_files, request_document
-from sgpo.evaluation.resources import RunResources
-from sgpo.evaluation.runner import retry_transient
+from sgpo.edits.proposers.tools import ProposerTools
+from sgpo.edits.proposers.working_copy import request_document
 from sgpo.models.gateway import Gateway
 from sgpo.models.meter import UsageScope
-from sgpo.project import Project
 from sgpo.sandbox.job import Job
 from sgpo.store.capture import MAX_BYTES
 
@@ -18,15 +16,15 @@ from sgpo.store.capture import MAX_BYTES
 class CommandProposer:
     """A `Proposer` that runs `proposer.command` with the request as JSON on its input."""
 
-    def __init__(self, project: Project, resources: RunResources) -> None:
-        self._config, self._resources = project.config, resources
-        self._files = load_proposer_files(project)
+    def __init__(self, tools: ProposerTools) -> None:
+        self._config, self._tools = tools.config, tools
+        self._files = tools.files
 
     def propose(self, brief: ProposalInput) -> Proposal:
-        return retry_transient(self._resources.budget, partial(self._attempt, brief))
+        return self._tools.retry(partial(self._attempt, brief))
 
     def _attempt(self, brief: ProposalInput) -> Proposal:
-        config, resources, parent = self._config, self._resources, brief.parent.tree
+        config, tools, parent = self._config, self._tools, brief.parent.tree
         job = Job(
             command=config.proposer.command or "",
             stdin=json.dumps(request_document(brief)).encode(),
@@ -38,8 +36,8 @@ class CommandProposer:
             alone=True,
         )
         usage = UsageScope("proposal")
-        gateway = Gateway(lambda _: resources.clients.proposer, usage, config.budget.rollout_calls)
-        result = gateway.run(resources.pool, job, resources.budget)
+        gateway = Gateway(lambda _: tools.client, usage, config.budget.rollout_calls)
+        result = gateway.run(tools.sandbox, job, tools.budget)
         tokens = int(usage.cost.tokens)
         if failure := gateway.failure(result, job):
             return Proposal(Invalid("proposer failed", f"`{job.command}` {failure}"), tokens=tokens)

@@ -1,35 +1,37 @@
-"""A proposer's own rollouts. They are on optimisation tasks only, and charged like any other."""
+"""The rollouts that a proposer may spend on drafts of one candidate."""
 
 from collections.abc import Sequence
 from itertools import cycle, islice
 
 from sgpo.common.seeds import rng_for
 from sgpo.edits.proposers import ProposalInput
-from sgpo.evaluation.evaluator import ScoredRollout, trials
-from sgpo.evaluation.resources import RunResources
+from sgpo.edits.proposers.tools import ProposerTools
 from sgpo.harness.tree import Tree
-from sgpo.project import Project
-from sgpo.tasks.task import OPTIMISATION, Task
+from sgpo.store.scored import ScoredRollout
+from sgpo.tasks.task import Task
 
 
 class TrialBudget:
-    """For one candidate."""
+    """Deals out optimisation tasks, and counts rollouts against `proposer.rollouts`.
 
-    def __init__(self, project: Project, resources: RunResources, brief: ProposalInput) -> None:
-        self._project, self._bench, self._brief = project, resources, brief
-        tasks = list(project.splits.optimisation)
+    Attributes:
+        left: The rollouts that remain.
+        most_tasks: The number of distinct tasks.
+    """
+
+    def __init__(self, tools: ProposerTools, brief: ProposalInput) -> None:
+        self._try_trees, self._brief = tools.try_trees, brief
+        tasks = list(tools.tasks)
         rng_for(brief.seed, "tryouts").shuffle(tasks)
         self._tasks, self.most_tasks = cycle(tasks), len(tasks)
-        self.left = project.config.proposer.rollouts
+        self.left = tools.config.proposer.rollouts
 
     def next_tasks(self, number: int) -> list[Task]:
+        """Take the next tasks of a shuffled cycle, and none of them twice."""
         return list(islice(self._tasks, min(number, self.most_tasks)))
 
     def run(self, trees: Sequence[Tree], tasks: Sequence[Task]) -> list[list[ScoredRollout]]:
-        """Each tree's. All meet the same luck."""
+        """Run each tree on the tasks with the same seeds. The caller must stay within `left`."""
         self.left -= len(trees) * len(tasks)
         assert self.left >= 0
-        snapshots = [self._project.snapshots.commit(t, self._brief.snapshot, "try") for t in trees]
-        batch = [trial for s in snapshots for trial in trials(s, tasks, [0], self._brief.seed)]
-        replays = iter(self._bench.evaluator.replay(batch, OPTIMISATION))
-        return [list(islice(replays, len(tasks))) for _ in trees]
+        return self._try_trees(trees, self._brief.snapshot, tasks, self._brief.seed)

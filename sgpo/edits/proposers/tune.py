@@ -8,13 +8,12 @@ import numpy as np
 
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Proposal, ProposalInput
+from sgpo.edits.proposers.tools import ProposerTools
 from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.edits.request import is_tunable
-from sgpo.evaluation.evaluator import mean_score
-from sgpo.evaluation.resources import RunResources
 from sgpo.harness.code.numbers import tunable_numbers, with_positions
 from sgpo.harness.tree import Tree, with_text
-from sgpo.project import Project
+from sgpo.store.scored import mean_score
 
 # CMA-ES's initial step sizes, as shares of each range. Wide ones leave a plateau; narrow polish.
 STEP_SIZES = (0.4, 0.25, 0.1)
@@ -28,16 +27,15 @@ class TuneProposer:
     It uses the covariance matrix adaptation evolution strategy (Hansen and Ostermeier, 2001).
     """
 
-    project: Project
-    resources: RunResources
+    tools: ProposerTools
 
     def propose(self, brief: ProposalInput) -> Proposal:
         parent, rng = brief.parent, Random(brief.seed)
         paths = [t.path for t in brief.targets if t.path in parent.code]
         if not (paths := [path for path in paths if is_tunable(parent, path)]):
             return Proposal(Invalid("no change", "there is no number to tune"))
-        path, trials = rng.choice(paths), TrialBudget(self.project, self.resources, brief)
-        tasks = min(self.project.config.proposer.tasks, trials.most_tasks)
+        path, trials = rng.choice(paths), TrialBudget(self.tools, brief)
+        tasks = min(self.tools.config.proposer.tasks, trials.most_tasks)
         final = 0
         if tasks < trials.most_tasks:
             final = min(int(trials.left * FINAL_SHARE) // FINALISTS, trials.most_tasks)

@@ -1,60 +1,87 @@
-"""The paper's rule: every candidate replays every validation task, paired with the incumbent."""
+"""The paper's rule: every candidate runs every validation task, paired with the incumbent."""
 
-from functools import partial
+from collections.abc import Sequence
 from statistics import fmean, pstdev
+from typing import TYPE_CHECKING
 
+from sgpo.config import SearchConfig
 from sgpo.credit.advantages import SUCCESS_REWARD
 from sgpo.credit.episodes import is_solved
 from sgpo.credit.reward import cosine_anneal, cost_aware_reward
-from sgpo.evaluation.evaluator import ScoredRollout, mean_cost
-from sgpo.search.admission.judging import TOO_COSTLY, is_enough
-from sgpo.search.allowance import set_release_aside
-from sgpo.search.context import Search
-from sgpo.store.records import Candidate, Cost
+from sgpo.evaluation.evaluator import Evaluator
+from sgpo.search.admission import TOO_COSTLY, Admission
+from sgpo.search.spec import SearchSpec
+from sgpo.search.state import RunState
+from sgpo.search.validation import Validator
+from sgpo.store.records import Candidate, Cost, Round, Run
+from sgpo.store.scored import ScoredRollout, mean_cost
+
+if TYPE_CHECKING:
+    from sgpo.search.reserve import ReleaseReserve
 
 
-def replay_fully(search: Search, candidates: list[Candidate]) -> None:
-    """In turn, so that a cap leaves whole candidates. One candidate's pass fills the lanes."""
-    incumbent = search.validate(search.run().incumbent)
-    for candidate in candidates:
-        # What the round's possible winners cost.
-        rivals = [c.cost for c in search.candidates(candidate.round) if is_enough(search, c.gain)]
-        set_release_aside(search, *rivals)
-        search.database.save(_replayed(search, candidate, incumbent, rivals))
+class FullAdmission(Admission):
+    """Measures one candidate after another, so that a cap leaves whole candidates."""
 
+    def __init__(
+        self, spec: SearchSpec, state: RunState, evaluator: Evaluator, reserve: "ReleaseReserve"
+    ) -> None:
+        self._spec, self._state, self._reserve = spec, state, reserve
+        passes = spec.config.search.replays
+        self.validator = Validator(spec, evaluator, spec.splits.validation, passes)
 
-def _replayed(
-    search: Search, candidate: Candidate, incumbent: list[ScoredRollout], rivals: list[Cost | None]
-) -> Candidate:
-    assert candidate.snapshot
-    replays: list[ScoredRollout] = []
-    worth = partial(_worth, search, candidate.round)
-    for number in range(search.passes):
-        replays += search.validate(candidate.snapshot, [number])
-        pairs = zip(replays, incumbent, strict=False)
-        differences = [worth(after) - worth(before) for after, before in pairs]
-        gain, cost = fmean(differences), mean_cost(replays)
-        may_win = number + 1 < search.passes or is_enough(search, gain)
-        if may_win and (cap := set_release_aside(search, cost, *rivals)):
-            return candidate.replace(stage="evaluated", reason=TOO_COSTLY.format(cap=cap))
-    return candidate.replace(
-        stage="evaluated",
-        gain=gain,
-        noise=pstdev(differences),
-        rollouts=len(replays),
-        standing=search.standing(replays),
-        cost=cost,
-    )
+    def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
+        incumbent = self.validator.measure(self._state.run().incumbent)
+        measured: list[Candidate] = []
+        for candidate in candidates:
+            if candidate.stage == "checked":
+                contenders = [other.cost for other in measured if self._spec.is_enough(other.gain)]
+                self._reserve.renew(*contenders)
+                candidate = self._measure(candidate, incumbent, contenders)
+                self._state.save(candidate)
+            measured.append(candidate)
+        return measured
 
+    def has_better_scores(self, run: Run) -> bool:
+        return False
 
-def _worth(search: Search, number: int, replay: ScoredRollout) -> float:
-    """In the scorer's units. Standings and the release keep to the user's own score."""
-    config, settings = search.config, search.config.search
-    if settings.reward == "score":
-        return replay.score.value
-    solved, variety = (
-        is_solved(replay.score, config.scorer),
-        cosine_anneal(settings.variety, number, settings.rounds),
-    )
-    reward = cost_aware_reward(solved, replay.rollout.trace, config.harness.steps, variety)
-    return reward / SUCCESS_REWARD * config.scorer.span
+    @staticmethod
+    def baseline_rollouts(settings: SearchConfig, tasks: int) -> int:
+        return tasks * settings.replays
+
+    @staticmethod
+    def candidate_rollouts(settings: SearchConfig, tasks: int) -> int:
+        return tasks * settings.replays
+
+    def _measure(
+        self, candidate: Candidate, incumbent: list[ScoredRollout], contenders: list[Cost | None]
+    ) -> Candidate:
+        results: list[ScoredRollout] = []
+        for number in range(self.validator.passes):
+            results += self.validator.measure(str(candidate.snapshot), [number])
+            differences = [
+                self._reward(after, candidate.round) - self._reward(before, candidate.round)
+                for after, before in zip(results, incumbent, strict=False)
+            ]
+            gain, cost = fmean(differences), mean_cost(results)
+            may_win = number + 1 < self.validator.passes or self._spec.is_enough(gain)
+            if may_win and (cap := self._reserve.renew(cost, *contenders)):
+                return candidate.replace(stage="evaluated", reason=TOO_COSTLY.format(cap=cap))
+        return candidate.replace(
+            stage="evaluated",
+            gain=gain,
+            noise=pstdev(differences),
+            rollouts=len(results),
+            standing=self.validator.summarise(results),
+            cost=cost,
+        )
+
+    def _reward(self, result: ScoredRollout, number: int) -> float:
+        """Return what `search.reward` makes of a rollout in that round, in the scorer's units."""
+        config, settings = self._spec.config, self._spec.config.search
+        if settings.reward == "score":
+            return result.score.value
+        solved = is_solved(result.score, config.scorer)
+        variety = cosine_anneal(settings.variety, number, settings.rounds)
+        reward = cost_aware_reward(solved, result.rollout.trace, config.harness.steps, variety)
+        return reward / SUCCESS_REWARD * config.scorer.span

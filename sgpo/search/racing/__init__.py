@@ -1,5 +1,9 @@
-"""Racing as arithmetic on scores. It knows nothing of snapshots, sandboxes or the budget.
+"""Racing, as arithmetic on scores. It knows nothing of snapshots, sandboxes or the budget.
 
-A *cell* is one validation task with one seed. Cells are numbered: with T tasks, cell c is task
-c % T on replay c // T. Lane 0 of a race is the incumbent, and each other lane is a candidate.
+A race (Maron and Moore, "Hoeffding races", 1993) measures several options side by side, and stops
+measuring each one as soon as it is clear enough where it stands.
+
+An *arm* is one option: arm 0 is the incumbent, and each other arm is a candidate. A *cell* is one
+validation task with one seed: with T tasks, cell c is task c % T on pass c // T. A harness is
+*deterministic* for as long as no score has depended on the seed.
 """

@@ -1,7 +1,8 @@
-"""What the scores so far say about each lane's gain, and what more of them would be worth.
+"""Estimates each arm's gain from the scores so far, and the value of measuring further.
 
-A score is the lane's level, plus the task's difficulty, plus luck that all lanes share on that
-cell, plus luck of its own. The more of the luck is shared, the more pairing counts.
+The model is linear, with random effects. A score is the arm's mean score, plus the task's
+difficulty, plus noise that all arms share on that cell, plus noise of its own. The more of the
+noise is shared, the more pairing counts.
 """
 
 import math
@@ -18,19 +19,20 @@ LOOKS_AHEAD = (8, 32, 128)  # rollouts
 
 @dataclass(frozen=True)
 class Estimate:
-    """Entry 0 is the incumbent's level. Each other entry is a candidate's gain over it."""
+    """A normal posterior. Entry 0 is the incumbent's mean score, and the others are gains on it."""
 
     means: np.ndarray
     covariance: np.ndarray
 
-    def gain(self, lane: int, over: int = 0) -> Belief:
-        """Of one lane over another."""
-        lanes = np.eye(len(self.means))
-        lanes[0, 0] = 0
-        return self._along(lanes[lane] - lanes[over])
+    def gain(self, arm: int, over: int = 0) -> Belief:
+        """Return the gain of one arm over another."""
+        arms = np.eye(len(self.means))
+        arms[0, 0] = 0
+        return self._along(arms[arm] - arms[over])
 
-    def level(self, lane: int) -> Belief:
-        return self._along(_levels(len(self.means))[lane])
+    def mean_score(self, arm: int) -> Belief:
+        """Return an arm's mean score over all tasks."""
+        return self._along(_to_mean_scores(len(self.means))[arm])
 
     def _along(self, weights: np.ndarray) -> Belief:
         variance = float(weights @ self.covariance @ weights)
@@ -40,22 +42,28 @@ class Estimate:
 def estimate(
     residuals: np.ndarray, own: np.ndarray, shared: float, priors: Sequence[Belief], spread: float
 ) -> Estimate:
-    """Generalised least squares, with priors.
+    """Return the posterior, by generalised least squares with priors.
 
-    `residuals` has a row for each cell and a column for each lane: the score less the task's
-    difficulty, or NaN. `own` and `shared` are the variances of luck. `priors` are on the
-    incumbent's level, and on each candidate's gain before its edit, whose variance is `spread`.
+    The prior on an edit's effect is Student's t, which is fitted by reweighting.
+
+    Args:
+        residuals: A row for each cell and a column for each arm: the score less the task's
+            difficulty, or NaN.
+        own: The variance of each arm's own noise.
+        shared: The variance of the noise that the arms share on a cell.
+        priors: On the incumbent's mean score, and on each candidate's gain before its edit.
+        spread: The variance of an edit's effect.
     """
     weights, values = ~np.isnan(residuals) / own, np.nan_to_num(residuals)
     common = weights * (shared / (1 + shared * weights.sum(axis=1)))[:, None]
-    levels = _levels(len(priors))
+    levels = _to_mean_scores(len(priors))
     precision = levels.T @ (np.diag(weights.sum(axis=0)) - common.T @ weights) @ levels
     weighted = weights * values
     evidence = levels.T @ (weighted.sum(axis=0) - common.T @ weighted.sum(axis=1))
     expected, doubt = np.array(priors).T
     edited = np.arange(len(priors)) > 0
     spreads = np.full(len(priors), spread)
-    for _ in range(3):  # a lane that looks exceptional is shrunk less on the next pass
+    for _ in range(3):  # an arm that looks exceptional is shrunk less on the next pass
         trust = 1 / (doubt + edited * spreads)
         covariance = np.linalg.inv(precision + np.diag(trust))
         means = covariance @ (evidence + trust * expected)
@@ -64,20 +72,31 @@ def estimate(
     return Estimate(means, covariance)
 
 
-def worth(lead: Belief, precision_from: Callable[[int], float], overhead: int = 0) -> float:
-    """The expected gain, for each rollout, of measuring a lead further before acting on it."""
+def value_of_information(
+    lead: Belief, precision_from: Callable[[int], float], overhead: int = 0
+) -> float:
+    """Return the expected gain for each rollout that is spent on measuring a lead further.
+
+    This is the knowledge gradient (Frazier, Powell and Dayanik, 2008), at the best of a few sample
+    sizes.
+
+    Args:
+        lead: One arm's gain over its best rival.
+        precision_from: The precision that a number of further rollouts would add.
+        overhead: Rollouts that must be spent before any of those.
+    """
     best = 0.0
     for rollouts in LOOKS_AHEAD:
-        learned = lead.variance * precision_from(rollouts)
-        if swing := math.sqrt(lead.variance * learned / (1 + learned)):
+        next_state = lead.variance * precision_from(rollouts)
+        if swing := math.sqrt(lead.variance * next_state / (1 + next_state)):
             z = abs(lead.mean) / swing
             reversal = math.exp(-z * z / 2) / math.sqrt(math.tau) - z * math.erfc(z / 2**0.5) / 2
             best = max(best, swing * reversal / (rollouts + overhead))
     return best
 
 
-def _levels(lanes: int) -> np.ndarray:
-    """Takes the incumbent's level and the gains to every lane's level."""
-    levels = np.eye(lanes)
+def _to_mean_scores(arms: int) -> np.ndarray:
+    """Return the matrix that takes the incumbent's mean score and the gains to mean scores."""
+    levels = np.eye(arms)
     levels[:, 0] = 1
     return levels

@@ -13,16 +13,13 @@ from sgpo.edits.evidence import render_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.operations import instruction_for
 from sgpo.edits.proposers import Proposal, ProposalInput
-from sgpo.edits.proposers.agent.history import build_history_database
 from sgpo.edits.proposers.agent.try_server import TryServer
+from sgpo.edits.proposers.tools import ProposerTools
 from sgpo.edits.proposers.trial_budget import TrialBudget
-from sgpo.edits.proposers.working_copy import load_proposer_files, request_document
-from sgpo.evaluation.resources import RunResources
-from sgpo.evaluation.runner import retry_transient
+from sgpo.edits.proposers.working_copy import request_document
 from sgpo.harness.tree import EXECUTABLE, File, Tree
 from sgpo.models.gateway import Gateway
 from sgpo.models.meter import UsageScope
-from sgpo.project import Project
 from sgpo.sandbox.job import Channel, Job, Result, Stream
 from sgpo.store.capture import MAX_BYTES
 
@@ -34,34 +31,32 @@ READ_ONLY = 0o100444
 class AgentProposer:
     """A `Proposer` that runs mini-swe-agent, or the user's own coding agent, on each request."""
 
-    def __init__(self, project: Project, resources: RunResources) -> None:
-        self._project, self._resources, self._settings = project, resources, project.config.proposer
-        self._files = load_proposer_files(project)
-        self._tools = [*resources.pool.traits.python, "-m", "sgpo.sandbox.guest_tools"]
+    def __init__(self, tools: ProposerTools) -> None:
+        self._tools, self._settings = tools, tools.config.proposer
+        self._files = tools.files
+        self._guest_tools = [*tools.sandbox.traits.python, "-m", "sgpo.sandbox.guest_tools"]
 
     def propose(self, brief: ProposalInput) -> Proposal:
-        return retry_transient(self._resources.budget, partial(self._attempt, brief))
+        return self._tools.retry(partial(self._attempt, brief))
 
     def _attempt(self, brief: ProposalInput) -> Proposal:
-        resources, config, usage = self._resources, self._project.config, UsageScope("proposal")
+        tools, config, usage = self._tools, self._tools.config, UsageScope("proposal")
         calls, most_tokens = config.budget.rollout_calls, self._settings.tokens
-        gateway = Gateway(
-            lambda _: resources.clients.proposer, usage, calls, hard_tokens=most_tokens
-        )
-        trials, endings = TrialBudget(self._project, resources, brief), list[str]()
+        gateway = Gateway(lambda _: tools.client, usage, calls, hard_tokens=most_tokens)
+        trials, endings = TrialBudget(tools, brief), list[str]()
         with TryServer(brief, trials, config) as try_server:
             job = self._job(brief, try_server)
             if not self._settings.agent_command:
                 steer = self._mini_swe_agent(gateway, job.stdin.decode(), brief.seed, endings)
                 shell = Channel(steer, {"SGPO_SHELL": "{address}"})
                 job = replace(job, channels={**job.channels, "shell": shell})
-            result = gateway.run(resources.pool, job, resources.budget)
+            result = gateway.run(tools.sandbox, job, tools.budget)
         failure = gateway.failure(result, job) or next(iter(endings), None)
         return Proposal(self._outcome(brief, result, failure), tokens=int(usage.cost.tokens))
 
     def _job(self, brief: ProposalInput, try_server: TryServer) -> Job:
-        config, settings = self._project.config, self._settings
-        mounts = self._resources.evaluator.runner.supplies.links
+        config, settings = self._tools.config, self._settings
+        mounts = self._tools.mount_links
         paths = list(dict.fromkeys(target.path for target in brief.targets))
         task = render(
             "sgpo.edits",
@@ -74,21 +69,19 @@ class AgentProposer:
             command=config.harness.command,
             settings=settings,
         )
-        script = f"#!/bin/sh\nexec {shlex.join([*self._tools, 'try', *paths])}\n"
-        tools = {
+        script = f"#!/bin/sh\nexec {shlex.join([*self._guest_tools, 'try', *paths])}\n"
+        own = {
             ".sgpo/request.json": File(json.dumps(request_document(brief)).encode()),
             ".sgpo/try": File(script.encode(), EXECUTABLE),
         }
         if settings.history:
-            tools[".sgpo/history.db"] = File(
-                build_history_database(self._project, self._resources.budget.account), READ_ONLY
-            )
+            own[".sgpo/history.db"] = File(self._tools.read_history(), READ_ONLY)
         return Job(
-            command=settings.agent_command or [*self._tools, "shell"],
+            command=settings.agent_command or [*self._guest_tools, "shell"],
             stdin=task.encode(errors="replace"),
             timeout_seconds=settings.timeout_seconds,
             output_bytes=config.sandbox.output_bytes,
-            files={**brief.parent.tree, **mounts, **self._files, **tools},
+            files={**brief.parent.tree, **mounts, **self._files, **own},
             env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},
             channels={"try": Channel(try_server.serve, {"SGPO_TRY": "{address}"})},
             collect_bytes=4 * MAX_BYTES,
@@ -100,10 +93,10 @@ class AgentProposer:
     ) -> Callable[[Stream], None]:
         # Otherwise it prints a banner, and loads keys from the user's own settings for it.
         os.environ["MSWEA_SILENT_STARTUP"] = "1"
-        os.environ["MSWEA_GLOBAL_CONFIG_DIR"] = str(self._project.config.state_folder)
+        os.environ["MSWEA_GLOBAL_CONFIG_DIR"] = str(self._tools.config.state_folder)
         from sgpo.edits.proposers.agent.mini import Steering  # noqa: PLC0415 - optional
 
-        seconds = self._project.config.sandbox.timeout_seconds * (1 + self._settings.tasks)
+        seconds = self._tools.config.sandbox.timeout_seconds * (1 + self._settings.tasks)
         return Steering(gateway.endpoints, task, seed, seconds, endings).serve
 
     def _outcome(self, brief: ProposalInput, result: Result, failure: str | None) -> Tree | Invalid:

@@ -12,11 +12,11 @@ from sgpo.edits.evidence import case_of, render_cases
 from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.errors import InputError
-from sgpo.evaluation.evaluator import mean_score
 from sgpo.harness.layout import load_harness
 from sgpo.harness.tree import with_text
 from sgpo.sandbox.job import Stream
 from sgpo.store.capture import MAX_BYTES
+from sgpo.store.scored import mean_score
 
 REPLY_CHARACTERS = 6_000
 

@@ -1,0 +1,156 @@
+"""The real evaluator: rollouts run in the sandbox, and are kept in the store with their scores."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from sgpo.common.parallel import Executor, gather
+from sgpo.common.seeds import digest
+from sgpo.evaluation.evaluator import Batch, Evaluator, Trial
+from sgpo.evaluation.grades import crash_score
+from sgpo.evaluation.runner import LoadedSnapshot, Runner, retry_transient
+from sgpo.evaluation.scorers import Scorer, ScorerError, scorer_identity
+from sgpo.evaluation.trace import REFUSED, Tracer
+from sgpo.models.budget import Budget
+from sgpo.project import Project
+from sgpo.store.records import Reply, Rollout, Score, Spent
+from sgpo.store.schema import rollouts
+from sgpo.store.scored import ScoredRollout
+from sgpo.tasks.task import Task
+
+KEYS_A_QUERY = 500
+Job = Future[dict[int, ScoredRollout]]  # one rollout, scored for each of its places in a batch
+
+
+@dataclass(frozen=True)
+class _Batch:
+    jobs: list[Job]
+
+    def results(self) -> list[ScoredRollout]:
+        by_place = {place: result for part in gather(self.jobs) for place, result in part.items()}
+        return [by_place[place] for place in range(len(by_place))]
+
+
+class SandboxedEvaluator(Evaluator):
+    """Runs `sandbox.concurrency` rollouts at once, on one executor for the whole run."""
+
+    def __init__(self, project: Project, runner: Runner, scorer: Scorer, budget: Budget) -> None:
+        self._project, self._runner, self._scorer, self._budget = project, runner, scorer, budget
+        self._loaded = lru_cache(maxsize=16)(self._load)
+        self._executor = Executor(project.config.sandbox.concurrency)
+        self._submitting = threading.Lock()
+        self._in_flight: dict[str, Job] = {}  # by the rollout's key
+        scoring = scorer_identity(project.config)
+        self.identity = digest(runner.identity, scoring)
+        # A command may read files that sgpo knows nothing of, so its scores last for one run only.
+        self._scoring = digest(scoring, budget.account if project.config.scorer.command else "")
+
+    def submit(self, batch: Sequence[Trial], purpose: str) -> Batch:
+        loaded = {trial.snapshot: self._loaded(trial.snapshot) for trial in batch}
+        by_key: dict[str, dict[int, Trial]] = {}  # tasks with one input share a rollout
+        for place, trial in enumerate(batch):
+            key = self._runner.key(loaded[trial.snapshot], trial.task, trial.seed)
+            by_key.setdefault(key, {})[place] = trial
+        with self._submitting:
+            running = {key: job for key, job in self._in_flight.items() if not job.done()}
+            stored = self._find_stored([key for key in by_key if key not in running])
+            self._claim(len(by_key.keys() - running.keys() - stored.keys()), purpose, running)
+            work = [
+                partial(self._run, own, loaded, running.get(key) or stored.get(key), purpose)
+                for key, own in by_key.items()
+            ]
+            jobs = self._executor.submit(work)
+            self._in_flight = running | dict(zip(by_key, jobs, strict=True))
+        return _Batch(jobs)
+
+    def drain(self) -> None:
+        wait(self._in_flight.values())
+
+    def limit_tokens(self, tokens: int) -> None:
+        self._runner.token_limit = tokens
+
+    def close(self) -> None:
+        """Fail the trials that have not started."""
+        self._executor.close()
+
+    def _claim(self, new: int, purpose: str, running: Mapping[str, Job]) -> None:
+        if not new:
+            return
+        # The ledger counts only some of the running jobs. Near the cap, wait for an exact count.
+        if running and self._budget.lacking(Spent(rollouts=new + len(running))) == "rollouts":
+            self.drain()
+        self._budget.claim(new, purpose)
+
+    def _run(
+        self,
+        wanted: Mapping[int, Trial],
+        loaded: Mapping[str, LoadedSnapshot],
+        known: Rollout | Job | None,
+        purpose: str,
+    ) -> dict[int, ScoredRollout]:
+        if isinstance(known, Future):  # it was queued earlier, so it has started
+            known = next(iter(known.result().values())).rollout
+        with self._budget.throttle.job():
+            if not known:
+                snapshot, task, seed = next(iter(wanted.values()))
+                known = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
+                self._project.database.save(known)
+            return {
+                place: ScoredRollout(trial.task, known, self._score(trial.task, known))
+                for place, trial in wanted.items()
+            }
+
+    def _load(self, snapshot: str) -> LoadedSnapshot:
+        harness = self._project.harness(snapshot)
+        return LoadedSnapshot(
+            self._project.snapshots.tree_id(snapshot),
+            harness,
+            {**harness.tree, **self._runner.supplies.links},
+            Tracer(harness.agents.values()),
+        )
+
+    def _find_stored(self, keys: list[str]) -> dict[str, Rollout]:
+        database, found = self._project.database, list[Rollout]()
+        for start in range(0, len(keys), KEYS_A_QUERY):
+            among = rollouts.c.key.in_(keys[start : start + KEYS_A_QUERY])
+            found += database.select(
+                Rollout, rollouts.select().where(database.where(rollouts), among)
+            )
+        # A failure may have a cause outside the key, such as a missing package, that is gone by
+        # now. So only the run that met it reuses it.
+        return {r.key: r for r in found if r.account == self._budget.account or not _went_wrong(r)}
+
+    def _score(self, task: Task, rollout: Rollout) -> Score:
+        if rollout.error:
+            return crash_score(rollout, self._project.config)
+        database, key = self._project.database, digest(self._score_key(task), rollout.account)
+        if not (score := database.get(Score, rollout=rollout.key, scorer=key)):
+            score = retry_transient(self._budget, partial(self._call_scorer, task, rollout, key))
+            database.save(score)
+        return score
+
+    def _call_scorer(self, task: Task, rollout: Rollout, key: str) -> Score:
+        usage, began = self._runner.usage("judge", task, rollout.seed), time.monotonic()
+        try:
+            grade = self._scorer.mark(task, rollout, usage)
+        except ScorerError:
+            for reply in usage.keys:  # or a resumed run would fail on the same replies
+                self._project.database.delete(Reply, key=reply)
+            raise
+        cost = usage.cost.replace(seconds=time.monotonic() - began)
+        return Score(rollout=rollout.key, scorer=key, cost=cost, **vars(grade))
+
+    def _score_key(self, task: Task) -> str:
+        return digest(
+            self._scoring,
+            task.key,
+            self._runner.workspaces.id(task.hidden_tests),
+            task.id if self._project.config.scorer.command else "",
+        )
+
+
+def _went_wrong(rollout: Rollout) -> bool:
+    return bool(rollout.error) or any(REFUSED in event for event in rollout.trace)

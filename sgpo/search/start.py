@@ -1,0 +1,103 @@
+"""Starts a run: from the user's version, and from what earlier runs left pending."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+from sgpo.common.logs import get_logger
+from sgpo.common.text import count
+from sgpo.errors import RunBlocked
+from sgpo.models.monthly import lowered_caps
+from sgpo.project import Project
+from sgpo.search.preflight import check_release, check_search
+from sgpo.search.rebase import rebase_edits
+from sgpo.search.release.looks import holdout_budget, worn_warning
+from sgpo.store.history import last_finished
+from sgpo.store.ledger import Ledger
+from sgpo.store.records import Cost, Run
+
+log = get_logger(__name__)
+KEPT_SECTIONS = ("search", "checks", "release", "budget")  # a resumed run keeps its own
+
+
+def start_run(project: Project, fresh: bool) -> Run:
+    """Check the project, and store a new run. Nothing is spent yet.
+
+    Args:
+        project: The caller must hold its run lock.
+        fresh: Whether to start from the user's version alone, and not from the last result.
+
+    Raises:
+        InputError: The config or the files do not allow a search.
+        RunBlocked: Too little is left of a monthly cap.
+    """
+    run_id = new_id()
+    baseline, last = project.snapshot_baseline(), last_finished(project.database)
+    warnings = check_search(project) + check_release(project)
+    warnings += _check_monthly_caps(project, run_id, last)
+    if worn := worn_warning(project, holdout_budget(project)):
+        warnings.append(worn)
+    if last and not fresh:
+        log.info(f"Continuing from run {last.id}; --fresh would start from your own version")
+    return create_run(project, run_id, baseline, None if fresh else last, warnings)
+
+
+def new_id() -> str:
+    """Return an id that sorts by the local time."""
+    return f"{datetime.now():%Y%m%d-%H%M}-{secrets.token_hex(2)}"
+
+
+def create_run(
+    project: Project, run_id: str, baseline: str, last: Run | None, warnings: list[str]
+) -> Run:
+    """Store and return a run that continues `last`, or starts from `baseline` without one."""
+    config = project.config
+    start: dict[str, Any] = {"lineage": run_id, "incumbent": baseline}
+    if last:
+        start = _inherit(project, last, baseline)
+    carried = start.get("carried")
+    if carried and carried.dropped:
+        warnings = [*warnings, f"Pending edits were dropped: {'; '.join(carried.dropped)}."]
+    run = Run.model_validate({
+        **start,
+        "id": run_id,
+        "started_at": datetime.now(UTC),
+        "settings": {name: getattr(config, name).model_dump() for name in KEPT_SECTIONS},
+        "simulated": config.models.simulated,
+        "baseline": baseline,
+        "characters": [project.harness(s).characters for s in (baseline, start["incumbent"])],
+        "warnings": warnings,
+    })  # fmt: skip
+    project.database.save(run)
+    for warning in warnings:
+        log.warning(warning)
+    return run
+
+
+def _inherit(project: Project, last: Run, baseline: str) -> dict[str, Any]:
+    start = last.model_dump(include={"lineage", "incumbent", "archive", "payoffs", "noise"})
+    start["generation"] = last.generation + 1
+    if last.baseline != baseline:
+        # The archive's snapshots lack the user's change, and a child of one would undo it.
+        del start["archive"]
+        start["incumbent"], start["carried"] = rebase_edits(project, last, baseline)
+        kept = start["carried"].kept if start["carried"] else []
+        log.info(f"Your harness has changed, and takes {count(len(kept), 'pending edit')} along")
+    return start
+
+
+def _check_monthly_caps(project: Project, run_id: str, last: Run | None) -> list[str]:
+    """Return warnings, or raise `RunBlocked` if not even the baseline and the release test fit."""
+    config, splits, warnings = project.config, project.splits, []
+    rollouts = len(splits.validation) + 2 * len(splits.final) * config.release.replays
+    each = (last and last.baseline_cost) or Cost()
+    for cap, left in lowered_caps(config.budget, Ledger(project.database, run_id)).items():
+        amount = f"${left:,.2f}" if cap == "usd" else count(int(left), "token")
+        if left <= rollouts * getattr(each, cap) + getattr(each, f"reserved_{cap}"):
+            raise RunBlocked(
+                f"budget.monthly_{cap} leaves {amount} this month, which is too little for a run. "
+                "Raise it, or wait for the next month (in UTC)."
+            )
+        if getattr(config.budget, cap):
+            warnings.append(f"budget.monthly_{cap} leaves this run only {amount}.")
+    return warnings

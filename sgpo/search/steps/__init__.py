@@ -1,0 +1,1 @@
+"""The five steps of a round: request, generate, check, evaluate and select."""

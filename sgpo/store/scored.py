@@ -1,0 +1,56 @@
+"""A rollout together with its task and its score, and means over several of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from sgpo.store.records import Cost, Rollout, Score
+from sgpo.tasks.milestones import STRICT_COMPLETION
+from sgpo.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class ScoredRollout:
+    """The result of running one snapshot on one task with one seed."""
+
+    task: Task
+    rollout: Rollout
+    score: Score
+
+
+def mean_score(results: Iterable[ScoredRollout]) -> float:
+    """Return the mean score. There must be at least one result."""
+    return fmean(result.score.value for result in results)
+
+
+def domain_means(results: Iterable[ScoredRollout]) -> dict[str, float]:
+    """Return the mean score of each task domain."""
+    by_domain = defaultdict(list)
+    for result in results:
+        by_domain[result.task.domain].append(result)
+    return {domain: mean_score(own) for domain, own in by_domain.items()}
+
+
+def mean_metrics(results: Sequence[ScoredRollout]) -> dict[str, float]:
+    """Return the mean of each of the scorer's metrics. A rollout that crashed counts as zero."""
+    names = sorted({name for result in results for name in result.score.metrics})
+    return {name: fmean(r.score.metrics.get(name, 0) for r in results) for name in names}
+
+
+def completion(results: Sequence[ScoredRollout]) -> float | None:
+    """Return the share of rollouts that passed every milestone, or None without milestones."""
+    return mean_metrics(results).get(STRICT_COMPLETION)
+
+
+def mean_cost(results: Sequence[ScoredRollout]) -> Cost:
+    """Return the mean cost of a rollout with its scoring, and the largest single amounts."""
+    costs = [part.cost for result in results for part in (result.rollout, result.score)]
+    return Cost(
+        tokens=sum(cost.tokens for cost in costs) / len(results),
+        usd=sum(cost.usd for cost in costs) / len(results),
+        seconds=sum(cost.seconds for cost in costs) / len(results),
+        largest_tokens=int(max(result.rollout.cost.tokens for result in results)),
+        reserved_tokens=max(cost.reserved_tokens for cost in costs),
+        reserved_usd=max(cost.reserved_usd for cost in costs),
+    )
