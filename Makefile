@@ -1,10 +1,11 @@
 # Every target does its own set-up. `uv` is installed into .tools/ if the machine has none.
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 SOURCE := sgpo flows harness_targets benchmarks scripts/config_reference.py
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down docs test lint
+.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down docs test test-fast bytecode lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -74,8 +75,17 @@ down:
 docs: install
 	@$(BIN)/python scripts/config_reference.py
 
-test: install
-	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+# The tests start Python hundreds of times, and PYTHONDONTWRITEBYTECODE may be set.
+bytecode: install
+	@$(BIN)/python -m compileall -q sgpo flows
+
+# Two of the four workers start with tests that mostly wait. See tests/conftest.py.
+test: bytecode
+	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" $(PYTEST) -n 4 $(ARGS)
+
+# Only the tests that need no service: no Docker, Postgres, Prefect server, Dask or browser.
+test-fast: bytecode
+	@$(PYTEST) -n 3 -m "not service" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

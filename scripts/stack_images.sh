@@ -1,13 +1,21 @@
 #!/usr/bin/env bash
 # Prints the variables with which deploy/stack builds here, one on each line. Where the public base
 # images cannot be pulled, it makes stand-ins from the tests' image and the host's Postgres.
+# With --build it also builds sgpo's own image, so that deploy/stack finds it in Docker's cache.
 set -euo pipefail
 base=$("$(dirname "$0")/image.sh")
 have() { docker image inspect "$1" >/dev/null 2>&1; }
 build() { docker build --quiet --network host --tag "$1" "$2" >/dev/null; }
 
+flag=${1:-}
+finish() {
+    [ "$flag" != --build ] || docker build --quiet --tag sgpo-test-stack:1 "$@" \
+        --file "$(dirname "$0")/../deploy/Dockerfile" "$(dirname "$0")/.." >/dev/null
+    exit
+}
+
 echo SGPO_STACK_IMAGE=sgpo-test-stack:1
-[ "$base" != python:3.12-slim ] || exit 0
+[ "$base" != python:3.12-slim ] || finish
 
 context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT
@@ -49,3 +57,4 @@ END
     build sgpo-test-postgres:1 "$context"
 fi
 printf '%s\n' PYTHON_IMAGE=sgpo-test-python:1 POSTGRES_IMAGE=sgpo-test-postgres:1 SGPO_BUILD_NETWORK=host
+finish --network host --build-arg PYTHON_IMAGE=sgpo-test-python:1

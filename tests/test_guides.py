@@ -36,7 +36,7 @@ def chatty(request):
 
 
 @pytest.fixture
-def follow(tmp_path, provider, image, prefect_home):
+def follow(tmp_path, provider, image, prefect_server):
     def follow(guide, image=image):
         script = "".join(
             re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides" / guide).read_text(), re.S)
@@ -47,9 +47,9 @@ def follow(tmp_path, provider, image, prefect_home):
             for who in ("AUTHOR", "COMMITTER")
             for what in ("NAME", "EMAIL")
         }
-        env = os.environ | identity | {
+        env = os.environ | identity | prefect_server.env | {
             "MODEL": "openai/mock", "OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "none",
-            "SGPO_IMAGE": image, "PREFECT_HOME": str(prefect_home),
+            "SGPO_IMAGE": image,
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }  # fmt: skip
         script += "git diff --quiet\nsgpo show --json >../summary\ngit diff HEAD $(git branch --list 'sgpo/*') >../patch"

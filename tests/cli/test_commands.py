@@ -1,26 +1,37 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from sgpo.cli import commands
 from tests.support.toy import cli
 
 
-@pytest.mark.parametrize("command", ["--help", "show"])
-def test_looking_imports_neither_prefect_nor_litellm(toy, command):
-    toy.run("--rounds", 0)
-    program = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-c",
-        "from sgpo.cli import main; main()",
-        command,
-    ]
-    done = subprocess.run(program, cwd=toy.folder, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+def imports_of(*arguments, **options):
+    """Runs sgpo in a process of its own. Returns what it printed, and the modules it imported."""
+    program = [sys.executable, "-X", "importtime", "-c", "from sgpo.cli import main; main()"]
+    done = subprocess.run(
+        [*program, *arguments], capture_output=True, text=True, check=True, **options
+    )
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_lists_every_command_and_imports_no_engine():
+    said, imported = imports_of("--help")
+    files = Path(commands.__file__).parent.glob("[a-z]*.py")
+    assert all(f" {file.stem} " in said for file in files)
     assert "typer" in imported
-    assert not imported & {"prefect", "litellm"}
+    assert not imported & {"sgpo.api", "sqlalchemy", "prefect", "litellm"}
+
+
+def test_show_works_in_an_ascii_locale_and_imports_no_slow_library(finished):
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    said, imported = imports_of("show", cwd=finished.folder, env=env)
+    assert "gain +" in said
+    assert "sgpo.report.summary" in imported
+    assert not imported & {"prefect", "litellm", "matplotlib", "scipy"}
 
 
 def test_a_run_ends_with_what_changed_the_gain_the_cost_and_what_to_type(toy):
@@ -39,8 +50,9 @@ def test_a_run_ends_with_what_changed_the_gain_the_cost_and_what_to_type(toy):
     assert "Prompts     21 → 46 characters" in outcome.out
 
 
-def test_runs_show_diff_and_eval_find_a_run(toy):
-    first, second = toy.run(), toy.run("--fresh", "--rounds", 0)
+def test_runs_show_diff_and_eval_find_a_run(finished):
+    toy = finished
+    first, second = toy.summary, toy.run("--fresh", "--rounds", 0)
     assert [run["run"] for run in toy.sgpo("runs", "--json").json] == [second["run"], first["run"]]
     assert "+1.000" in toy.sgpo("runs").out
     assert toy.sgpo("show", "--json").json == second
@@ -80,12 +92,6 @@ def test_init_overwrites_nothing(tmp_path):
 
 def test_text_from_a_model_cannot_drive_the_terminal(toy):
     toy.set(proposer={"command": r"printf '\033[2J[bold]x' >&2; exit 1"})
-    said = toy.sgpo("run", "--no-prefect").err + toy.sgpo("show", "--candidates").out
+    said = toy.sgpo("run", "--no-prefect", "--rounds", 1).err + toy.sgpo("show", "--candidates").out
     assert "\033" not in said
     assert "[2J[bold]x" in said
-
-
-def test_an_ascii_locale_can_show_a_summary(toy, monkeypatch):
-    toy.run("--rounds", 1)
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    assert "gain +" in toy.spawn("show").communicate()[0]

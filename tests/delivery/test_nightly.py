@@ -5,27 +5,42 @@ import pytest
 from sgpo.delivery.hooks import run_hook
 from sgpo.delivery.nightly import deliver, undelivered
 from sgpo.errors import SgpoError
+from tests.support.toy import Toy
 
 HOOK = 'test ! -e broken && echo "$SGPO_BRANCH|$SGPO_SUPERSEDES" >>calls && cat >summary.json'
 
 
-@pytest.fixture
-def team(toy):
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    """A repository whose one confirmed run is still to be delivered."""
+    toy = Toy(tmp_path_factory.mktemp("team"))
     toy.tasks({"input": f"{('alpha', 'beta')[n % 2]} {n}", "target": "yes"} for n in range(64))
     nightly = {"promote": True, "after_promote": HOOK}
-    return toy.set(nightly=nightly, search={"rounds": 1, "proposals": 1}).committed()
+    toy.set(nightly=nightly, search={"rounds": 1, "proposals": 1}).committed()
+    toy.summary = toy.run()
+    return toy
+
+
+@pytest.fixture
+def team(first_night, copy_toy):
+    return copy_toy(first_night)
+
+
+def deliver_pending(toy):
+    with toy.project() as project:
+        if pending := undelivered(project):
+            deliver(project, pending)
 
 
 def night(toy):
     summary = toy.run()
-    with toy.project() as project:
-        if pending := undelivered(project):
-            deliver(project, pending)
+    deliver_pending(toy)
     return summary
 
 
 def test_an_unmerged_branch_is_built_on_and_superseded_and_never_repeated(team):
-    first, second, third = (night(team) for _ in range(3))
+    deliver_pending(team)
+    first, second, third = team.summary, night(team), night(team)
     assert {summary["verdict"] for summary in (first, second, third)} == {"confirmed"}
     old, new = (f"sgpo/{summary['run']}" for summary in (first, second))
     assert (team.folder / "calls").read_text() == f"{old}|\n{new}|{old}\n"
@@ -43,17 +58,15 @@ def test_an_unmerged_branch_is_built_on_and_superseded_and_never_repeated(team):
 def test_a_result_that_a_failed_command_held_up_goes_out_the_next_night(team):
     team.write("broken", "")
     with pytest.raises(SgpoError, match="after_promote exited with status 1"):
-        night(team)
+        deliver_pending(team)
     (team.folder / "broken").unlink()
     team.write("pulled", "since then")
     team.committed()
-    first = team.sgpo("show", "--json").json
     night(team.set(search={"rounds": 0}))
-    assert (team.folder / "calls").read_text() == f"sgpo/{first['run']}|\n"
+    assert (team.folder / "calls").read_text() == f"sgpo/{team.summary['run']}|\n"
 
 
 def test_a_result_with_a_refused_edit_is_not_delivered(team):
-    team.run()
     team.run()
     team.sgpo("reject", "--edit", 2, "--reason", "No.")
     with team.project() as project:

@@ -1,35 +1,36 @@
-import subprocess
-
 import pytest
+
+from tests.support.toy import Toy
 
 PROMPT = "harness/prompts/main.md"
 TEXT = "Answer the question.\n" + "".join(f"Line {n}.\n" for n in range(5))
 
 
 def git(toy, *arguments):
-    command = [
-        "git",
-        "-c",
-        "user.name=a",
-        "-c",
-        "user.email=a@b",
-        "-c",
-        "core.hooksPath=/dev/null",
-        *arguments,
-    ]
-    return subprocess.run(command, cwd=toy.folder, check=True, capture_output=True).stdout.decode()
+    return toy.git("-c", "core.hooksPath=/dev/null", *arguments)
 
 
-@pytest.fixture
-def repo(toy):
+def committed_toy(folder):
+    toy = Toy(folder)
     toy.write(PROMPT, TEXT)
-    for command in ("init -q", "add .", "commit -qm start"):
-        git(toy, *command.split())
+    return toy.committed()
+
+
+@pytest.fixture(scope="module")
+def confirmed_once(tmp_path_factory):
+    toy = committed_toy(tmp_path_factory.mktemp("promote"))
+    toy.summary = toy.run()
     return toy
 
 
+@pytest.fixture
+def repo(confirmed_once, copy_toy):
+    """A repository with one commit, and a confirmed run."""
+    return copy_toy(confirmed_once)
+
+
 def test_promote_writes_a_branch_and_touches_nothing_else(repo):
-    run = repo.run()["run"]
+    run = repo.summary["run"]
     repo.write("staged.txt", "x")
     git(repo, "add", "staged.txt")
     repo.write(PROMPT, TEXT + "Unsaved thought.\n")
@@ -68,7 +69,6 @@ def test_promote_writes_a_branch_and_touches_nothing_else(repo):
 
 
 def test_a_repository_that_moved_on_gets_a_merge_or_a_named_conflict(repo):
-    repo.run()
     repo.write(PROMPT, TEXT + "Their own last line.\n")
     git(repo, "commit", "-qam", "clash")
     outcome = repo.sgpo("promote")
@@ -83,21 +83,22 @@ def test_a_repository_that_moved_on_gets_a_merge_or_a_named_conflict(repo):
     assert "changed since" in promotion["warnings"][0]
 
 
-def test_uncommitted_work_stays_off_the_branch_and_line_endings_follow_the_history(repo):
+def test_uncommitted_work_stays_off_the_branch_and_line_endings_follow_the_history(tmp_path):
+    repo = committed_toy(tmp_path)
     git(repo, "config", "core.autocrlf", "true")
     repo.write(PROMPT, ("Private draft.\n" + TEXT).replace("\n", "\r\n"))
     repo.set(proposer={"command": r"printf 'handle alpha\r\n' >> prompts/main.md"})
     repo.write("harness/app.sh", "grep -q handle prompts/* && echo yes; true")
-    repo.run()
+    repo.run("--rounds", 1)
     promotion = repo.sgpo("promote", "--json").json
     assert git(repo, "show", f"{promotion['branch']}:{PROMPT}") == TEXT + "handle alpha\n"
     assert "uncommitted" in promotion["warnings"][0]
 
 
 def test_only_a_confirmed_run_is_promoted_unless_forced(repo):
-    repo.run("--rounds", 0)
+    repo.run("--rounds", 0, "--fresh")
     assert "nothing to promote" in repo.sgpo("promote", "--force").err
-    repo.set(release={"min_gain": 1}).run()
+    repo.set(release={"min_gain": 1}).run("--rounds", 1)
     assert "--force" in repo.sgpo("promote").err
     promotion = repo.sgpo("promote", "--force", "--json").json
     assert promotion["warnings"] == []
@@ -105,10 +106,9 @@ def test_only_a_confirmed_run_is_promoted_unless_forced(repo):
 
 
 def test_a_branch_that_someone_has_built_on_is_never_replaced(repo):
-    git(repo, "branch", f"sgpo/{repo.run()['run']}")
+    git(repo, "branch", f"sgpo/{repo.summary['run']}")
     assert "Rename or delete it" in repo.sgpo("promote", "--force").err
 
 
-def test_without_a_repository_it_points_to_the_patch(toy):
-    toy.run()
-    assert "sgpo diff" in toy.sgpo("promote").err
+def test_without_a_repository_it_points_to_the_patch(finished):
+    assert "sgpo diff" in finished.sgpo("promote").err

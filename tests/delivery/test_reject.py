@@ -11,18 +11,24 @@ def added(toy):
 
 
 @pytest.mark.parametrize("number", [1, 2])
-def test_the_rest_is_kept_and_needs_a_verdict_of_its_own(toy, number):
-    toy.run()
+def test_the_rest_is_kept_and_needs_a_verdict_of_its_own(finished, number):
+    toy = finished
     lines = added(toy)
-    refused = lines.pop(number - 1)
+    del lines[number - 1]
     summary = toy.sgpo("reject", "--edit", number, "--reason", "Against policy", "--json").json
     assert (summary["verdict"], summary["test"], added(toy)) == ("unconfirmed", None, lines)
     assert "--force" in toy.sgpo("promote").err
     retested = toy.run("--rounds", 0)
     assert retested["incumbent"] == summary["incumbent"]
     assert 0 < retested["test"]["gain"] < 1
-    later = toy.run("--rounds", 4)
-    assert refused not in added(toy)
+
+
+def test_a_later_run_cannot_bring_the_refused_text_back(finished):
+    refused = added(finished)[1]
+    finished.sgpo("reject", "--edit", 2, "--reason", "Against policy")
+    finished.set(proposer={"command": f"echo {refused} >>prompts/main.md"}, search={"proposals": 1})
+    later = finished.run("--rounds", 1)
+    assert refused not in added(finished)
     assert any(
         "a reviewer refused this text: Against policy" in c["reason"] for c in later["candidates"]
     )
@@ -41,8 +47,8 @@ def test_proposers_see_the_reason_from_then_on(toy, provider):
     assert all("<reason>Too curt</reason>" in prompt for prompt in provider.prompts())
 
 
-def test_a_bad_request_changes_nothing(toy):
-    summary = toy.run()
+def test_a_bad_request_changes_nothing(finished):
+    toy, summary = finished, finished.summary
     assert "has 2 edits" in toy.sgpo("reject", "--edit", 3, "--reason", "x").err
     assert "--reason" in toy.sgpo("reject", "--edit", 1, "--reason", " ").err
     toy.run("--rounds", 0)
