@@ -15,7 +15,7 @@ from sgpo import api
 from sgpo.common.logs import get_logger, logging_to, stderr_handler
 from sgpo.config import ArchivePolicy, load_config
 from sgpo.delivery.hooks import run_hook
-from sgpo.delivery.nightly import deliver, undelivered
+from sgpo.delivery.nightly import deliver, find_undelivered
 from sgpo.errors import Cancelled, Outage, RunBlocked, SgpoError, full_disk_as_outage
 from sgpo.maintenance.pruning import prune
 from sgpo.project import Project
@@ -144,7 +144,7 @@ class _Night:
     def _deliver_and_notify(self, project: Project, run_id: str) -> State[Any]:
         """Promote any result that awaits it, and send the team this run's summary."""
         problem, delivered = "", ""
-        if pending := undelivered(project):
+        if pending := find_undelivered(project):
             try:
                 as_task("promote", "promote", partial(deliver, project, pending))
                 delivered = f"sgpo/{pending.id} is ready for review"

@@ -1,1 +1,1 @@
-"""What a reviewer does with a result: promote it, or refuse part of it."""
+"""Getting a result to its reviewers: promoting it, rejecting an edit, and the nightly hooks."""

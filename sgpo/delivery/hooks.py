@@ -18,6 +18,17 @@ OUTPUT_BYTES = 10_000_000
 def run_hook(
     config: Config, name: str, env: Mapping[str, str] | None = None, stdin: str = ""
 ) -> None:
+    """Run one of the commands in `[nightly]` on the host, if it is set, and log its output.
+
+    Args:
+        config: Gives the command, its folder and its time limit.
+        name: "before_run" or "after_promote".
+        env: Variables to add to its environment.
+        stdin: Its standard input.
+
+    Raises:
+        SgpoError: It failed, or reached its time limit.
+    """
     if not (command := getattr(config.nightly, name)):
         return
     guard_keys(config)
@@ -25,7 +36,7 @@ def run_hook(
     job = Job(command, stdin.encode(), seconds, OUTPUT_BYTES, folder=config.folder, env=env or {})
     with Pool(LocalSandbox(trusted_environment())) as pool:
         result = pool.run(job)
-    if said := redact((result.stdout + result.stderr).decode(errors="replace")).strip():
-        log.info(f"{name}: {trim(said, 4_000)}")
+    if output := redact((result.stdout + result.stderr).decode(errors="replace")).strip():
+        log.info(f"{name}: {trim(output, 4_000)}")
     if failure := result.failure(job):
         raise SgpoError(f"nightly.{name} {failure}\nCorrect it in {config.file}.")

@@ -1,4 +1,4 @@
-"""A promoted result's commit message, fit to be a pull request's description."""
+"""A promoted result's commit message, which also serves as a pull request's description."""
 
 import textwrap
 
@@ -9,13 +9,15 @@ from sgpo.report.summary_text import SIMULATED, gain_phrase, headline, summary_r
 
 
 def commit_message(summary: Summary, notes: list[str]) -> str:
+    """Return the gain, each edit with its reason, the run's figures, and then `notes`."""
     gain = gain_phrase(summary) or "not tested"
-    marks = [str(summary.verdict), *["simulated"] * summary.simulated]
+    marks = f"{summary.verdict}, simulated" if summary.simulated else summary.verdict
     paragraphs = [
-        f"Improve the harness: {gain} ({', '.join(marks)})",
+        f"Improve the harness: {gain} ({marks})",
         _wrapped(f"The result of {count(len(summary.edits), 'edit')} is {headline(summary)}."),
-        *[SIMULATED] * summary.simulated,
     ]
+    if summary.simulated:
+        paragraphs.append(SIMULATED)
     for edit in summary.edits:
         lines = [_wrapped(f"{edit.number}. {edit.edit}: {edit.reason}.", later="   ")]
         if edit.gradient:  # a model's words: indented, so that Markdown shows them as they are

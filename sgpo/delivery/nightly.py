@@ -1,8 +1,8 @@
-"""A confirmed result's way to its reviewers: a branch, and then `after_promote`."""
+"""Delivering a confirmed result at night: its branch is written, and `after_promote` runs."""
 
 from sgpo.common.logs import get_logger
 from sgpo.delivery.hooks import run_hook
-from sgpo.delivery.promote import branches_of, promote_run
+from sgpo.delivery.promote import existing_branches, promote_run
 from sgpo.edits.lineage import included_confirmed_runs
 from sgpo.project import Project
 from sgpo.report.summary import summarise
@@ -12,16 +12,17 @@ from sgpo.store.records import Objection, Run
 log = get_logger(__name__)
 
 
-def undelivered(project: Project) -> Run | None:
-    """The newest confirmed result that is still pending, unless it has its branch.
+def find_undelivered(project: Project) -> Run | None:
+    """Return the newest confirmed run that is neither merged nor delivered, if there is one.
 
-    It need not be tonight's, so one that a kill or a failed command held up goes out next time.
+    It need not be tonight's run, so a result that a kill or a failed command held up goes out the
+    next night. None is delivered if a reviewer has rejected an edit since it began.
     """
     if not (project.config.nightly.promote and (last := last_finished(project.database))):
         return None
     confirmed = included_confirmed_runs(project, last)
-    same = confirmed and confirmed[-1].incumbent == last.incumbent
-    if last.verdict == "confirmed" and not same:
+    is_repeat = confirmed and confirmed[-1].incumbent == last.incumbent
+    if last.verdict == "confirmed" and not is_repeat:
         confirmed.append(last)
     if not confirmed or confirmed[-1].branch:
         return None
@@ -30,8 +31,14 @@ def undelivered(project: Project) -> Run | None:
 
 
 def deliver(project: Project, run: Run) -> None:
-    """A branch from an earlier attempt stands, though the repository may have moved on."""
-    if not branches_of(project, [run.id]):
+    """Promote a run, call `after_promote`, and then record the run as delivered.
+
+    A branch from an earlier attempt is kept, even if the repository has moved on.
+
+    Raises:
+        SgpoError: The branch cannot be written, or the command failed.
+    """
+    if not existing_branches(project, [run.id]):
         for warning in promote_run(project, run, force=False).warnings:
             log.warning(warning)
     summary = summarise(project, run := run.replace(branch=f"sgpo/{run.id}"))
@@ -39,7 +46,7 @@ def deliver(project: Project, run: Run) -> None:
     env = {
         "SGPO_RUN": run.id,
         "SGPO_BRANCH": str(run.branch),
-        "SGPO_SUPERSEDES": " ".join(branches_of(project, summary.builds_on)),
+        "SGPO_SUPERSEDES": " ".join(existing_branches(project, summary.builds_on)),
     }
     run_hook(project.config, "after_promote", env, summary.model_dump_json())
     project.database.save(run)

@@ -1,10 +1,12 @@
-"""Putting a result on a branch of the user's repository, with plumbing alone.
+"""Putting a result on a branch of the user's repository.
 
-Their working tree, index and current branch are never touched, and no hook runs.
+Only git's plumbing commands are used, so no hook runs, and the user's working tree, index and
+current branch are never touched.
 """
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from sgpo.delivery.message import commit_message
@@ -17,10 +19,13 @@ from sgpo.store.git import GitFailed, git
 from sgpo.store.history import require_finished
 from sgpo.store.records import Record, Run
 
-_STAND_IN = ("-c", "user.name=sgpo", "-c", "user.email=sgpo@localhost")
+Entries = dict[str, tuple[str, str]]  # each path's mode and blob
+_FALLBACK_IDENTITY = ("-c", "user.name=sgpo", "-c", "user.email=sgpo@localhost")
 
 
 class Promotion(Record):
+    """The branch that `promote` wrote, its one commit, and that commit's parent."""
+
     run: str
     branch: str
     commit: str
@@ -31,73 +36,59 @@ class Promotion(Record):
 
 
 class _Repository:
+    """The user's git repository, found from the harness's folder."""
+
     def __init__(self, folder: Path) -> None:
         self.top = folder
-        top, self.head = (
-            self.ask("rev-parse", "--show-toplevel"),
-            self.ask("rev-parse", "--verify", "HEAD"),
-        )
+        top = self.query("rev-parse", "--show-toplevel")
+        self.head = self.query("rev-parse", "--verify", "HEAD")
         if not (top and self.head):
             raise InputError(
                 f"{folder} is not in a git repository with a commit, so there is nothing to branch "
                 "from. Commit it first, or apply the patch that `sgpo diff` prints."
             )
-        self.prefix, self.top = self.ask("rev-parse", "--show-prefix"), Path(top)
+        self.prefix, self.top = self.query("rev-parse", "--show-prefix"), Path(top)
 
     def run(self, *arguments: str, stdin: bytes = b"", **env: str) -> bytes:
         return git(self.top, *arguments, stdin=stdin, user_config=True, env=env)
 
-    def ask(self, *arguments: str) -> str:
-        """Empty where git has no answer."""
+    def query(self, *arguments: str) -> str:
+        """Return git's output, or an empty string if the command fails."""
         try:
             return os.fsdecode(self.run(*arguments)).rstrip("\n")
         except GitFailed:
             return ""
 
-    def entries(self) -> dict[str, tuple[str, str]]:
-        """HEAD's files under the harness: mode and blob."""
-        listing = self.ask(
+    def head_entries(self) -> Entries:
+        """Return HEAD's files under the harness's folder."""
+        listing = self.query(
             "--literal-pathspecs", "ls-tree", "-r", "-z", self.head, "--", self.prefix or "."
         )
         rows = (row.split("\t", 1) for row in listing.split("\0") if row)
         return {path: (about.split()[0], about.split()[2]) for about, path in rows}
 
-    def blob(self, path: str, file: File | None) -> str | None:
-        """Stored as `git add` would, so that line endings and filters match the history's."""
+    def store_blob(self, path: str, file: File | None) -> str | None:
+        """Store a file as `git add` would, so that its line endings match the history's."""
         storing = ("hash-object", "-w", "--stdin", f"--path={path}")
         return self.run(*storing, stdin=file.data).decode().strip() if file else None
 
 
 def promote_run(project: Project, run: Run, force: bool) -> Promotion:
-    _check(run, force)
+    """Commit a run's edits on top of the user's HEAD, on the branch `sgpo/RUN`.
+
+    With `force`, an unconfirmed run is promoted too, and a branch that sgpo wrote is replaced.
+
+    Raises:
+        InputError: The run has nothing to promote, its edits conflict with HEAD, or the branch
+            exists with other contents. No branch is changed then.
+    """
+    _require_promotable(run, force)
     repository = _Repository(project.config.resolve(project.config.harness.path))
     baseline, incumbent = map(project.snapshots.read, (run.baseline, run.incumbent))
-    entries, paths = repository.entries(), changed_paths(baseline, incumbent)
-    with tempfile.TemporaryDirectory() as scratch:
-        lines = [
-            _index_line(
-                repository,
-                repository.prefix + path,
-                baseline.get(path),
-                incumbent.get(path),
-                entries,
-                Path(scratch),
-            )
-            for path in paths
-        ]
-        index = f"{scratch}/index"
-        plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
-        repository.run(*plain, "read-tree", repository.head, GIT_INDEX_FILE=index)
-        repository.run(
-            *plain,
-            "update-index",
-            "-z",
-            "--index-info",
-            stdin=b"".join(lines),
-            GIT_INDEX_FILE=index,
-        )
-        tree = repository.run(*plain, "write-tree", GIT_INDEX_FILE=index).decode().strip()
-    if tree == repository.ask("rev-parse", "HEAD^{tree}"):
+    entries, paths = repository.head_entries(), changed_paths(baseline, incumbent)
+    changes = [(repository.prefix + p, baseline.get(p), incumbent.get(p)) for p in paths]
+    tree = _write_tree(repository, changes, entries)
+    if tree == repository.query("rev-parse", "HEAD^{tree}"):
         raise InputError(f"Your current commit has every edit of run {run.id} already.")
     warnings = []
     if project.snapshot_baseline() != run.baseline or _is_dirty(repository, entries, baseline):
@@ -106,11 +97,11 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
             "uncommitted changes, or has changed since. The branch holds only sgpo's edits."
         )
     branch, summary = f"sgpo/{run.id}", summarise(project, run)
-    supersedes = branches_of(project, summary.builds_on)
+    supersedes = existing_branches(project, summary.builds_on)
     notes = [f"This supersedes {', '.join(supersedes)}."] if supersedes else []
     commit = _commit(repository, branch, tree, commit_message(summary, notes + warnings), force)
     files = [repository.prefix + path for path in paths]
-    base = repository.ask("rev-parse", f"{commit}^")
+    base = repository.query("rev-parse", f"{commit}^")
     return Promotion(
         run=run.id,
         branch=branch,
@@ -122,14 +113,29 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
     )
 
 
-def branches_of(project: Project, runs: list[str]) -> list[str]:
-    """Those that exist."""
+def _write_tree(
+    repository: _Repository, changes: list[tuple[str, File | None, File | None]], entries: Entries
+) -> str:
+    """Apply (path, old, new) changes to HEAD in a scratch index, and return the new tree."""
+    with tempfile.TemporaryDirectory() as scratch:
+        lines = [_index_line(repository, *change, entries, Path(scratch)) for change in changes]
+        plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+        in_index = partial(repository.run, *plain, GIT_INDEX_FILE=f"{scratch}/index")
+        in_index("read-tree", repository.head)
+        in_index("update-index", "-z", "--index-info", stdin=b"".join(lines))
+        return in_index("write-tree").decode().strip()
+
+
+def existing_branches(project: Project, runs: list[str]) -> list[str]:
+    """Return the branches that exist for these runs."""
     repository = _Repository(project.config.resolve(project.config.harness.path))
     names = (f"sgpo/{run}" for run in runs)
-    return [name for name in names if repository.ask("rev-parse", "--verify", f"refs/heads/{name}")]
+    return [
+        name for name in names if repository.query("rev-parse", "--verify", f"refs/heads/{name}")
+    ]
 
 
-def _check(run: Run, force: bool) -> None:
+def _require_promotable(run: Run, force: bool) -> None:
     require_finished(run)
     if run.incumbent == run.baseline:
         raise InputError(f"Run {run.id} is unchanged, so there is nothing to promote.")
@@ -140,8 +146,11 @@ def _check(run: Run, force: bool) -> None:
         )
 
 
-def _is_dirty(repository: _Repository, entries: dict[str, tuple[str, str]], baseline: Tree) -> bool:
-    """Hashes the files itself: `git status` would refresh the user's index."""
+def _is_dirty(repository: _Repository, entries: Entries, baseline: Tree) -> bool:
+    """Whether the harness's files differ from HEAD's.
+
+    It hashes the files itself, since `git status` would refresh the user's index.
+    """
     paths = [
         repository.prefix + p for p, file in baseline.items() if file.mode != LINK and "\n" not in p
     ]
@@ -156,11 +165,12 @@ def _index_line(
     path: str,
     old: File | None,
     new: File | None,
-    entries: dict[str, tuple[str, str]],
+    entries: Entries,
     scratch: Path,
 ) -> bytes:
+    """Return a file's line for `git update-index`, merged with HEAD's version if that changed."""
     mode, current = entries.get(path, ("100644", None))
-    base, result = repository.blob(path, old), repository.blob(path, new)
+    base, result = repository.store_blob(path, old), repository.store_blob(path, new)
     if current not in (base, result):
         how = "differs where the run edited it" if current else "does not have it"
         conflict = InputError(
@@ -181,17 +191,20 @@ def _index_line(
 
 
 def _commit(repository: _Repository, branch: str, tree: str, message: str, force: bool) -> str:
-    """Moves an existing branch only when forced, and only if it is still as sgpo wrote it."""
+    """Commit a tree to the branch, and return the commit.
+
+    An existing branch is moved only when forced, and only if it is still as sgpo wrote it.
+    """
     ref = f"refs/heads/{branch}"
-    if existing := repository.ask("rev-parse", "--verify", "--quiet", ref):
-        if repository.ask("rev-parse", f"{ref}^{{tree}}") == tree:
+    if existing := repository.query("rev-parse", "--verify", "--quiet", ref):
+        if repository.query("rev-parse", f"{ref}^{{tree}}") == tree:
             return existing
-        ours = TRAILER + branch.removeprefix("sgpo/") in repository.ask("cat-file", "commit", ref)
-        in_use = f"branch {ref}" in repository.ask("worktree", "list", "--porcelain").splitlines()
+        ours = TRAILER + branch.removeprefix("sgpo/") in repository.query("cat-file", "commit", ref)
+        in_use = f"branch {ref}" in repository.query("worktree", "list", "--porcelain").splitlines()
         if not (force and ours and not in_use):
             fix = "Replace it with --force" if ours and not in_use else "Rename or delete it"
             raise InputError(f"The branch {branch} exists, with other contents. {fix}.")
-    identity = () if repository.ask("var", "GIT_COMMITTER_IDENT") else _STAND_IN
+    identity = () if repository.query("var", "GIT_COMMITTER_IDENT") else _FALLBACK_IDENTITY
     writing = (*identity, "commit-tree", "--no-gpg-sign", "-p", repository.head, tree)
     commit = repository.run(*writing, stdin=message.encode()).decode().strip()
     repository.run(*identity, "update-ref", "-m", "sgpo promote", ref, commit, existing)

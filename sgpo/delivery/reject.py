@@ -14,7 +14,19 @@ from sgpo.store.records import Objection, Run
 
 
 def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
-    """What is left has never been tested, so the run loses its verdict."""
+    """Drop one edit from a run's result, store the reason, and return the updated run.
+
+    What is left has never been tested, so the run loses its verdict.
+
+    Args:
+        project: Its run lock must be held.
+        run: A finished run that no later run builds on.
+        number: The edit's number in the summary, from 1.
+        reason: Why it is refused. Proposers see this from now on.
+
+    Raises:
+        InputError: An argument is wrong, or a later edit depends on this one.
+    """
     edits = edits_of(project, run)
     _check(project, run, number, reason, len(edits))
     refused, snapshots = edits[number - 1], project.snapshots
@@ -55,7 +67,7 @@ def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
 
 
 def _brings_back(project: Project, baseline: str, parent: str, objection: Objection) -> bool:
-    """Whether a parent descends from the refused edit, or says the same."""
+    """Whether an archived snapshot descends from the refused edit, or adds the same text."""
     chain = project.snapshots.chain(baseline, parent)
     descends = any(objection.snapshot in commit + message for commit, message in chain)
     return descends or compare(*map(project.harness, (baseline, parent))).repeats(objection)

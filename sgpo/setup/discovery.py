@@ -32,9 +32,10 @@ _NOTES = ("CLAUDE.md", "AGENTS.md")
 
 
 def find_agents(sources: Sources, command: str) -> tuple[list[str], list[str]]:
-    """Patterns for `harness.agents`, and files that were left out as notes for developers.
+    """Return patterns for `harness.agents`, and the files left out as notes for developers.
 
-    A folder of agents gets a glob, so that one can be added.
+    A folder of agents gets a glob, so that an edit can add an agent to it. CLAUDE.md and AGENTS.md
+    count as agents only if there are no others, or if the harness seems to read them.
     """
     patterns: dict[str, None] = {}
     for path, text in sorted(sources.items()):
@@ -55,6 +56,7 @@ def _code(sources: Sources) -> list[str]:
 
 
 def _patterns(file: PurePosixPath, text: str) -> list[str]:
+    """Return the entries of `harness.agents` that one file calls for."""
     path, folders = str(file), file.parent.parts
     if ".claude/agents/" in path and file.suffix == ".md":
         return [path[: path.index(".claude/agents/")] + ".claude/agents/**/*.md"]
@@ -67,16 +69,16 @@ def _patterns(file: PurePosixPath, text: str) -> list[str]:
         return [path] if is_crew and format_of(path).read(path, text, "") else []
     if file.suffix == ".py" and re.search(r"prompt|instruction|system", text, re.I):
         named = [f"{path}:{place}" for place in likely_prompts(path, text)]
-        return [path] * bool(format_of(path).read(path, text, "")) + named
+        return [path, *named] if format_of(path).read(path, text, "") else named
     if file.suffix in PROMPT_SUFFIXES and folders and folders[-1] in ("prompts", "agents"):
         return [f"{file.parent}/*{file.suffix}"]
-    named_so = re.search(r"prompt|instruction|^system$", file.stem, re.I) or "prompts" in folders
-    return (
-        [path] if file.suffix == ".prompt" or (file.suffix in PROMPT_SUFFIXES and named_so) else []
-    )
+    is_named = re.search(r"prompt|instruction|^system$", file.stem, re.I) or "prompts" in folders
+    is_prompt = file.suffix == ".prompt" or (file.suffix in PROMPT_SUFFIXES and is_named)
+    return [path] if is_prompt else []
 
 
 def find_routing(sources: Sources) -> str | None:
+    """Return the path of a valid routing file, if the folder has one."""
     for path in ("routing.yaml", "routing.yml"):
         with suppress(InputError, KeyError):
             parse_routing(sources[path], path)
@@ -85,29 +87,31 @@ def find_routing(sources: Sources) -> str | None:
 
 
 def find_command(sources: Sources) -> str | None:
+    """Guess the harness's command from its scripts' names, and which of them read input."""
     scripts = [PurePosixPath(p) for p in sources if "/" not in p and not _TESTS.search(p)]
     scripts = [script for script in scripts if script.suffix in RUNNERS]
     usual = [script for name in ENTRY_NAMES for script in scripts if script.stem == name]
     reading = [s for s in scripts if re.search(r"stdin|input\(|\$\(cat", sources[str(s)], re.I)]
-    likely = (
-        [script for script in usual if script in reading] or usual or reading[: len(reading) == 1]
-    )
+    likely = [script for script in usual if script in reading] or usual
+    if not likely and len(reading) == 1:
+        likely = reading
     return f"{RUNNERS[likely[0].suffix]} {likely[0]}" if likely else None
 
 
 def find_models(sources: Sources) -> list[str]:
-    """The names that the harness's code asks for, commonest first."""
+    """Return the model names in the harness's code, commonest first and embeddings last."""
     names = ["".join(found) for text in _code(sources) for found in _MODEL.findall(text)]
     return sorted(dict.fromkeys(names), key=lambda name: ("embed" in name, -names.count(name)))
 
 
 def with_provider(model: str) -> str:
+    """Return a model's litellm name, which starts with its provider."""
     vendor = _VENDORS.get(model.partition("-")[0], "openai")
     return model if "/" in model else f"{vendor}/{model}"
 
 
 def find_dependencies(sources: Sources) -> dict[str, str]:
-    """The `[sandbox]` key that installs what the harness needs."""
+    """Return the `[sandbox]` key and file that install what the harness needs."""
     if "Dockerfile" in sources:
         return {"dockerfile": "Dockerfile"}
     if "requirements.txt" in sources:

@@ -9,7 +9,11 @@ from sgpo.store.capture import is_private
 
 
 def copy_example(name: str, folder: Path) -> str:
-    """Copies all but its sgpo.toml, whose text is returned."""
+    """Copy an example into `folder`, except its sgpo.toml, and return that file's text.
+
+    Raises:
+        InputError: There is no such example, or one of its files exists already.
+    """
     configs = Path(str(files("sgpo_targets"))).glob("*/sgpo.toml")
     examples = {file.parent.name.replace("_", "-"): file.parent for file in configs}
     if name not in examples:

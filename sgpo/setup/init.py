@@ -12,16 +12,18 @@ from sgpo.common.text import count
 from sgpo.errors import InputError
 from sgpo.setup import discovery
 from sgpo.setup.example import copy_example
-from sgpo.setup.task_guess import TaskFile, find_task_file, guess_scorer, read_task_file
+from sgpo.setup.task_discovery import TaskFile, find_task_file, guess_scorer, read_task_file
 from sgpo.store.capture import is_private, list_files
 from sgpo.store.git import git
 
 DEFAULT_MODEL = "openai/gpt-4o-mini"
-LARGEST_SOURCE_BYTES = 500_000
-_NOT_THEIRS = {"node_modules", "venv", "site-packages", "vendor"}
+MAX_SOURCE_BYTES = 500_000
+_VENDORED_FOLDERS = {"node_modules", "venv", "site-packages", "vendor"}
 
 
 class Guess(NamedTuple):
+    """One setting that `init` chose, with the comment that it writes beside it."""
+
     section: tuple[str, ...]
     key: str
     value: Any
@@ -35,25 +37,36 @@ class Guess(NamedTuple):
 def initialise(
     file: Path, example: str | None, tasks: Path | None, command: str | None, model: str | None
 ) -> list[Guess]:
+    """Write a first `sgpo.toml`, and return the settings that were chosen.
+
+    Args:
+        file: The file to write. Its folder is searched for the harness.
+        example: Copy this example into the folder, and do not search it.
+        tasks: The task file. By default it is searched for.
+        command: The harness's command. By default it is guessed.
+        model: The agents' model. By default it is the one that the code names.
+
+    Raises:
+        InputError: The file exists already, or no agent or no task file was found.
+    """
     folder = file.parent.resolve()
     if file.exists():
         raise InputError(f"{file} exists already. Edit it, or delete it to start again.")
     if tasks:
-        tasks = (
-            tasks if tasks.exists() or not (folder / tasks).exists() else folder / tasks
-        ).resolve()
+        if not tasks.exists() and (folder / tasks).exists():
+            tasks = folder / tasks
+        tasks = tasks.resolve()
     if example:
         guesses = _task_settings(folder, read_task_file(tasks)) if tasks else []
-        guesses += [Guess(("harness",), "command", command, "")] * bool(command)
+        if command:
+            guesses.append(Guess(("harness",), "command", command, ""))
         document = tomlkit.parse(copy_example(example, folder))
         if model:  # none of the example's settings for its own model apply to another
             document.get("models", {}).get("agent", {}).clear()
-            guesses += _models([], model)
+            guesses += _model_settings([], model)
     elif folder.is_dir():
-        guesses, document = (
-            _guess_settings(folder, tasks, command, model),
-            tomlkit.parse("version = 1\n"),
-        )
+        guesses = _guess_settings(folder, tasks, command, model)
+        document = tomlkit.parse("version = 1\n")
     else:
         raise InputError(f"{folder} is not a folder. Name your harness's, or add --example agentx.")
     _write(file, guesses, document)
@@ -63,9 +76,28 @@ def initialise(
 def _guess_settings(
     folder: Path, tasks: Path | None, command: str | None, model: str | None
 ) -> list[Guess]:
-    paths = _paths(folder)
-    found = read_task_file(tasks) if tasks else find_task_file(folder, paths)
-    sources = _sources(folder, [path for path in paths if folder / path != found.path])
+    paths = _users_files(folder)
+    task_file = read_task_file(tasks) if tasks else find_task_file(folder, paths)
+    sources = _read_sources(folder, [path for path in paths if folder / path != task_file.path])
+    guesses = [_agents_setting(folder, sources, command)]
+    if routing := discovery.find_routing(sources):
+        guesses.append(Guess(("harness",), "routing", routing, "editable at level 3"))
+    has_command = bool(command) or not routing  # a routing file is for the built-in runtime
+    if has_command:
+        guesses.append(_command_setting(command or discovery.find_command(sources)))
+    guesses += _task_settings(folder, task_file)
+    scorer, why = guess_scorer(task_file.tasks)
+    for key, value in scorer.items():
+        guesses.append(Guess(("scorer",), key, value, why if key == "kind" else ""))
+    guesses += _model_settings(discovery.find_models(sources), model)
+    if has_command:
+        for key, file in discovery.find_dependencies(sources).items():
+            guesses.append(Guess(("sandbox",), key, file, "an image is built from it, once"))
+    why = "a hard cap for each run; you can also cap usd and minutes"
+    return [*guesses, Guess(("budget",), "tokens", 2_000_000, why)]
+
+
+def _agents_setting(folder: Path, sources: discovery.Sources, command: str | None) -> Guess:
     agents, notes = discovery.find_agents(sources, command or "")
     if not agents:
         raise InputError(
@@ -73,30 +105,15 @@ def _guess_settings(
             "CrewAI's YAML, and prompts in Python source. Write sgpo.toml yourself, "
             "or see one with `sgpo init DIR --example agentx`."
         )
-    why = "take out any that your command does not read" + f"; left out: {', '.join(notes)}" * bool(
-        notes
-    )
-    guesses = [Guess(("harness",), "agents", agents, why)]
-    if routing := discovery.find_routing(sources):
-        guesses.append(Guess(("harness",), "routing", routing, "editable at level 3"))
-    if command or not routing:
-        command = command or discovery.find_command(sources)
-        why = "it must read a task on standard input, and print the answer"
-        guesses.append(
-            Guess(("harness",), "command", command, "none was found; " * (not command) + why)
-        )
-    guesses += _task_settings(folder, found)
-    scorer, why = guess_scorer(found.tasks)
-    guesses += [
-        Guess(("scorer",), key, value, why * (key == "kind")) for key, value in scorer.items()
-    ]
-    guesses += _models(discovery.find_models(sources), model)
-    for key, file in discovery.find_dependencies(sources).items() if command or not routing else ():
-        guesses.append(Guess(("sandbox",), key, file, "an image is built from it, once"))
-    return [
-        *guesses,
-        Guess(("budget",), "tokens", 2_000_000, "a hard cap; usd and minutes are others"),
-    ]
+    why = "take out any that your command does not read"
+    if notes:
+        why += f"; left out: {', '.join(notes)}"
+    return Guess(("harness",), "agents", agents, why)
+
+
+def _command_setting(command: str | None) -> Guess:
+    why = "it must read a task on standard input, and print the answer"
+    return Guess(("harness",), "command", command, why if command else f"none was found; {why}")
 
 
 def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> None:
@@ -121,8 +138,11 @@ def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> 
 
 def _task_settings(folder: Path, found: TaskFile) -> list[Guess]:
     where = Path(os.path.relpath(found.path, folder)).as_posix()
-    why = "all that the harness gets" + ", as a JSON object" * isinstance(found.columns.input, list)
-    why += f"; not used: {' '.join(', '.join(found.unused).split())}" * bool(found.unused)
+    why = "all that the harness gets"
+    if isinstance(found.columns.input, list):
+        why += ", as a JSON object"
+    if found.unused:
+        why += f"; not used: {' '.join(', '.join(found.unused).split())}"
     guesses = [
         Guess(("tasks",), "path", where, count(len(found.tasks), "task")),
         Guess(("tasks",), "input", found.columns.input, why),
@@ -132,7 +152,8 @@ def _task_settings(folder: Path, found: TaskFile) -> list[Guess]:
     return guesses
 
 
-def _models(asked: list[str], chosen: str | None) -> list[Guess]:
+def _model_settings(asked: list[str], chosen: str | None) -> list[Guess]:
+    """Give the main model `models.agent`, and each other one that the code asks for a route."""
     chats = [name for name in asked if "embed" not in name]
     name = chosen or (discovery.with_provider(chats[0]) if chats else DEFAULT_MODEL)
     source = "yours" if chosen else "your code names it" if chats else "a default"
@@ -148,23 +169,23 @@ def _models(asked: list[str], chosen: str | None) -> list[Guess]:
     return guesses
 
 
-def _paths(folder: Path) -> list[str]:
+def _users_files(folder: Path) -> list[str]:
+    """List the folder's files, without ignored, private and vendored ones."""
     with tempfile.TemporaryDirectory() as scratch:
         git(Path(scratch), "init", "--quiet", "--bare", "--template=")
         files = [file.relative_to(folder) for file in list_files(folder, Path(scratch))]
     return [
         f.as_posix()
         for f in files
-        if not is_private(f.as_posix()) and _NOT_THEIRS.isdisjoint(f.parts)
+        if not is_private(f.as_posix()) and _VENDORED_FOLDERS.isdisjoint(f.parts)
     ]
 
 
-def _sources(folder: Path, paths: list[str]) -> discovery.Sources:
+def _read_sources(folder: Path, paths: list[str]) -> discovery.Sources:
     sources = {}
     for path in paths:
+        file = folder / path
         with suppress(OSError, UnicodeDecodeError):
-            if (
-                file := folder / path
-            ).stat().st_size <= LARGEST_SOURCE_BYTES and not file.is_symlink():
+            if file.stat().st_size <= MAX_SOURCE_BYTES and not file.is_symlink():
                 sources[path] = file.read_bytes().decode()
     return sources

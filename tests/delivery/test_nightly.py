@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sgpo.delivery.hooks import run_hook
-from sgpo.delivery.nightly import deliver, undelivered
+from sgpo.delivery.nightly import deliver, find_undelivered
 from sgpo.errors import SgpoError
 from tests.support.toy import Toy
 
@@ -28,7 +28,7 @@ def team(first_night, copy_toy):
 
 def deliver_pending(toy):
     with toy.project() as project:
-        if pending := undelivered(project):
+        if pending := find_undelivered(project):
             deliver(project, pending)
 
 
@@ -70,7 +70,7 @@ def test_a_result_with_a_refused_edit_is_not_delivered(team):
     team.run()
     team.sgpo("reject", "--edit", 2, "--reason", "No.")
     with team.project() as project:
-        assert undelivered(project) is None
+        assert find_undelivered(project) is None
 
 
 def test_a_command_is_ended_at_its_limit_and_its_output_holds_no_key(toy, monkeypatch, caplog):

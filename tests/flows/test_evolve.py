@@ -84,7 +84,9 @@ def test_a_study_is_a_flow_whose_summary_is_an_artifact(toy, prefect_server, rep
     assert f"{summary['differences'][0]['difference']:+.3f}" in artifacts["markdown"]
 
 
-def test_a_run_that_fails_under_prefect_is_failed_there_and_in_its_artifacts(toy, prefect_server, reporting):
+def test_a_run_that_fails_under_prefect_is_failed_there_and_in_its_artifacts(
+    toy, prefect_server, reporting
+):
     toy.scoring("sys.exit('no such metric')")
     outcome = toy.sgpo("run", "--json")
     assert (outcome.status, outcome.json["status"]) == (1, "failed")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sgpo.config import ScorerConfig, TasksConfig
 from sgpo.errors import InputError
 from sgpo.evaluation.matching import MATCHES
-from sgpo.setup.task_guess import guess_scorer, read_task_file
+from sgpo.setup.task_discovery import guess_scorer, read_task_file
 from sgpo.tasks.read import read_tasks
 from tests.support.services import shared_data
 

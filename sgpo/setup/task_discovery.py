@@ -17,14 +17,18 @@ from sgpo.tasks.rows import SUFFIXES, read_rows
 from sgpo.tasks.split import MIN_GROUPS
 from sgpo.tasks.task import Task
 
-MOST_FILES_TRIED = 40
+MAX_FILES_TRIED = 40
 _LIKELY = re.compile(r"task|case|eval|test|example|golden|question|data", re.I)
-# Such columns are for people, and may well give the answer away.
-_ASIDE = re.compile(r"note|comment|remark|tester|owner|author|status|explan|rationale|actual", re.I)
+# Columns of remarks are for people, and may give the answer away.
+_REMARKS = re.compile(
+    r"note|comment|remark|tester|owner|author|status|explan|rationale|actual", re.I
+)
 _NUMERIC = re.compile(r"(?s)(.*####\s*)?[-$€£]*(0|[1-9][\d,]*)(\.\d+)?%?")
 
 
 class TaskFile(NamedTuple):
+    """A task file as it was read: its columns, the headers left unused, and its tasks."""
+
     path: Path
     columns: Columns
     unused: list[str]
@@ -32,17 +36,20 @@ class TaskFile(NamedTuple):
 
 
 def read_task_file(path: Path) -> TaskFile:
-    """A run refuses to guess between columns. This guesses, since the user reads what it writes."""
+    """Read a task file, and guess its input and target columns.
+
+    A run refuses to guess between columns. `init` may, since the user reads what it writes.
+    """
     rows = read_rows(path, TasksConfig(path=str(path)))
     config = TasksConfig(path=str(path), **_likely_columns(rows[:200]))
     columns = columns_of(rows, config, path.name)
-    unused = [h for h in _free(rows[0]) if h not in (*columns.inputs, columns.target)]
+    unused = [h for h in _candidate_headers(rows[0]) if h not in (*columns.inputs, columns.target)]
     return TaskFile(path, columns, unused, tasks_from(rows, columns, path))
 
 
 def _likely_columns(rows: list[Row]) -> dict[str, Any]:
-    free = _free(rows[0]) if rows else []
-    free = [header for header in free if len(free) <= 2 or not _ASIDE.search(header)]
+    free = _candidate_headers(rows[0]) if rows else []
+    free = [header for header in free if len(free) <= 2 or not _REMARKS.search(header)]
     if not free or not all(0 < len(header) < 40 for header in free):
         return {}  # no header, so let the reader say so
 
@@ -61,24 +68,28 @@ def _likely_columns(rows: list[Row]) -> dict[str, Any]:
     return {"input": source, "target": target}
 
 
-def _free(row: Row) -> list[str]:
+def _candidate_headers(row: Row) -> list[str]:
+    """Return the headers that could be the input or the target."""
     return [header for header in row.cells if normalise_header(header) not in OPTIONAL]
 
 
 def find_task_file(folder: Path, paths: list[str]) -> TaskFile:
+    """Return the likeliest task file among `paths`, or raise `InputError` if none will do."""
     candidates = [path for path in paths if path.lower().endswith(SUFFIXES)]
     found, problems = [], []
-    for path in sorted(candidates, key=lambda path: not _LIKELY.search(path))[:MOST_FILES_TRIED]:
+    for path in sorted(candidates, key=lambda path: not _LIKELY.search(path))[:MAX_FILES_TRIED]:
         try:
             file = read_task_file(folder / path)
         except InputError as problem:
-            problems += [f" This one cannot be read: {problem}"] * bool(_LIKELY.search(path))
+            if _LIKELY.search(path):
+                problems.append(f" This one cannot be read: {problem}")
         else:
             named = normalise_header(file.columns.target or "") in TARGET_NAMES
             plausible = named or not path.endswith((".txt", ".yaml", ".yml", ".json"))
             likely = plausible or (_LIKELY.search(path) and not path.endswith(".txt"))
-            found += [file] * bool(likely and len(file.tasks) > 1)
-    best = max(found, key=_promise, default=None)
+            if likely and len(file.tasks) > 1:
+                found.append(file)
+    best = max(found, key=_rank, default=None)
     if not best or (problems and len(best.tasks) < MIN_GROUPS):
         raise InputError(
             f"No task file was found in {folder}. Name it with --tasks.{''.join(problems[:1])}"
@@ -86,36 +97,32 @@ def find_task_file(folder: Path, paths: list[str]) -> TaskFile:
     return best
 
 
-def _promise(file: TaskFile) -> tuple[int, ...]:
+def _rank(file: TaskFile) -> tuple[int, ...]:
     likely, size = bool(_LIKELY.search(file.path.name)), len(file.tasks)
     return size >= MIN_GROUPS, file.columns.target is not None, likely, size
 
 
 def guess_scorer(tasks: list[Task]) -> tuple[dict[str, str], str]:
-    """The `[scorer]` keys, and why."""
+    """Return the `[scorer]` keys that suit the tasks' targets, and the reason."""
     targets = [task.target_text.strip() for task in tasks[:2_000]]
     if all(task.workspace and task.hidden_tests for task in tasks):
         return {"kind": "tests", "command": "python -m pytest -q"}, "every task has hidden tests"
     if not any(targets):
-        return {
-            "kind": "rubric"
-        }, "there are no targets, so a model judges; say how in scorer.rubric"
+        why = "there are no targets, so a model judges; say how in scorer.rubric"
+        return {"kind": "rubric"}, why
     if all(map(_NUMERIC.fullmatch, targets)):
         return {"kind": "number"}, "every target is a number, or ends in one"
     if all(map(_is_structured, targets)):
         return {"kind": "json"}, "every target is JSON"
     if all(re.fullmatch(r"\([A-Z]\)", target) for target in targets):
-        return {
-            "kind": "regex",
-            "pattern": r"(?s).*(\([A-Z]\))",
-        }, "every target is a choice, such as (A)"
-    if sum(bool(re.search(r"\w+ \w+ \w+ \w+.*[.!?]", t, re.S)) for t in targets) > len(targets) / 2:
-        return {
-            "kind": "rubric"
-        }, "the targets are prose, so a model compares the answers with them"
-    return {
-        "kind": "exact"
-    }, 'the targets are labels or short answers; "contains" forgives more words'
+        why = "every target is a choice, such as (A)"
+        return {"kind": "regex", "pattern": r"(?s).*(\([A-Z]\))"}, why
+    sentences = [text for text in targets if re.search(r"\w+ \w+ \w+ \w+.*[.!?]", text, re.S)]
+    if len(sentences) > len(targets) / 2:
+        why = "the targets are prose, so a model compares the answers with them"
+        return {"kind": "rubric"}, why
+    why = 'the targets are labels or short answers; "contains" forgives more words'
+    return {"kind": "exact"}, why
 
 
 def _is_structured(text: str) -> bool:
