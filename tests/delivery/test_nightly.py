@@ -5,7 +5,7 @@ import pytest
 from sgpo.delivery.hooks import run_hook
 from sgpo.delivery.nightly import deliver, find_undelivered
 from sgpo.errors import SgpoError
-from tests.support.toy import Toy
+from tests.support.in_memory import InMemoryToy
 
 HOOK = 'test ! -e broken && echo "$SGPO_BRANCH|$SGPO_SUPERSEDES" >>calls && cat >summary.json'
 
@@ -13,7 +13,7 @@ HOOK = 'test ! -e broken && echo "$SGPO_BRANCH|$SGPO_SUPERSEDES" >>calls && cat 
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory):
     """A repository whose one confirmed run is still to be delivered."""
-    toy = Toy(tmp_path_factory.mktemp("team"))
+    toy = InMemoryToy(tmp_path_factory.mktemp("team"))
     toy.tasks({"input": f"{('alpha', 'beta')[n % 2]} {n}", "target": "yes"} for n in range(64))
     nightly = {"promote": True, "after_promote": HOOK}
     toy.set(nightly=nightly, search={"rounds": 1, "proposals": 1}).committed()

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.toy import Toy
+from tests.support.in_memory import InMemoryToy
 
 PROMPT = "harness/prompts/main.md"
 TEXT = "Answer the question.\n" + "".join(f"Line {n}.\n" for n in range(5))
@@ -10,15 +10,14 @@ def git(toy, *arguments):
     return toy.git("-c", "core.hooksPath=/dev/null", *arguments)
 
 
-def committed_toy(folder):
-    toy = Toy(folder)
+def committed(toy):
     toy.write(PROMPT, TEXT)
     return toy.committed()
 
 
 @pytest.fixture(scope="module")
 def confirmed_once(tmp_path_factory):
-    toy = committed_toy(tmp_path_factory.mktemp("promote"))
+    toy = committed(InMemoryToy(tmp_path_factory.mktemp("promote")))
     toy.summary = toy.run()
     return toy
 
@@ -83,8 +82,8 @@ def test_a_repository_that_moved_on_gets_a_merge_or_a_named_conflict(repo):
     assert "changed since" in promotion["warnings"][0]
 
 
-def test_uncommitted_work_stays_off_the_branch_and_line_endings_follow_the_history(tmp_path):
-    repo = committed_toy(tmp_path)
+def test_uncommitted_work_stays_off_the_branch_and_line_endings_follow_the_history(toy):
+    repo = committed(toy)
     git(repo, "config", "core.autocrlf", "true")
     repo.write(PROMPT, ("Private draft.\n" + TEXT).replace("\n", "\r\n"))
     repo.set(proposer={"command": r"printf 'handle alpha\r\n' >> prompts/main.md"})
@@ -96,9 +95,9 @@ def test_uncommitted_work_stays_off_the_branch_and_line_endings_follow_the_histo
 
 
 def test_only_a_confirmed_run_is_promoted_unless_forced(repo):
-    repo.run("--rounds", 0, "--fresh")
+    repo.run(rounds=0, fresh=True)
     assert "nothing to promote" in repo.sgpo("promote", "--force").err
-    repo.set(release={"min_gain": 1}).run("--rounds", 1)
+    repo.set(release={"min_gain": 1}).run(rounds=1)
     assert "--force" in repo.sgpo("promote").err
     promotion = repo.sgpo("promote", "--force", "--json").json
     assert promotion["warnings"] == []

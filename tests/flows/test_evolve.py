@@ -92,5 +92,5 @@ def test_a_run_that_fails_under_prefect_is_failed_there_and_in_its_artifacts(
     assert (outcome.status, outcome.json["status"]) == (1, "failed")
     (flow,) = prefect_server.named(outcome.json["run"])
     assert prefect_server.state(flow)["type"] == "FAILED"
-    (verdict,) = (a for a in prefect_server.of(flow, "artifacts") if "verdict" in a["key"])
+    (verdict,) = (a for a in prefect_server.of(flow, "artifacts") if "verdict" in str(a["key"]))
     assert "no such metric" in verdict["data"]
