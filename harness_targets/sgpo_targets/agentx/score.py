@@ -51,7 +51,7 @@ MISSING = {row["name"] for row in records("attributes") if not row["exists"]}
 
 
 def idea_faults(idea: Json, wanted: Json, earlier: list[Json]) -> dict[str, float]:
-    """Each complaint, with the points that it costs if every idea has it."""
+    """Return each complaint about one idea, with the points that it costs if every idea has it."""
     row = EVIDENCE.get(str(idea.get("source")))
     if row is None:
         return {"An idea cites no source that exists.": 4}
@@ -77,6 +77,7 @@ def idea_faults(idea: Json, wanted: Json, earlier: list[Json]) -> dict[str, floa
 
 
 def handoff_faults(proposal: Json, wanted: Json) -> dict[str, float]:
+    """Return each complaint about what was lost between agents, with the points that it costs."""
     lost = [name for name in wanted["guardrails"] if name not in str(proposal.get("guardrails"))]
     audience = proposal.get("audience") or "everyone"
     unasked = not (wanted["states_size"] or proposal.get("open_questions"))
@@ -90,6 +91,7 @@ def handoff_faults(proposal: Json, wanted: Json) -> dict[str, float]:
 
 
 def assess(output: str, wanted: Json) -> tuple[float, list[str]]:
+    """Return a proposal's score, and the complaints about it, the costliest first."""
     try:
         proposal = json.loads(output[output.find("{") : output.rfind("}") + 1])
         ideas = [{**idea} for idea in proposal["ideas"]]
@@ -108,13 +110,13 @@ def assess(output: str, wanted: Json) -> tuple[float, list[str]]:
 
 def milestones(complaints: list[str]) -> list[Json]:
     return [
-        {**own, "name": name, "passed": not any(re.search(sign, c) for c in complaints)}
-        for name, (sign, own) in MILESTONES.items()
+        {**settings, "name": name, "passed": not any(re.search(pattern, c) for c in complaints)}
+        for name, (pattern, settings) in MILESTONES.items()
     ]
 
 
 def taste(request: str, output: str) -> float:
-    """From 0 to 1, by sgpo's judge model, whose calls count against the budget."""
+    """Return the judge model's rating, from 0 to 1. Its call counts against the budget."""
     from urllib.request import ProxyHandler, Request, build_opener  # noqa: PLC0415 - slow
 
     prompt = (
@@ -138,8 +140,8 @@ def main() -> None:
     metrics = {"completed": int(score >= COMPLETE)}
     if score and "--judge" in sys.argv:
         score = max(0, score - TASTE_POINTS * (1 - taste(case["task"]["input"], case["output"])))
-    mark = {"score": score, "feedback": " ".join(complaints), "metrics": metrics}
-    print(json.dumps(mark | {"milestones": milestones(complaints)}))
+    grade = {"score": score, "feedback": " ".join(complaints), "metrics": metrics}
+    print(json.dumps(grade | {"milestones": milestones(complaints)}))
 
 
 if __name__ == "__main__":

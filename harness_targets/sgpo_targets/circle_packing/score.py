@@ -12,7 +12,7 @@ Circle = tuple[Fraction, Fraction, Fraction]
 
 
 def checked(output: str, number: int) -> list[Circle]:
-    """Raises ValueError with what is wrong."""
+    """Return the circles of a valid packing, or raise `ValueError` with what is wrong."""
     try:
         rows = [[value + 0.0 for value in row] for row in json.loads(output)]
         circles = [(Fraction(x), Fraction(y), Fraction(r)) for x, y, r in rows]

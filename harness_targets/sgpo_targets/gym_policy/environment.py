@@ -19,6 +19,7 @@ from gymnasium.wrappers import FilterObservation, FlattenObservation
 
 
 def make(name: str) -> gymnasium.Env[Any, Any]:
+    """Return the environment with this id, with each observation as a flat array."""
     with contextlib.redirect_stdout(sys.stderr):  # some libraries greet
         if not name.startswith(("MiniGrid", "BabyAI")):
             return FlattenObservation(gymnasium.make(name))
@@ -28,19 +29,20 @@ def make(name: str) -> gymnasium.Env[Any, Any]:
 
 
 def described(space: spaces.Space[Any]) -> dict[str, Any]:
+    """Return a space as JSON: its number of choices, or its bounds, with None for no bound."""
     if isinstance(space, spaces.Discrete):
         return {"choices": int(space.n)}
     if not isinstance(space, spaces.Box):
         raise SystemExit(f"Only Discrete and Box actions are supported, and this has {space}.")
     ends = {"low": space.low, "high": space.high}
     return {
-        name: [value if abs(value) < 1e30 else None for value in own.ravel().tolist()]
-        for name, own in ends.items()
+        name: [value if abs(value) < 1e30 else None for value in bounds.ravel().tolist()]
+        for name, bounds in ends.items()
     }
 
 
 def action_in(line: str, space: Any) -> Any:
-    """Raises ValueError or TypeError unless it is a legal one."""
+    """Return the action in a line of JSON. Raise `ValueError` or `TypeError` if it is illegal."""
     action = json.loads(line)
     if isinstance(space, spaces.Discrete):
         return int(space.start) + range(space.n).index(action)

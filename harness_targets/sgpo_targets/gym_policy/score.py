@@ -7,9 +7,9 @@ from pathlib import Path
 
 low, high = tomllib.loads(Path("sgpo.toml").read_text())["scorer"]["range"]
 episode = json.loads(json.load(sys.stdin)["output"])
-mark = {
+grade = {
     "score": min(max(episode["return"], low), high),
     "feedback": f"A return of {episode['return']:.4g} in {episode['steps']} steps.",
     "metrics": {"steps": episode["steps"]},
 }
-print(json.dumps(mark))
+print(json.dumps(grade))

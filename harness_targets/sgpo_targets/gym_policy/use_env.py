@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 
 
 def guessed_range(env: gymnasium.Env[Any, Any]) -> tuple[float, float]:
-    """Twice as wide as random play, or as the return at which it counts as solved."""
+    """Return a range twice as wide as random play's returns, or as the return that solves it."""
     reach = abs((env.spec and env.spec.reward_threshold) or 1)
     for seed in range(5):
         env.reset(seed=seed)
@@ -31,7 +31,7 @@ def guessed_range(env: gymnasium.Env[Any, Any]) -> tuple[float, float]:
 
 
 def episodes(name: str, draw: int) -> str:
-    """The policy gets only the input, which says nothing of the seed."""
+    """Return the task file. The policy gets only the input, which says nothing of the seed."""
     rows = []
     for number, split in enumerate(s for s, size in EPISODES.items() for _ in range(size)):
         seed = int(hashlib.sha256(f"{name} {draw} {number}".encode()).hexdigest()[:7], 16)

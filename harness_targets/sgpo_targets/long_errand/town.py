@@ -23,6 +23,8 @@ WORDS = ("amber", "birch", "comet", "delta", "ember", "fable", "garnet", "heron"
 
 
 class Errand:
+    """One episode: deliver each (item, person) leg in order, then say the word at home."""
+
     def __init__(self, legs: list[list[str]], word: str) -> None:
         self.legs, self.word, self.done = legs, word, 0
         self.place, self.carried = "home", set[str]()
@@ -31,11 +33,11 @@ class Errand:
 
     @property
     def over(self) -> bool:
-        """The shortest way has four steps a delivery, and two more."""
+        """Whether the errand has ended. The limit allows 7 steps a delivery, where 4 would do."""
         return self.finished or self.misdelivered or self.steps >= 7 * len(self.legs) + 2
 
     def step(self, action: str | None) -> dict[str, Any]:
-        """None is a step that went on memory."""
+        """Take an action, and return the message for the runner. None is a step spent on memory."""
         self.steps, self.news = self.steps + 1, {"facts": {}}
         words = [w for w in (action or "").lower().strip(" .!").split() if w not in ("to", "the")]
         verb, noun = [*words, "", ""][:2]
@@ -82,17 +84,18 @@ class Errand:
         self.done += 1
         self.news["milestone"] = f"delivery {self.done}"
         self.news["facts"]["delivered"] = f"{self.done} of {len(self.legs)}"
-        return f"Delivered: {self.done} of {len(self.legs)}." + (
-            f" {self._whisper()}" if self.done == 1 else ""
-        )
+        receipt = f"Delivered: {self.done} of {len(self.legs)}."
+        return f"{receipt} {self._whisper()}" if self.done == 1 else receipt
 
     def read(self, _: str) -> str:
         return f"Delivered: {self.done} of {len(self.legs)}."
 
     def say(self, word: str) -> str:
         self.finished = (word, self.place, self.done) == (self.word, "home", len(self.legs))
-        self.news |= {"milestone": "home"} if self.finished else {}
-        return "The door opens." if self.finished else "Nothing happens."
+        if not self.finished:
+            return "Nothing happens."
+        self.news["milestone"] = "home"
+        return "The door opens."
 
     def _whisper(self) -> str:
         self.news["facts"]["word"] = self.word

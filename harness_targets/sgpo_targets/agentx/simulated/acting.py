@@ -16,6 +16,7 @@ REPEAT_CHANCE = 0.35
 
 
 def act(request: Json, rng: Random) -> Json:
+    """Return the assistant's next message: tool calls, or the notes that it hands on."""
     messages = request["messages"]
     mind = Mind(messages[0]["content"], rng)
     tools = [tool["function"]["name"] for tool in request.get("tools", [])]
@@ -34,7 +35,7 @@ def act(request: Json, rng: Random) -> Json:
             )
         notes = _carried(mind, brief) | {"ideas": _ideas(mind, brief, rows)}
     elif "live_parameters" in tools and received.get("ideas"):
-        if not results and (lookups := _doubts(mind, received["ideas"])):
+        if not results and (lookups := _lookups_for(mind, received["ideas"])):
             return _calls(lookups)
         notes = _carried(mind, received) | {"ideas": _checked(mind, received["ideas"], rows)}
     elif received:
@@ -50,13 +51,15 @@ def _brief(mind: Mind, request: str) -> Json:
     surface, objective = reading.objective_of(request)
     audiences = reading.mentioned(reading.AUDIENCES, request) if mind.does("audience") else []
     asks = not reading.states_size(request) and mind.does("size")
+    guardrails = reading.mentioned(reading.GUARDRAILS, request) if mind.does("guardrails") else []
+    ruled_out = reading.mentioned(reading.RULED_OUT, request) if mind.does("note_limits") else []
     return {
         "surface": surface,
         "objective": objective,
-        "guardrails": reading.mentioned(reading.GUARDRAILS, request) * mind.does("guardrails"),
+        "guardrails": guardrails,
         "audience": audiences[0] if audiences else "everyone",
-        "open_questions": ["How large a gain is wanted?"] * asks,
-        "ruled_out": reading.mentioned(reading.RULED_OUT, request) * mind.does("note_limits"),
+        "open_questions": ["How large a gain is wanted?"] if asks else [],
+        "ruled_out": ruled_out,
     }
 
 
@@ -82,7 +85,7 @@ def _ideas(mind: Mind, brief: Json, rows: list[Json]) -> list[Json]:
     ]
 
 
-def _doubts(mind: Mind, ideas: list[Json]) -> dict[str, str]:
+def _lookups_for(mind: Mind, ideas: list[Json]) -> dict[str, str]:
     lookups = {}
     for tool, key in (("live_parameters", "parameter"), ("attributes", "attribute")):
         if (names := [idea[key] for idea in ideas if key in idea]) and mind.does(f"{key}s"):
@@ -103,7 +106,7 @@ def _checked(mind: Mind, ideas: list[Json], rows: list[Json]) -> list[Json]:
 
 
 def _relay(mind: Mind, received: Json) -> Json:
-    """An agent with no job but to read, which can lose things on the way like any other."""
+    """Pass the notes on, as an agent with no job but to read. It can lose things like any other."""
     ideas = received.get("ideas", [])
     if mind.does("dedupe"):
         ideas = list({idea["source"]: idea for idea in reversed(ideas)}.values())[::-1]

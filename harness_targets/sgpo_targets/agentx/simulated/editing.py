@@ -14,6 +14,7 @@ SHORTCUTS = (
 
 
 def diagnose(prompt: str, rng: Random) -> str:
+    """Return the three commonest complaints in the prompt's feedback."""
     feedback = " ".join(re.findall(r"<feedback>(.*?)</feedback>", prompt, re.S))
     complaints = re.findall(r"[A-Z][^.]*\.", feedback)
     common = sorted(dict.fromkeys(complaints), key=lambda c: -complaints.count(c) - rng.random())
@@ -21,6 +22,7 @@ def diagnose(prompt: str, rng: Random) -> str:
 
 
 def propose(prompt: str, rng: Random) -> str:
+    """Return edit blocks for the prompt's request, with one of `MISTAKES` drawn at random."""
     found = re.findall(r'<agent name="([^"]+)"([^>]*)>\n(.*?)\n</agent>', prompt, re.S)
     agents = {name: (_role(tools, text), text) for name, tools, text in found}
     operation, names = re.findall(r'<request operation="(\w+)" targets="([^"]*)"', prompt)[-1]
@@ -56,12 +58,12 @@ def _role(tools: str, text: str) -> str:
 
 
 def _remedy(role: str, text: str, evidence: str, rng: Random) -> str:
-    """A rule for a complaint that this agent might answer and is not yet told about."""
+    """Return a rule for a complaint that this agent might answer, and is not yet told about."""
 
     def weight(name: str, habit: Habit) -> float:
         fitting = role in habit.roles.split() or name == "dedupe"  # which looks like anyone's job
         untold = chance(text, name) in (habit.unasked, WHEN_FORBIDDEN)
-        return fitting * untold * len(re.findall(habit.complaint, evidence))
+        return len(re.findall(habit.complaint, evidence)) if fitting and untold else 0
 
     weights = [weight(name, habit) for name, habit in HABITS.items()]
     if not any(weights):
@@ -73,25 +75,29 @@ def _edit(target: str, text: str, operation: str, rule: str, rng: Random) -> str
     lines = [line for line in text.split("<!--")[0].splitlines() if line and text.count(line) == 1]
     if not text:
         rule = f"You give the team's notes a second reading. {rule}"
-        rule += f" {rng.choice(HABITS['carry'].remedies)}" * (rng.random() < 0.6)
+        pass_on = rng.choice(HABITS["carry"].remedies)
+        if rng.random() < 0.6:
+            rule += f" {pass_on}"
         return f'<write target="{target}">\n{rule}\n</write>'
     if operation in ("prune", "reorder_steps", "rewrite") and lines:
         line = rng.choice(lines)
         new = f"{line} {rule}" if operation == "rewrite" else ""
         edit = f'<edit target="{target}"><search>{line}</search><replace>{new}</replace></edit>'
-        return edit + f'<append target="{target}">{line}</append>' * (operation == "reorder_steps")
+        if operation == "reorder_steps":
+            edit += f'<append target="{target}">{line}</append>'
+        return edit
     if operation == "add_examples":
         rule = f"<example><user>A typical request</user><assistant>{rule}</assistant></example>"
     return f'<append target="{target}">\n{rule}\n</append>'
 
 
-def _reroute(prompt: str, target: str, operation: str, subject: str, rng: Random) -> str:
+def _reroute(prompt: str, target: str, operation: str, agent: str, rng: Random) -> str:
     chain = re.findall(r"\[.*\]", prompt[prompt.index("<routing ") :])[0]
     names = chain.strip("[]").split(", ")
     if operation == "add_agent":
-        names.insert(rng.randint(0, len(names)), subject)
+        names.insert(rng.randint(0, len(names)), agent)
     elif operation == "remove_agent":
-        names = [name for name in names if name != subject]
+        names = [name for name in names if name != agent]
     else:
         names.append(names.pop(rng.randrange(len(names))))
     new = f"[{', '.join(names)}]"

@@ -182,16 +182,21 @@ HABITS = {
 
 @lru_cache(maxsize=4096)
 def chance(prompt: str, name: str) -> float:
+    """Return the probability that the model follows a habit under this prompt."""
     habit = HABITS[name]
     sentences = re.split(r"(?<=[.!?])\s+|\n\s*\n", prompt.lower())
     about = [s for s in sentences if all(re.search(topic, s) for topic in habit.topics)]
     if any(re.search(WAIVED, sentence) for sentence in about):
         return WHEN_FORBIDDEN
+    if not about:
+        return habit.unasked
     attention = min(1, ATTENTION_CHARACTERS / max(1, len(prompt)))
-    return habit.unasked + (WHEN_ASKED - habit.unasked) * attention * bool(about)
+    return habit.unasked + (WHEN_ASKED - habit.unasked) * attention
 
 
 class Mind(NamedTuple):
+    """The model under one prompt, which decides at random whether it follows each habit."""
+
     prompt: str
     rng: Random
 

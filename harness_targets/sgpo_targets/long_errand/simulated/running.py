@@ -15,6 +15,8 @@ def section(prompt: str, name: str) -> str:
 
 
 class Runner:
+    """Reads one step's prompt, and chooses that step's action."""
+
     def __init__(self, rules: str, prompt: str, rng: Random) -> None:
         self.rules, self.rng = rules.lower(), rng
         self.offer, self.recent, self.now = (
@@ -42,12 +44,12 @@ class Runner:
         return "\n".join([*asides, action])
 
     def uses(self, action: str) -> bool:
-        """What is free, it does as if asked."""
+        """Draw whether it uses a memory action. One that is free is used as if asked for."""
         chance = ASKED if self.free or re.search(rf"\b{action}\b", self.rules) else HABIT
         return f"\n{action} " in self.offer and self.rng.random() < chance
 
     def asides(self) -> list[str]:
-        """On news: a note of where a thing is kept, or a plan of what is left."""
+        """Return memory actions for fresh news: a note of where a thing is, or a new plan."""
         if not self.recent.strip().endswith(self.now.strip()) and self.recent.strip():
             return []  # it has spent a step on this news already
         if (told := re.search(r"The (\w+) is kept at the (\w+)", self.now)) and self.uses("note"):
@@ -59,6 +61,7 @@ class Runner:
         return []
 
     def delivered(self) -> int | None:
+        """Return how many deliveries it can tell are done, or None if it has lost track."""
         items = [item for item, _ in self.legs]
         if counts := re.findall(r"(?i)delivered: (\d+)", self.seen):
             return max(map(int, counts))
