@@ -7,6 +7,7 @@ appends that line for a failed task.
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -124,6 +125,15 @@ class Toy:
         self.write("sgpo.toml", tomlkit.dumps(self.settings))
         return self
 
+    def one_edit(self):
+        """Shrinks a run to one candidate, and to the fewest held-out tasks that can confirm it."""
+        rows = (self.folder / "tasks.jsonl").read_text()
+        self.write("tasks.jsonl", rows.replace('"beta ', '"alpha '))  # one edit then fixes all
+        return self.set(
+            search={"rounds": 1, "proposals": 1, "sample": 2, "admission": "full"},
+            tasks={"splits": [rows.count("\n") - 7, 2, 5]},
+        )
+
     def calling(self, provider, script="print(ask(input()))", **model):
         """Makes the harness a script that calls the provider through the gateway."""
         self.write("harness/app.py", CALLER + script)
@@ -168,6 +178,8 @@ class Toy:
     def spawn(self, *arguments, **options):
         command = [SGPO, *arguments, "-c", self.config]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # With no bytecode on disk, each process would spend a second compiling sgpo.
+        options.setdefault("env", os.environ | {"PYTHONDONTWRITEBYTECODE": ""})
         return subprocess.Popen(command, start_new_session=True, **pipes, **options)
 
     def gated(self, gate):
