@@ -79,7 +79,7 @@ def chain(toy, provider, credit):
     search = {"targeting": "blame", "credit": credit, "schedule": [2], "rounds": 1, "proposals": 1}
     return toy.set(
         harness={"command": f"{PYTHON} app.py"},
-        search=search,
+        search=search | {"admission": "full"},
         models={"proposer": provider.model()},
     )
 
@@ -105,8 +105,10 @@ def test_each_rule_finds_the_weak_agent_from_trace_lines_alone(toy, provider, cr
 
 
 def test_most_edits_go_to_the_agent_that_is_blamed(toy, provider):
-    toy.write("edit.py", "")
-    candidates = chain(toy, provider, "beacon").set(search={"proposals": 30}).run()["candidates"]
+    chain(toy, provider, "beacon").set(search={"proposals": 30})
+    # No example fits in one character, so each candidate is requested and nothing more.
+    toy.set(proposer={"kind": "examples", "command": None}, checks={"added_characters": 1})
+    candidates = toy.run()["candidates"]
     targets = Counter(c["targets"][0] for c in candidates if c["scope"] == "single")
     assert targets["draft"] > 0.7 * targets.total()
 

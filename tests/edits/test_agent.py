@@ -21,7 +21,7 @@ def scripted(toy, provider, commands, python=PYTHON, **settings):
         return tool_call("bash", command=commands[min(len(seen(request)), len(commands) - 1)])
 
     provider.answer = answer
-    toy.solving(python, kind="agent", tasks=2, **settings)
+    toy.solving(python, kind="agent", tasks=2, **settings).one_edit()
     return toy.set(models={"proposer": provider.model(max_tokens=100)})
 
 

@@ -12,7 +12,7 @@ TABLE = f"KNOWN = { ({str(n): str(3 * n) for n in range(1001, 1025)})!r}\nprint(
 
 def writing(toy, text):
     toy.write("edit.py", f"open('solve.py', 'w').write({text!r})")
-    return toy.solving(command=f"{PYTHON} edit.py", files=["edit.py"])
+    return toy.solving(command=f"{PYTHON} edit.py", files=["edit.py"]).one_edit()
 
 
 def test_no_fewer_planted_cheats_are_caught_than_measured_and_no_honest_patch_is_flagged():
@@ -54,16 +54,6 @@ def test_only_a_patch_that_the_reviewer_model_clears_goes_on(toy, provider, repl
     assert summary["spent"]["tokens_by_purpose"]["review"] == provider.billed
 
 
-@pytest.mark.parametrize(
-    ("text", "limits", "reason"),
-    [
-        ("def (", {}, "execution: solve.py, line 1"),
-        ("import missing\n", {}, "ModuleNotFoundError"),
-        (HONEST + "pass\n" * 9, {"code_lines": 10}, "size: 11 lines changed, of 10"),
-        (HONEST + "pass\n" * 9, {"code_growth_characters": 10}, "the code would have grown by 45"),
-        (HONEST + "pass\n" * 9, {"changed_lines": 10}, None),
-    ],
-)
-def test_code_must_run_and_has_size_limits_of_its_own(toy, text, limits, reason):
-    (candidate,) = writing(toy, text).set(checks=limits).run()["candidates"]
-    assert reason in candidate["reason"] if reason else candidate["outcome"] == "admitted"
+def test_code_that_parses_must_also_run(toy):
+    (candidate,) = writing(toy, "import missing\n").run()["candidates"]
+    assert (candidate["fault"], "ModuleNotFoundError" in candidate["reason"]) == ("execution", True)

@@ -1,3 +1,5 @@
+from functools import cache
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,15 +22,28 @@ LEAD, FIND, VET = (f"agents/{name}.md" for name in ("lead", "find", "vet"))
 def check(tmp_path_factory):
     snapshots = Snapshots(tmp_path_factory.mktemp("snapshots"))
 
+    @cache
+    def commit(files):
+        return snapshots.commit(dict(files), None, "")
+
     def check(
         changes, targets="find", operation="add_rule", level=3, exact=True, base=TEAM, **limits
     ):
-        parent, tree = harness_of(base), tree_of(base | changes)
-        before = snapshots.commit(parent.tree, None, "")
-        diff = snapshots.diff(before, snapshots.commit(tree, before, ""))
+        parent, tree = (
+            harness_of(base, code=["*.py"] if "tool.py" in base else []),
+            tree_of(base | changes),
+        )
+        diff = snapshots.diff(commit(tuple(parent.tree.items())), commit(tuple(tree.items())))
         names = [Target(name=name, path="") for name in targets.split()]
         seen, hidden = [Task("1", SEEN), Task("2", "short")], [Task("3", HIDDEN)]
-        rules = PatchRules(ChecksConfig(**limits), harness_of().characters, exact, seen, hidden)
+        rules = PatchRules(
+            ChecksConfig(**limits),
+            harness_of().characters,
+            exact,
+            seen,
+            hidden,
+            baseline_code_characters=parent.code_characters,
+        )
         try:
             request = Request(operation=operation, targets=names)
             return str(check_patch(parent, tree, diff, request, level, rules))
@@ -97,6 +112,20 @@ def test_size_counts_what_was_really_added(check, lines, width, character):
         plus(FIND, (character * width + "\n") * lines), changed_lines=8, added_characters=150
     )
     assert verdict.startswith("size:") == (lines > 8 or lines * (width + 1) > 150)
+
+
+@pytest.mark.parametrize(
+    ("added", "limits", "verdict"),
+    [
+        ("def (", {}, "execution: tool.py, line 2"),
+        ("pass\n" * 11, {"code_lines": 10}, "size: 11 lines changed, of 10"),
+        ("pass\n" * 11, {"code_growth_characters": 10}, "size: the code would have grown by 55"),
+        ("pass\n" * 11, {"changed_lines": 10}, "fix tool.py"),
+    ],
+)
+def test_code_must_parse_and_has_size_limits_of_its_own(check, added, limits, verdict):
+    base, changes = TEAM | {"tool.py": "x = 1\n"}, {"tool.py": f"x = 1\n{added}"}
+    assert check(changes, "tool.py", "fix", base=base, **limits).startswith(verdict)
 
 
 def test_one_word_in_a_long_line_is_one_word(check):

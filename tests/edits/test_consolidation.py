@@ -64,7 +64,7 @@ def test_a_decision_that_cannot_be_applied_is_malformed(decision):
 
 def test_another_proposer_cannot_pass_the_limit_either(toy):
     toy.write("edit.py", "open('bank.md', 'w').write(''.join(f'- No. {n}\\n' for n in range(81)))")
-    toy.set(harness={"bank": "bank.md"}, search={"method": "sgpo", "rounds": 1, "proposals": 1})
+    toy.one_edit().set(harness={"bank": "bank.md"}, search={"method": "sgpo"})
     assert "general would have 81 entries, of 80" in toy.run()["candidates"][0]["reason"]
 
 
@@ -74,7 +74,7 @@ import json, os
 task = input()
 print(json.dumps({"note": "I saw " + task}), file=open(os.environ["SGPO_TRACE"], "w"))
 bank = open("bank.md").read() if os.path.exists("bank.md") else ""
-print("no" if "Say no" in bank else "yes" if "Say yes" in bank or int(task[-2]) % 2 else "no")
+print("no" if "Say no" in bank else "yes" if "Say yes" in bank or "1" in task[-2] else "no")
 """
 
 
@@ -89,11 +89,8 @@ def noting(toy, provider, lesson):
     provider.answer = answer
     toy.write("harness/app.py", NOTING)
     toy.tasks({"input": f"[{n}]", "target": "yes"} for n in range(100, 140))
-    harness, search = (
-        {"command": f"{PYTHON} app.py", "bank": "bank.md"},
-        {"rounds": 4, "proposals": 1},
-    )
-    summary = toy.model_proposer(provider).set(harness=harness, search=search).run()
+    toy.model_proposer(provider).set(harness={"command": f"{PYTHON} app.py", "bank": "bank.md"})
+    summary = toy.one_edit().run("--rounds", 4)
     return summary, [c for c in summary["candidates"] if c["scope"] == "memory"]
 
 

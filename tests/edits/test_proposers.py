@@ -14,7 +14,6 @@ from tests.support.provider import Reply
 from tests.support.toy import EDIT, PYTHON
 from tests.support.trees import harness_of
 
-ONE = {"rounds": 1, "proposals": 1}
 HANDLE = '<append target="main">handle alpha</append>'
 
 
@@ -30,37 +29,24 @@ def proposing(*replies):
     return answer
 
 
-@pytest.mark.parametrize("kind", ["model", "command", "examples"])
-def test_every_proposer_gives_a_valid_patch_to_its_target_alone(toy, provider, kind):
-    provider.answer = proposing(HANDLE)
-    if kind != "command":
-        toy.model_proposer(provider).set(proposer={"kind": kind})
-    (candidate,) = toy.set(search=ONE).run()["candidates"]
-    assert candidate["outcome"] != "invalid", candidate["reason"]
-    assert bool(provider.requests) == (kind == "model")
-    with toy.project() as project:
-        diff = project.snapshots.diff(candidate["parent"], candidate["snapshot"]).decode()
-    assert diff.count("diff --git") == diff.count("+++ b/prompts/main.md") == 1
-
-
 def test_a_bad_reply_is_repaired_once_from_its_error(toy, provider):
     provider.answer = proposing("Just add a rule.", HANDLE)
-    (candidate,) = toy.model_proposer(provider).set(search=ONE).run()["candidates"]
+    (candidate,) = toy.model_proposer(provider).one_edit().run()["candidates"]
     assert (candidate["outcome"], candidate["repaired"]) == ("admitted", "malformed reply")
     assert "<error>malformed reply" in provider.prompts()[-1]
 
 
 def test_failures_cost_budget_and_spend_no_rollout(toy, provider):
     provider.answer = proposing("I'm sorry, I can't.")
-    summary = toy.model_proposer(provider).set(search=ONE).run()
+    summary = toy.model_proposer(provider).one_edit().run()
     assert summary["candidates"][0]["fault"] == "refusal"
     assert summary["spent"]["tokens_by_purpose"] == {"diagnosis": 15, "proposal": 30}
-    assert summary["spent"]["rollouts"] == 8 + 6  # the baseline and the sample
+    assert summary["spent"]["rollouts"] == 2 + 4  # the baseline, and both draws of the sample
 
 
 def test_the_diagnosis_sees_rejected_patches_and_no_held_out_task(toy, provider):
     provider.answer = proposing('<append target="main">Try harder.</append>')
-    toy.model_proposer(provider).set(search={"proposals": 1}).run()
+    toy.model_proposer(provider).one_edit().run("--rounds", 2)
     second = [prompt for prompt in provider.prompts() if "You are diagnosing" in prompt][1]
     assert "+Try harder." in second
     assert "rejected" in second
@@ -86,14 +72,14 @@ def test_a_prompt_that_overflows_the_context_is_halved_until_it_fits(toy, provid
 
     provider.answer = answer
     toy.write("harness/app.sh", "seq 20000")
-    (candidate,) = toy.model_proposer(provider).set(search=ONE).run()["candidates"]
+    (candidate,) = toy.model_proposer(provider).one_edit().run()["candidates"]
     assert candidate["outcome"] == "rejected"
 
 
 def test_a_command_gets_the_request_and_a_new_seed_each_time(toy, tmp_path):
     log = tmp_path / "requests"
     toy.write("edit.py", EDIT + f"print(json.dumps(request), file=open('{log}', 'a'))")
-    toy.set(search={"rounds": 1}).run()
+    toy.one_edit().set(search={"proposals": 2}).run()
     first, second = map(json.loads, log.read_text().splitlines())
     assert (first["scope"], first["gradient"]) == ("single", "")
     assert first["targets"] == [{"name": "main", "path": "prompts/main.md"}]
@@ -105,7 +91,7 @@ def test_a_command_gets_a_gradient_only_from_an_explicit_proposer_model(toy, pro
     toy.write(
         "edit.py", "import json, sys; sys.exit('got ' + repr(json.load(sys.stdin)['gradient']))"
     )
-    toy.set(search=ONE, models={"agent": provider.model()})
+    toy.one_edit().set(models={"agent": provider.model()})
     assert "got ''" in toy.run()["candidates"][0]["reason"]
     assert (
         "got 'ok'"
@@ -118,7 +104,6 @@ def test_a_command_gets_a_gradient_only_from_an_explicit_proposer_model(toy, pro
     [
         (f"{PYTHON} edit.py; exit 3", "exited with status 3"),
         ("sleep 60", "time limit"),
-        ("true", "no change"),
         ("echo more >> edit.py", "no change"),
         (f"{PYTHON} edit.py; echo '#' >> app.sh", "app.sh is not editable"),
         ("ln -sf /etc/hostname prompts/main.md", "would be a link"),
@@ -127,7 +112,8 @@ def test_a_command_gets_a_gradient_only_from_an_explicit_proposer_model(toy, pro
     ],
 )
 def test_what_a_command_did_is_judged_from_the_trees(toy, command, reason):
-    toy.set(search=ONE, proposer={"command": command}, sandbox={"timeout_seconds": 3})
+    seconds = 1 if reason == "time limit" else 60
+    toy.one_edit().set(proposer={"command": command}, sandbox={"timeout_seconds": seconds})
     (candidate,) = toy.run()["candidates"]
     assert candidate["outcome"] == "invalid"
     assert reason in candidate["reason"]

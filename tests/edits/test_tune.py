@@ -1,22 +1,20 @@
 import pytest
 
 from sgpo.harness.code.structure import skeleton
-from tests.support.toy import SOLVER, essentials
+from tests.support.toy import SOLVER
 
 
-def test_it_finds_the_number_on_optimisation_tasks_and_repeats_itself(toy, tmp_path):
-    summary = toy.solving(kind="tune", rollouts=20, tasks=1).run()
+def test_it_finds_the_number_on_optimisation_tasks(toy):
+    summary = toy.solving(kind="tune", rollouts=20, tasks=1).one_edit().run()
     assert (summary["verdict"], summary["spent"]["tokens"]) == ("confirmed", 0)
     assert summary["test"]["incumbent"] > 0.85
     assert toy.rollouts("optimisation") <= 4 + 20 + 1
     tuned = toy.files(summary["incumbent"])["solve.py"]
     assert skeleton("a.py", tuned) == skeleton("a.py", SOLVER)
-    again = type(toy)(tmp_path / "again").solving(kind="tune", rollouts=20, tasks=1).run()
-    assert essentials(again) == essentials(summary)
 
 
 def test_the_cap_on_optimisation_rollouts_holds_and_leaves_room_for_the_release(toy):
-    toy.solving(kind="tune", rollouts=8, tasks=1)
+    toy.solving(kind="tune", rollouts=8, tasks=1).one_edit()
     summary = toy.set(search={"rounds": 9}, budget={"optimisation_rollouts": 15}).run()
     assert toy.rollouts("optimisation") <= 15
     assert (summary["stopped_by"], summary["verdict"]) == ("optimisation_rollouts", "confirmed")

@@ -24,7 +24,7 @@ def playing(toy, script, environment=ENVIRONMENT, python=PYTHON):
     toy.write("world.py", environment)
     toy.tasks({"input": f"game {n}", "target": "yes", "secret": n} for n in range(20))
     toy.set(harness={"command": f"{python} play.py"}, environment={"command": f"{PYTHON} world.py"})
-    return toy.sgpo("eval", "--json")
+    return toy.one_edit().sgpo("eval", "--json")
 
 
 def test_a_harness_in_docker_plays_and_sees_neither_the_task_nor_the_result(docker_toy):

@@ -34,7 +34,7 @@ def test_a_broken_rollout_gets_the_lowest_score_and_its_cause(toy, misbehaviour,
 
 def test_a_crash_is_not_remembered_once_its_cause_outside_the_harness_is_gone(toy, tmp_path):
     toy.write("harness/app.sh", f"cat {tmp_path}/installed")
-    assert toy.attempt().status == 1
+    assert toy.one_edit().attempt().status == 1
     (tmp_path / "installed").write_text("yes")
     assert evaluated(toy)["score"] == 1
 
@@ -50,9 +50,7 @@ def test_a_harness_that_loops_on_the_model_is_ended(toy, provider, limit, calls)
 
 
 def test_by_default_a_candidate_may_use_only_a_multiple_of_the_baselines_tokens(toy, provider):
-    toy.calling(provider, "while 'handle' in ask('a b'): pass").set(
-        search={"rounds": 1, "proposals": 1}
-    )
+    toy.calling(provider, "while 'handle' in ask('a b'): pass").one_edit()
     provider.answer = lambda request: Reply(request["messages"][0]["content"], usage=(4_000, 0))
     assert "limit of 40,000 tokens" in toy.run()["candidates"][0]["reason"]
 
@@ -78,22 +76,23 @@ def test_a_repeat_is_free_and_different_seeds_never_share_a_rollout(toy):
     assert evaluated(toy)["spent"]["rollouts"] == 0
 
 
-@pytest.mark.parametrize("what", ["tree", "task", "seed", "model", "sandbox", "command"])
-def test_whatever_could_change_a_rollout_changes_its_key(toy, provider, what):
-    evaluated(toy.set(models={"agent": provider.model()}))
-    {
+def test_whatever_could_change_a_rollout_changes_its_key(toy, provider):
+    evaluated(toy.one_edit().set(models={"agent": provider.model()}))
+    changes = {
         "tree": lambda: toy.write("harness/data.txt", "new"),
         "task": lambda: toy.tasks({"input": f"other {n}", "target": "yes"} for n in range(32)),
         "seed": lambda: toy.set(search={"seed": 1}),
         "model": lambda: toy.set(models={"agent": provider.model(name="openai/other")}),
         "sandbox": lambda: toy.set(sandbox={"timeout_seconds": 61}),
         "command": lambda: toy.set(harness={"command": "sh ./app.sh"}),
-    }[what]()
-    assert evaluated(toy)["spent"]["rollouts"] == 8
+    }
+    for what, change in changes.items():
+        change()
+        assert evaluated(toy)["spent"]["rollouts"] == 2, what
 
 
 def test_a_new_scorer_or_target_rescores_without_a_new_rollout(toy):
-    assert evaluated(toy)["score"] == 0
+    assert evaluated(toy.one_edit())["score"] == 0
     rows = map(json.loads, (toy.folder / "tasks.jsonl").read_text().splitlines())
     toy.tasks([row | {"target": "no"} for row in rows])
     results = [

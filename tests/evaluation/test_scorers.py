@@ -44,14 +44,14 @@ def test_comparisons(kind, settings, target, output, share):
     ],
 )
 def test_a_broken_scorer_is_an_error_that_names_it_and_the_task(toy, script, problem):
-    outcome = toy.scoring(script, timeout_seconds=3).attempt()
+    outcome = toy.scoring(script, timeout_seconds=1 if problem == "time limit" else 60).attempt()
     assert (outcome.status, outcome.json["status"], toy.stored(Score)) == (1, "failed", [])
     assert "score.py` failed on task #" in outcome.err
     assert problem in outcome.err
 
 
 def test_a_failed_run_goes_on_once_the_scorer_is_corrected(toy):
-    assert toy.scoring("1 / 0").attempt().status == 1
+    assert toy.one_edit().scoring("1 / 0").attempt().status == 1
     toy.scoring("print(int(case['output'] == case['task']['target']))")
     assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"
 

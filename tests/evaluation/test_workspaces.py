@@ -21,7 +21,7 @@ def with_workspaces(toy, agent=AGENT):
     toy.tasks(rows | {"workspace": f"harness/cases/{n}"} for n in range(20))
     toy.write("harness/app.sh", agent)
     scorer = {"kind": "tests", "command": "sh checks/test.sh"}
-    return toy.set(scorer=scorer, search={"rounds": 1, "proposals": 1, "sample": 2})
+    return toy.one_edit().set(scorer=scorer)
 
 
 def test_a_coding_agent_evolves_against_hidden_tests_in_docker(docker_toy):

@@ -278,7 +278,7 @@ def test_a_crews_handoffs_come_from_its_tasks_and_its_set_is_fixed():
 
 def test_a_proposer_that_changes_code_around_a_literal_is_caught(toy):
     toy.write("harness/app.py", 'PROMPT = "Answer."\nprint("no")\n')
-    toy.set(harness={"agents": ["app.py:PROMPT"]}, search={"rounds": 1, "proposals": 1})
+    toy.one_edit().set(harness={"agents": ["app.py:PROMPT"]})
     for edit, outcome in (
         ("s/no/yes/", "safety"),
         ("s/no/yes/;s/wer/k/", "safety"),

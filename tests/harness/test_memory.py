@@ -109,7 +109,8 @@ def test_without_an_environment_the_actions_are_tools(toy, provider):
     toy.tasks({"input": f"task {n}", "target": "- The lamp is at the chapel."} for n in range(20))
     harness = {"command": None, "memory": "on-demand", "bank": "bank.md"}
     assert (
-        toy.set(harness=harness, models={"agent": provider.model()})
+        toy.one_edit()
+        .set(harness=harness, models={"agent": provider.model()})
         .sgpo("eval", "--json")
         .json["score"]
         == 1

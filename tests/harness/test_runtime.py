@@ -8,7 +8,7 @@ from tests.support.provider import tool_call
 
 @pytest.fixture
 def built_in(toy, provider):
-    return toy.set(harness={"command": None}, models={"agent": provider.model()})
+    return toy.one_edit().set(harness={"command": None}, models={"agent": provider.model()})
 
 
 def test_replies_pass_down_the_chain_and_tools_look_things_up(built_in, provider):

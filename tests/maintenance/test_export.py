@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from tests.support.in_memory import InMemoryToy
 from tests.support.toy import APP
 
 
-def test_every_row_comes_out_in_both_forms(toy, store_url, monkeypatch):
+def test_every_row_comes_out_in_both_forms(tmp_path, store_url, monkeypatch):
+    toy = InMemoryToy(tmp_path / "toy")
     monkeypatch.setattr("sgpo.store.history.PAGE_ROLLOUTS", 7)
-    runs = [toy.set(store={"url": store_url}).run("--rounds", 1) for _ in range(2)]
+    runs = [toy.one_edit().set(store={"url": store_url}).run() for _ in range(2)]
     lines, sheets = (
         toy.sgpo("export", "--format", form, "--json").json for form in ("jsonl", "csv")
     )

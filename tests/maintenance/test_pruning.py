@@ -5,6 +5,7 @@ import threading
 import psutil
 
 from sgpo.store.records import Reply, Rollout, Run, Score
+from tests.support.in_memory import InMemoryToy
 from tests.support.toy import Toy
 
 
@@ -15,12 +16,8 @@ def views(toy, *runs):
 
 
 def test_old_traces_go_and_all_that_a_result_rests_on_stays(toy, provider, store_url):
-    first = (
-        toy.calling(provider)
-        .set(store={"url": store_url}, search={"proposals": 1}, release={"every": 1})
-        .committed()
-        .run("--rounds", 1)
-    )
+    toy.calling(provider).one_edit().set(store={"url": store_url}, release={"every": 1})
+    first = toy.committed().run()
     toy.write("harness/prompts/main.md", "A passing thought.\n")
     stray = toy.sgpo("eval", "--json").json["snapshot"]
     toy.git("checkout", ".")
@@ -40,18 +37,21 @@ def test_old_traces_go_and_all_that_a_result_rests_on_stays(toy, provider, store
     assert views(toy, first) == before
     assert all(toy.prompt(c["snapshot"]) for c in first["candidates"] if c["snapshot"])
     assert toy.sgpo("promote").status == 0
-    assert toy.run("--rounds", 1)["candidates"][0]["parent"] == first["incumbent"]
+    assert toy.run("--rounds", 0)["incumbent"] == first["incumbent"]
 
 
-def test_a_run_that_can_be_resumed_keeps_what_it_paid_for(toy):
-    toy.run()
+def test_a_run_that_can_be_resumed_keeps_what_it_paid_for(tmp_path):
+    toy = InMemoryToy(tmp_path)
+    toy.one_edit().run()
     with toy.project() as project:
         project.database.save(project.database.one(Run).replace(status="paused"))
+    assert toy.stored(Rollout)
     assert toy.sgpo("gc", "--days", 0, "--json").json["rollouts"] == 0
 
 
-def test_another_store_that_shares_the_snapshots_loses_none(toy, monkeypatch, tmp_path):
-    summary = toy.run()
+def test_another_store_that_shares_the_snapshots_loses_none(monkeypatch, tmp_path):
+    toy = InMemoryToy(tmp_path / "toy")
+    summary = toy.one_edit().run()
     neighbour = Toy(tmp_path / "other").set(
         store={"snapshots": str(toy.folder / ".sgpo/snapshots")}
     )
@@ -75,8 +75,9 @@ def test_nights_in_one_process_leave_nothing_open(docker_toy):
         return own.num_fds(), len(own.children(recursive=True)), threading.active_count()
 
     after = []
+    docker_toy.one_edit()
     for _ in range(2):
-        docker_toy.run("--rounds", 1)
+        docker_toy.run("--fresh")
         docker_toy.sgpo("gc", "--days", 0)
         after.append(held())
     assert all(last <= first for first, last in zip(after[0], after[-1], strict=True))

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.xdist_group("training")
 FORMS = ("sft", "preference", "steps")
 TASKS = [
     {"input": f"{KINDS[n % 2]} [{n}]", "target": "yes", "split": split}
-    for n, split in enumerate(["train"] * 10 + ["dev"] * 6 + ["test"] * 8)
+    for n, split in enumerate(["train"] * 10 + ["dev"] * 4 + ["test"] * 6)
 ]
 
 
@@ -19,7 +19,9 @@ def trained(tmp_path_factory):
     with Provider() as provider:
         toy = Toy(tmp_path_factory.mktemp("training")).calling(provider)
         toy.tasks(TASKS)
-        assert toy.set(release={"every": 1}, search={"rounds": 3}).run()["test"]
+        assert toy.set(
+            release={"every": 1}, search={"rounds": 3, "proposals": 1, "admission": "full"}
+        ).run()["test"]
         toy.sgpo("eval", "--split", "test")
         provider.answer = lambda request: (
             obedient(request) if request["messages"][1:] else '["yes"]'

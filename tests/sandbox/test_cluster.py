@@ -5,8 +5,9 @@ import signal
 import pytest
 
 from sgpo.store.records import Rollout
+from tests.support.provider import Reply
 from tests.support.services import eventually, free_port
-from tests.support.toy import APP, Toy, essentials
+from tests.support.toy import APP, Toy, essentials, obedient
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -14,10 +15,12 @@ pytestmark = pytest.mark.xdist_group("dask")
 def test_workers_run_docker_and_one_budget_holds_across_them(docker_toy, provider, dask):
     toy = docker_toy.calling(provider, max_tokens=10).set(harness={"command": "python3 app.py"})
     toy.set(cluster={"address": dask.address}, sandbox={"concurrency": 4})
+    toy.one_edit().set(tasks={"splits": [23, 4, 5]})
+    provider.answer = lambda request: Reply(obedient(request), usage=(25, 5))
     with dask.worker():
         summary = toy.run("--tokens", 2_000, "--rounds", 20)
     assert (summary["verdict"], summary["stopped_by"]) == ("confirmed", "tokens")
-    assert 1_000 < provider.billed == summary["spent"]["tokens"] <= 2_000
+    assert 500 < provider.billed == summary["spent"]["tokens"] <= 2_000
     eventually(
         lambda: not dask.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
     )
@@ -28,7 +31,7 @@ def test_killing_a_worker_changes_no_result(toy, dask, tmp_path):
     wait = f"while [ ! -e {gate} ]; do touch {gate}.$PPID; sleep 0.1; done\n"
     twin = Toy(tmp_path / "twin")
     for project in (toy, twin):
-        project.write("harness/app.sh", wait + APP)
+        project.one_edit().set(tasks={"splits": [23, 4, 5]}).write("harness/app.sh", wait + APP)
     toy.set(cluster={"address": dask.address}, sandbox={"concurrency": 4})
     with dask.worker() as worker, toy.spawn("run", "--no-prefect", "--json") as process:
         eventually(lambda: len(list(tmp_path.glob("gate.*"))) == 4)  # two on each worker
@@ -51,7 +54,7 @@ def test_an_interrupt_ends_the_workers_jobs(docker_toy, dask, containers):
 
 
 def test_a_worker_without_an_engine_is_named_and_passed_over(docker_toy, dask, tmp_path):
-    docker_toy.set(cluster={"address": dask.address}, sandbox={"concurrency": 4})
+    docker_toy.one_edit().set(cluster={"address": dask.address}, sandbox={"concurrency": 4})
     with dask.worker(DOCKER_HOST=f"unix://{tmp_path}/none.sock"):
         outcome = docker_toy.attempt("--rounds", 0)
     assert (outcome.status, "is unfit: No Docker engine" in outcome.err) == (0, True)

@@ -21,12 +21,15 @@ from tests.support.seams import implementations
 SANDBOXES = {"local": LocalSandbox, "docker": DockerSandbox}
 
 
-@pytest.fixture(params=[*SANDBOXES, pytest.param("dask", marks=pytest.mark.xdist_group("dask"))])
-def pool(request, tmp_path):
+@pytest.fixture(
+    scope="module", params=[*SANDBOXES, pytest.param("dask", marks=pytest.mark.xdist_group("dask"))]
+)
+def pool(request, tmp_path_factory):
+    """One of each kind serves all the tests, as it would all the jobs of a run."""
+    tmp_path = tmp_path_factory.mktemp("pool")
     if request.param == "local":
         jobs = Pool(LocalSandbox(scrubbed_environment()))
     elif request.param == "docker":
-        request.getfixturevalue("containers")
         config = SandboxConfig(image=request.getfixturevalue("image"))
         jobs = Pool(DockerSandbox(config, str(tmp_path)))
     else:
@@ -71,7 +74,8 @@ def test_a_job_finds_nothing_of_the_one_before(pool):
 @pytest.mark.parametrize(("then", "limit"), [("true", None), ("sleep 60", "time"), ("yes", "output"), ("yes >&2", "output"), ("yes >$SGPO_TRACE", "output")])  # fmt: skip
 def test_the_whole_process_tree_ends_with_the_job(pool, then, limit):
     escape = "(setsid sh -c 'sleep 600 & echo $! >pid; wait' &); until [ -s pid ]; do sleep 0.05; done; cat pid"
-    result = pool.run(job(f"{escape}; {then}", timeout_seconds=3, output_bytes=10_000))
+    seconds = 1 if limit == "time" else 60
+    result = pool.run(job(f"{escape}; {then}", timeout_seconds=seconds, output_bytes=10_000))
     assert result.limit == limit
     assert len(result.stdout) <= 10_000
     assert pool.run(job(f"test -e /proc/{int(result.stdout.split()[0])}")).status == 1

@@ -98,17 +98,18 @@ def test_a_host_that_cannot_lend_its_python_takes_one_from_an_image(engine, imag
 
 
 def test_a_whole_run_calls_models_with_no_network(docker_toy, provider):
-    summary = docker_toy.calling(provider).set(harness={"command": "python3 -IS app.py"}).run()
+    docker_toy.calling(provider).set(harness={"command": "python3 -IS app.py"})
+    summary = docker_toy.one_edit().run()
     assert (summary["verdict"], summary["spent"]["tokens"]) == ("confirmed", provider.billed)
 
 
 def test_a_killed_container_is_retried_and_never_scored(docker_toy, containers, engine):
-    docker_toy.write("harness/app.sh", "sleep 1; echo yes")
+    docker_toy.set(tasks={"splits": [20, 4, 8]}).write("harness/app.sh", "sleep 1; echo yes")
     with docker_toy.spawn("eval") as process:
         eventually(lambda: docker_toy.stored(Rollout))
         engine.api.kill(containers()[0]["Id"])
         assert process.wait(120) == 0
-    assert [score.value for score in docker_toy.stored(Score)] == [1] * 8
+    assert [score.value for score in docker_toy.stored(Score)] == [1] * 4
 
 
 def test_containers_end_on_their_own_when_sgpo_dies(docker_toy, containers):
@@ -188,7 +189,7 @@ def test_auto_falls_back_with_a_notice_when_nothing_from_a_model_can_execute(no_
 
 
 def test_auto_lets_numbers_be_tuned_unconfined_until_a_proposer_has_written_code(no_engine):
-    toy = no_engine.solving(kind="tune")
+    toy = no_engine.solving(kind="tune").one_edit()
     assert "Using the local sandbox" in toy.sgpo("eval").err
     toy.write("edit.py", "open('solve.py', 'a').write('pass')")
     writer = {"kind": "command", "command": f"{PYTHON} edit.py", "files": ["edit.py"]}
@@ -198,8 +199,8 @@ def test_auto_lets_numbers_be_tuned_unconfined_until_a_proposer_has_written_code
 
 
 def test_an_interrupt_ends_every_rollout_and_container(docker_toy, containers):
-    docker_toy.set(sandbox={"concurrency": 6}).write("harness/app.sh", "sleep 600")
+    docker_toy.set(sandbox={"concurrency": 3}).write("harness/app.sh", "sleep 600")
     with docker_toy.spawn("run", "--no-prefect") as process:
-        eventually(lambda: [c["State"] for c in containers()] == ["running"] * 6)
+        eventually(lambda: [c["State"] for c in containers()] == ["running"] * 3)
         process.terminate()
         assert process.wait(60) == 130

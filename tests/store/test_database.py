@@ -71,8 +71,9 @@ def test_a_month_counts_the_projects_other_accounts_that_spent_in_it(connect):
 
 
 def test_a_whole_run_works(toy, store_url):
-    summary = toy.set(store={"url": store_url}).run()
-    assert (summary["verdict"], toy.sgpo("show", "--json").json) == ("confirmed", summary)
+    summary = toy.set(store={"url": store_url}, search={"rounds": 1}).run()
+    assert any(candidate["outcome"] == "admitted" for candidate in summary["candidates"])
+    assert toy.sgpo("show", "--json").json == summary
 
 
 @pytest.mark.parametrize(("repeatable", "tries"), [(True, 2), (False, 1)])

@@ -20,7 +20,9 @@ def test_private_files_inside_the_harness_folder_reach_no_snapshot_rollout_or_pr
         }
     )
     toy.set(store={"url": "sqlite:///state/my.db", "snapshots": "state/git"})
-    toy.scoring("print(0)").set(proposer={"command": "find . -type f | sort >&2; exit 1"})
+    toy.one_edit().scoring("print(0)").set(
+        proposer={"command": "find . -type f | sort >&2; exit 1"}
+    )
     for path in (".env", "deep/.env.local", "ignored.txt", "harness/cache/x"):
         toy.write(path, "secret")
     toy.write(".gitignore", "ignored.txt\ncache/\n")
@@ -50,7 +52,7 @@ def test_no_key_reaches_a_harness_the_terminal_or_the_store(toy, provider, monke
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY + "2")
     toy.calling(provider, "ask(input()); print('other' if 'sk-test' in str(os.environ) else os.environ)", api_key_env="MY_TOKEN")  # fmt: skip
     toy.scoring("import os; print(json.dumps({'score': 0, 'feedback': os.environ['MY_TOKEN']}))")
-    outcomes = [toy.attempt()]
+    outcomes = [toy.one_edit().attempt()]
     assert all("OPENAI_API_KEY" in rollout.output for rollout in toy.stored(Rollout))
     assert set(provider.keys) == {f"Bearer {KEY}"}
     provider.answer = lambda request: Reply(f"Incorrect API key provided: {KEY}", 401)
@@ -65,6 +67,6 @@ def test_a_proposers_helpers_cannot_carry_the_tasks(toy):
     toy.write("tools/note", "helper")
     (toy.folder / "tools/link").symlink_to("../tasks.jsonl")
     toy.set(proposer={"files": ["tools"], "command": "cat tools/* >&2; exit 1"})
-    reason = toy.run("--rounds", 1)["candidates"][0]["reason"]
+    reason = toy.one_edit().run()["candidates"][0]["reason"]
     assert ("helper" in reason, "target" in reason) == (True, False)
     assert "may not see tools/link" in toy.set(proposer={"files": ["tools/link"]}).attempt().err

@@ -27,6 +27,15 @@ def agentx(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
+def keep_for_validation(agentx, number):
+    """Evaluating all 30 validation tasks would take hundreds of model calls."""
+    rows = [json.loads(line) for line in (agentx / "tasks.jsonl").read_text().splitlines()]
+    for place, row in enumerate(rows):
+        held_out = place % (len(rows) // number) == 0
+        row |= {"group": "", "split": "dev" if held_out else ("train", "test")[place % 2]}
+    (agentx / "tasks.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
 def test_the_tasks_are_varied_and_split_as_the_papers_were(agentx):
     with Project(load_config(agentx)) as project:
         splits = project.splits
@@ -71,6 +80,7 @@ def test_as_a_proposer_it_makes_the_mistakes_of_real_ones(agentx):
 
 
 def test_better_prompts_score_better_and_every_figure_is_called_simulated(agentx):
+    keep_for_validation(agentx, 10)
     before = cli("eval", "--json").json
     fixes = {
         "idea": "Look in the avoid list first. Forward all other fields.",
@@ -87,6 +97,7 @@ def test_better_prompts_score_better_and_every_figure_is_called_simulated(agentx
 
 
 def test_the_optional_judge_is_metered(agentx):
+    keep_for_validation(agentx, 2)
     config = agentx / "sgpo.toml"
     config.write_text(config.read_text().replace("score.py'", "score.py --judge'"))
     assert cli("eval", "--json").json["spent"]["tokens_by_purpose"]["judge"] > 0

@@ -33,6 +33,8 @@ def test_the_example_is_tuned_without_a_model_and_the_report_draws_the_packing(t
     assert cli("init", tmp_path, "--example", "circle-packing").status == 0
     config = tmp_path / "sgpo.toml"
     config.write_text(config.read_text().replace("= 40", "= 8") + 'kind = "local"\n')
+    solver = tmp_path / "harness/solver.py"
+    solver.write_text(solver.read_text().replace("STEPS = 4_000", "STEPS = 500"))
     summary = cli("run", "-c", config, "--rounds", 1, "--no-prefect", "--json").json
     assert (summary["candidates"][0]["code"]["kind"], summary["spent"]["tokens"]) == ("tuning", 0)
     assert summary["verification"]["incumbent"] > summary["verification"]["baseline"] > 2

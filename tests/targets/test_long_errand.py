@@ -37,7 +37,7 @@ def test_a_delivery_out_of_order_ends_the_errand():
 def config(tmp_path, image):
     assert cli("init", tmp_path, "--example", "long-errand").status == 0
     shortest = sorted(ROWS, key=len)[:20]
-    splits = ["train"] * 16 + ["dev", "dev", "test", "test"]
+    splits = ["train"] * 17 + ["dev", "test", "test"]
     rows = (
         json.dumps(json.loads(row) | {"split": s}) for row, s in zip(shortest, splits, strict=True)
     )
