@@ -6,7 +6,9 @@ incumbent, and nothing is stored.
 
 import argparse
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from random import Random
 from statistics import fmean, pstdev
@@ -16,7 +18,7 @@ from benchmarks.gain import KINDS
 from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, SPLITS, World, edited
 from sgpo.config import ReleaseConfig, SearchConfig
 from sgpo.search.racing.pooled import REPEATS, initial_state
-from sgpo.search.racing.race import Race, RaceSettings, rollout_price
+from sgpo.search.racing.race import Pull, Race, RaceSettings
 from sgpo.search.release.looks import HoldoutBudget, PowerEstimate
 from sgpo.search.release.significance import Comparison, sign_flip_test
 from sgpo.search.spec import LEAST_GAIN
@@ -34,23 +36,27 @@ class Lineage:
         self.looks: list[Look] = []
         self._rng, self._seeds = Random(world.seed), count()
         self._noise, self._waited = 0.0, 0
+        # One run in four has an ample budget, and so the race's widest window.
+        self._rollouts_a_round = math.inf if world.seed // 8 % 4 == 0 else 0
 
     def search(self, rounds: int) -> float:
         """Returns the gain on validation."""
         baseline = fmean(self._score(FIRST_LINE, task) for task in VALIDATION)
         cells = range(len(VALIDATION) + REPEATS)
-        form = initial_state([self._on(self.incumbent, cell) for cell in cells], len(VALIDATION), 1)
-        settings = RaceSettings(LEAST_GAIN, SEARCH.batch, rollout_price(0))
+        state = initial_state(
+            [self._on(self.incumbent, cell) for cell in cells], len(VALIDATION), 1
+        )
+        settings = RaceSettings(LEAST_GAIN, SEARCH.batch, self._rollouts_a_round)
         for _ in range(rounds):
             seeds = (next(self._seeds) for _ in range(SEARCH.proposals))
             arms = [self.incumbent, *(edited(self.incumbent, "add_rule", s) for s in seeds)]
-            race = Race(form, [Belief(0, 0)] * SEARCH.proposals, settings, self._rng)
-            while batch := race.ask():
-                race.tell(batch, [self._on(arms[arm], race.cells[row]) for row, arm in batch])
-            form, self.incumbent = race.next_state(), arms[race.leader]
+            race = Race(state, [Belief(0, 0)] * SEARCH.proposals, settings, self._rng)
+            for _ in race.run(partial(self._submit, arms)):
+                pass
+            state, self.incumbent = race.next_state(), arms[race.leader]
             if race.leader:
                 self._noise = pstdev(race.differences(race.leader))
-        return form.score - baseline
+        return state.score - baseline
 
     def night(self, rounds: int, settings: ReleaseConfig = RELEASE) -> Comparison | None:
         """The look's result, if one was spent."""
@@ -79,6 +85,9 @@ class Lineage:
     @property
     def level(self) -> float | None:
         return HoldoutBudget.of(MARKS, len(TEST), self.looks).alpha
+
+    def _submit(self, prompts: list[str], pulls: list[Pull]) -> Callable[[], list[float]]:
+        return lambda: [self._on(prompts[arm], cell) for arm, cell in pulls]
 
     def _on(self, prompt: str, cell: int) -> float:
         return self._score(prompt, VALIDATION[cell % len(VALIDATION)])

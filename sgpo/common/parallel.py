@@ -97,3 +97,29 @@ def map_parallel(
                     halt()
                     wait(futures)
         return gather(futures)
+
+
+def map_chained(
+    items: Sequence[T], first: Callable[[T], T], second: Callable[[T, list[T]], T], width: int
+) -> list[T]:
+    """Take each item through two stages, `width` items at once, and return the results in order.
+
+    `second` gets an item's result from `first`, and those of all earlier items. So an item waits
+    for the first stage of earlier items, and never for a later item. Errors are as in
+    `map_parallel`.
+    """
+    halfway = [Future[T]() for _ in items]
+    places = iter(range(len(items)))  # taken as jobs start, so no job waits for one that never does
+
+    def chain() -> tuple[int, T]:
+        place = next(places)
+        try:
+            halfway[place].set_result(first(items[place]))
+        except BaseException as error:
+            halfway[place].set_exception(error)
+            raise
+        *earlier, own = gather(halfway[: place + 1])
+        return place, second(own, earlier)
+
+    by_place = dict(map_parallel([chain] * len(items), width))
+    return [by_place[place] for place in range(len(items))]

@@ -1,9 +1,10 @@
 """The evaluator seam: trials go in, and scored rollouts come out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from sgpo.common.seeds import seed_for
+from sgpo.errors import CapReached
 from sgpo.store.scored import ScoredRollout
 from sgpo.tasks.task import Task
 
@@ -81,3 +82,22 @@ class Evaluator(Protocol):
 
     def limit_tokens(self, tokens: int) -> None:
         """From now on, end a rollout as crashed once it has used this many tokens."""
+
+
+def evaluate_batches(
+    evaluator: Evaluator, batches: Iterable[Sequence[Trial]], purpose: str
+) -> Iterator[list[ScoredRollout]]:
+    """Submit all the batches at once, and yield the results of each in turn.
+
+    Raises:
+        CapReached: After the results of the batches that did fit.
+    """
+    submitted, refusal = [], None
+    try:
+        for batch in batches:
+            submitted.append(evaluator.submit(batch, purpose))
+    except CapReached as reached:
+        refusal = reached
+    yield from (batch.results() for batch in submitted)
+    if refusal:
+        raise refusal

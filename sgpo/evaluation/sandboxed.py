@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from sgpo.common.parallel import Executor, gather
 from sgpo.common.seeds import digest
@@ -22,16 +23,22 @@ from sgpo.store.scored import ScoredRollout
 from sgpo.tasks.task import Task
 
 KEYS_A_QUERY = 500
-Job = Future[dict[int, ScoredRollout]]  # one rollout, scored for each of its places in a batch
+
+
+class _Job(NamedTuple):
+    """One rollout, and its score for each of the tasks that share its input."""
+
+    task_ids: Set[str]
+    future: Future[dict[str, ScoredRollout]]
 
 
 @dataclass(frozen=True)
 class _Batch:
-    jobs: list[Job]
+    wanted: list[tuple[_Job, str]]  # for each trial: its job, and its task's id
 
     def results(self) -> list[ScoredRollout]:
-        by_place = {place: result for part in gather(self.jobs) for place, result in part.items()}
-        return [by_place[place] for place in range(len(by_place))]
+        outcomes = gather([job.future for job, _ in self.wanted])
+        return [by_task[task] for by_task, (_, task) in zip(outcomes, self.wanted, strict=True)]
 
 
 class SandboxedEvaluator(Evaluator):
@@ -42,7 +49,7 @@ class SandboxedEvaluator(Evaluator):
         self._loaded = lru_cache(maxsize=16)(self._load)
         self._executor = Executor(project.config.sandbox.concurrency)
         self._submitting = threading.Lock()
-        self._in_flight: dict[str, Job] = {}  # by the rollout's key
+        self._in_flight: dict[str, _Job] = {}  # by the rollout's key
         scoring = scorer_identity(project.config)
         self.identity = digest(runner.identity, scoring)
         # A command may read files that sgpo knows nothing of, so its scores last for one run only.
@@ -50,24 +57,28 @@ class SandboxedEvaluator(Evaluator):
 
     def submit(self, batch: Sequence[Trial], purpose: str) -> Batch:
         loaded = {trial.snapshot: self._loaded(trial.snapshot) for trial in batch}
-        by_key: dict[str, dict[int, Trial]] = {}  # tasks with one input share a rollout
-        for place, trial in enumerate(batch):
-            key = self._runner.key(loaded[trial.snapshot], trial.task, trial.seed)
-            by_key.setdefault(key, {})[place] = trial
+        keys = [self._runner.key(loaded[snapshot], task, seed) for snapshot, task, seed in batch]
+        by_key: dict[str, dict[str, Trial]] = {}  # tasks with one input share a rollout
+        for key, trial in zip(keys, batch, strict=True):
+            by_key.setdefault(key, {})[trial.task.id] = trial
         with self._submitting:
-            running = {key: job for key, job in self._in_flight.items() if not job.done()}
-            stored = self._find_stored([key for key in by_key if key not in running])
-            self._claim(len(by_key.keys() - running.keys() - stored.keys()), purpose, running)
-            work = [
-                partial(self._run, own, loaded, running.get(key) or stored.get(key), purpose)
+            jobs = {key: job for key, job in self._in_flight.items() if not job.future.done()}
+            stored = self._find_stored([key for key in by_key if key not in jobs])
+            self._claim(len(by_key.keys() - jobs.keys() - stored.keys()), purpose, len(jobs))
+            work = {
+                key: partial(
+                    self._run, [*own.values()], loaded, jobs.get(key, stored.get(key)), purpose
+                )
                 for key, own in by_key.items()
-            ]
-            jobs = self._executor.submit(work)
-            self._in_flight = running | dict(zip(by_key, jobs, strict=True))
-        return _Batch(jobs)
+                if key not in jobs or not jobs[key].task_ids >= own.keys()
+            }
+            for key, future in zip(work, self._executor.submit([*work.values()]), strict=True):
+                jobs[key] = _Job(by_key[key].keys(), future)
+            self._in_flight = jobs
+        return _Batch([(jobs[key], trial.task.id) for key, trial in zip(keys, batch, strict=True)])
 
     def drain(self) -> None:
-        wait(self._in_flight.values())
+        wait(job.future for job in self._in_flight.values())
 
     def limit_tokens(self, tokens: int) -> None:
         self._runner.token_limit = tokens
@@ -76,31 +87,31 @@ class SandboxedEvaluator(Evaluator):
         """Fail the trials that have not started."""
         self._executor.close()
 
-    def _claim(self, new: int, purpose: str, running: Mapping[str, Job]) -> None:
+    def _claim(self, new: int, purpose: str, running: int) -> None:
         if not new:
             return
         # The ledger counts only some of the running jobs. Near the cap, wait for an exact count.
-        if running and self._budget.lacking(Spent(rollouts=new + len(running))) == "rollouts":
+        if running and self._budget.lacking(Spent(rollouts=new + running)) == "rollouts":
             self.drain()
         self._budget.claim(new, purpose)
 
     def _run(
         self,
-        wanted: Mapping[int, Trial],
+        wanted: Sequence[Trial],
         loaded: Mapping[str, LoadedSnapshot],
-        known: Rollout | Job | None,
+        known: Rollout | _Job | None,
         purpose: str,
-    ) -> dict[int, ScoredRollout]:
-        if isinstance(known, Future):  # it was queued earlier, so it has started
-            known = next(iter(known.result().values())).rollout
+    ) -> dict[str, ScoredRollout]:
+        if isinstance(known, _Job):  # it was queued earlier, so it has started
+            known = next(iter(known.future.result().values())).rollout
         with self._budget.throttle.job():
             if not known:
-                snapshot, task, seed = next(iter(wanted.values()))
+                snapshot, task, seed = wanted[0]
                 known = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
                 self._project.database.save(known)
             return {
-                place: ScoredRollout(trial.task, known, self._score(trial.task, known))
-                for place, trial in wanted.items()
+                task.id: ScoredRollout(task, known, self._score(task, known))
+                for _, task, _ in wanted
             }
 
     def _load(self, snapshot: str) -> LoadedSnapshot:

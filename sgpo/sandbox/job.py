@@ -66,6 +66,9 @@ class JobRunner(Protocol):
 
     traits: Traits
 
+    def start_ahead(self, guests: int) -> None:
+        """Begin to start guests for that many jobs at once, if that helps, and return at once."""
+
     def run(self, job: "Job") -> "Result":
         """Run a job to its end, and return its result. Safe from several threads at once.
 

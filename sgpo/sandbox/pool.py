@@ -1,10 +1,11 @@
-"""The host's side of the guests: each is started rarely and used often, for one job at a time."""
+"""Runs jobs in guests. A guest is started rarely and used often, for one job at a time."""
 
 import contextlib
 import itertools
 import threading
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from sgpo.errors import Halted
@@ -14,15 +15,25 @@ from sgpo.sandbox.job import Connection, Job, Result, Sandbox, SandboxDown
 from sgpo.sandbox.relay import Relay, pack_tree, result_of
 
 WATCHDOG_SECONDS = 60  # beyond a job's own limit, before the host gives up on the guest
+STARTS_AT_ONCE = 16
 
 
 class Pool(contextlib.AbstractContextManager["Pool"]):
+    """A `JobRunner` with one guest for each job in flight. Guests are kept for later jobs."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox, self.traits = sandbox, sandbox.traits
         self._lock = threading.Lock()
         self._idle: list[_Guest] = []
+        self._unused = deque[Future[_Guest]]()  # started ahead, and maybe not ready yet
+        self._starting = ThreadPoolExecutor(STARTS_AT_ONCE)
         self._all: set[_Guest] = set()
         self.closed = False
+
+    def start_ahead(self, guests: int) -> None:
+        with self._lock:
+            if not self.closed:
+                self._unused.extend(self._starting.submit(self._start) for _ in range(guests))
 
     def run(self, job: Job) -> Result:
         guest = self._take(job)
@@ -36,10 +47,16 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
             raise
         finally:
             if clean and not job.alone:
-                self._idle.append(guest)
+                with self._lock:
+                    self._idle.append(guest)
             else:
                 self._retire(guest)
         return result
+
+    def holds(self, job: Job) -> bool:
+        """Return whether an idle guest has the job's files already."""
+        with self._lock:
+            return any(guest.holds(job) for guest in self._idle)
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -48,47 +65,61 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         with self._lock:
             self.closed = True
             guests = list(self._all)
-        with ThreadPoolExecutor() as threads:
+        with ThreadPoolExecutor(max(len(guests), 1)) as threads:
             list(threads.map(self._retire, guests))
+        self._starting.shutdown()
 
     def _take(self, job: Job) -> "_Guest":
+        """Return an idle guest that holds the job's files, or else any idle, unused or new one."""
         with self._lock:
             if self.closed:
                 raise Halted
             if self._idle and not job.alone:
-                return self._idle.pop()
+                guest = max(reversed(self._idle), key=lambda guest: guest.holds(job))
+                self._idle.remove(guest)
+                return guest
+            unused = self._unused.popleft() if self._unused else None
+        return unused.result() if unused and not unused.exception() else self._start()
+
+    def _start(self) -> "_Guest":
+        if self.closed:
+            raise Halted
         guest = _Guest(self._sandbox.start())
         with self._lock:
             if not self.closed:
                 self._all.add(guest)
                 return guest
-        guest.line.close()
+        guest.connection.close()
         raise Halted
 
     def _retire(self, guest: "_Guest") -> None:
-        guest.line.close()
+        guest.connection.close()
         with self._lock:
             self._all.discard(guest)
 
     def _retire_idle(self) -> None:
         with self._lock:
             idle, self._idle = self._idle, []
-        for guest in idle:
+            unused, self._unused = self._unused, deque()
+        for guest in idle + [future.result() for future in unused if not future.exception()]:
             self._retire(guest)
 
 
 class _Guest:
-    def __init__(self, line: Connection) -> None:
-        self.line = line
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
         decoder = wire.Decoder()
         self._frames: Iterator[wire.Frame] = itertools.chain.from_iterable(
-            map(decoder.feed, line.chunks())
+            map(decoder.feed, connection.chunks())
         )
         self._sent: dict[str, Tree | None] = {}
 
+    def holds(self, job: Job) -> bool:
+        return self._sent.get("work") is job.files
+
     def run(self, job: Job) -> tuple[Result, bool]:
-        """The result, and whether the guest is fit for another job."""
-        watchdog = threading.Timer(job.timeout_seconds + WATCHDOG_SECONDS, self.line.close)
+        """Return the job's result, and whether the guest is fit for another job."""
+        watchdog = threading.Timer(job.timeout_seconds + WATCHDOG_SECONDS, self.connection.close)
         watchdog.daemon = True
         watchdog.start()
         try:
@@ -102,7 +133,9 @@ class _Guest:
             pass  # the same to us as a guest that fell silent
         finally:
             watchdog.cancel()
-        raise SandboxDown(f"The sandbox stopped in the middle of a job. {self.line.stderr_tail()}")
+        raise SandboxDown(
+            f"The sandbox stopped in the middle of a job. {self.connection.stderr_tail()}"
+        )
 
     def _begin(self, job: Job) -> None:
         for place, tree in (("work", job.files), ("workspace", job.workspace)):
@@ -124,4 +157,4 @@ class _Guest:
         self._send("job", job.stdin, **fields)
 
     def _send(self, kind: str, payload: bytes, **fields: Any) -> None:
-        self.line.send(wire.encode(kind, payload, **fields))
+        self.connection.send(wire.encode(kind, payload, **fields))

@@ -47,6 +47,8 @@ def measure_baseline(
         reserve.renew()
         if number == 0 and not run.rounds_done:
             _warn_if_budget_is_short(spec, state, validator, reserve, mean_cost(results))
+            if reserve.has_ample_room(len(results) * validator.passes):
+                validator.start([run.baseline])
     if mean_score(results) >= spec.config.scorer.range[1]:
         state.warn(
             "The baseline is already perfect on validation, so no candidate can beat it. "

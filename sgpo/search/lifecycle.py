@@ -37,6 +37,7 @@ def open_run(
         logging_to(json_file_handler(log_file)) if log_file else nullcontext(),
         opener(project, run_id) as services,
     ):
+        services.warm_up()
         yield services
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from structlog.contextvars import bound_contextvars
 
 from sgpo.common.logs import get_logger
-from sgpo.common.parallel import map_parallel
+from sgpo.common.parallel import map_chained
 from sgpo.errors import CapReached
 from sgpo.project import Project
 from sgpo.search.perform import Perform, directly
@@ -61,10 +61,9 @@ def run_round(steps: Steps, state: RunState, number: int) -> None:
     log.info(str(progress_of(state.database, run)))
     try:
         plan = steps.request(number)
-        width = steps.candidates_at_once(plan)
-        drafts = map_parallel([partial(steps.generate, plan, c) for c in plan.candidates], width)
-        checks = [partial(steps.check, plan, c, drafts[:n]) for n, c in enumerate(drafts)]
-        candidates = steps.evaluate(plan, map_parallel(checks, width))
+        generate, check = partial(steps.generate, plan), partial(steps.check, plan)
+        candidates = map_chained(plan.candidates, generate, check, steps.candidates_at_once(plan))
+        candidates = steps.evaluate(plan, candidates)
     except CapReached:
         return _select_what_was_paid_for(steps, state, number)
     return steps.select(plan.round, candidates)

@@ -2,19 +2,25 @@
 
 import math
 
+from sgpo.evaluation.evaluator import Evaluator
 from sgpo.models.budget import Budget
 from sgpo.search.costs import safe_amount
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
-from sgpo.store.records import Cost
+from sgpo.store.records import Cost, Spent
+
+AMPLE_TIMES = 4
 
 
 class ReleaseReserve:
     """The share of the budget that is set aside, so that a run can always test its result."""
 
-    def __init__(self, spec: SearchSpec, state: RunState, budget: Budget, rollouts: int) -> None:
+    def __init__(
+        self, spec: SearchSpec, state: RunState, evaluator: Evaluator, budget: Budget, rollouts: int
+    ) -> None:
         """`rollouts` is what the release test takes for each of its two snapshots."""
         self._state, self._budget, self._rollouts = state, budget, rollouts
+        self._evaluator, self._held = evaluator, Spent()
         self._at_once = min(spec.config.sandbox.concurrency, len(spec.splits.validation))
 
     def renew(self, *contenders: Cost | None) -> str | None:
@@ -32,7 +38,17 @@ class ReleaseReserve:
         costs = [cost for cost in (run.incumbent_cost or run.baseline_cost, *contenders) if cost]
         most = Cost(**{name: max(getattr(c, name) for c in costs) for name in Cost.model_fields})
         amount = safe_amount(self._rollouts, self._at_once, run.baseline_cost, most)
+        growth = {cap: max(size - getattr(self._held, cap), 0) for cap, size in amount}
+        if self._budget.lacking(Spent(**growth)):
+            # Rollouts in flight hold their worst case, and would fail if their room were taken.
+            self._evaluator.drain()
+        self._held = amount
         return self._budget.set_aside(amount)
+
+    def has_ample_room(self, rollouts: int) -> bool:
+        """Return whether that many rollouts would fit even at several times the usual cost."""
+        cost = self._state.run().incumbent_cost
+        return cost is not None and not self.cap_lacking(AMPLE_TIMES * rollouts, cost)
 
     def cap_lacking(self, rollouts: int, cost: Cost) -> str | None:
         """Return the cap under which that many rollouts do not fit beside the reserve, if any."""

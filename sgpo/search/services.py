@@ -33,6 +33,7 @@ class Services:
     proposer: Proposer
     operations: Sequence[str]  # those that the proposer can write
     halt: Callable[[], None]  # ends all work in flight, from any thread
+    warm_up: Callable[[], None] = lambda: None  # prepares for many rollouts, and returns at once
 
 
 OpenServices = Callable[[Project, str], AbstractContextManager[Services]]
@@ -41,6 +42,7 @@ OpenServices = Callable[[Project, str], AbstractContextManager[Services]]
 @contextmanager
 def open_services(project: Project, account: str) -> Iterator[Services]:
     """Start the configured models, sandboxes and proposers, with `account` paying for them."""
+    at_once = min(project.config.sandbox.concurrency, len(project.splits.validation))
     with open_resources(project, account) as resources:
         yield Services(
             budget=resources.budget,
@@ -49,6 +51,7 @@ def open_services(project: Project, account: str) -> Iterator[Services]:
             proposer=ConfiguredProposer(proposer_tools(project, resources)),
             operations=operations_of(project.config.proposer),
             halt=resources.halt,
+            warm_up=partial(resources.pool.start_ahead, at_once),
         )
 
 

@@ -35,6 +35,11 @@ class Validator:
         """Evaluate a snapshot's `trials`."""
         return self.evaluator.evaluate(self.trials(snapshot, passes), purpose)
 
+    def start(self, snapshots: Iterable[str], purpose: str = VALIDATION) -> None:
+        """Submit the trials of several snapshots at once, so that `measure` finds them running."""
+        for snapshot in snapshots:
+            self.evaluator.submit(self.trials(snapshot), purpose)
+
     def summarise(self, results: Sequence[ScoredRollout]) -> ValidationScore:
         """Return the means of a snapshot's results."""
         return ValidationScore(

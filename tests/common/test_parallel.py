@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pytest
 
-from sgpo.common.parallel import Executor, gather, map_parallel
+from sgpo.common.parallel import Executor, gather, map_chained, map_parallel
 from sgpo.errors import CapReached, Halted, Outage
 
 
@@ -61,3 +61,32 @@ def test_with_a_halt_an_error_ends_the_running_jobs_and_is_raised_after_their_cl
     with pytest.raises(Outage):
         map_parallel([long_job, failing(Outage("down"), after=running)], 2, halted.set)
     assert cleaned == [True]
+
+
+def test_a_chain_waits_for_the_first_stage_of_earlier_items_and_never_for_later_ones():
+    a_is_done = threading.Event()
+
+    def first(item):
+        assert item != "b" or a_is_done.wait(30)
+        return item.upper()
+
+    def second(item, earlier):
+        if item == "A":
+            a_is_done.set()
+        return "".join([*earlier, item])
+
+    assert map_chained("abc", first, second, 3) == ["A", "AB", "ABC"]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_an_error_in_one_chain_ends_the_later_ones(width):
+    finished = []
+
+    def first(item):
+        if item == "b":
+            raise CapReached("tokens")
+        return item
+
+    with pytest.raises(CapReached):
+        map_chained("abc", first, lambda item, _: finished.append(item), width)
+    assert finished == ["a"]

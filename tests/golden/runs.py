@@ -34,7 +34,7 @@ RUNS = {
 PAUSED = "robust-race"
 PINNED = ("verdict", "stopped_by", "baseline", "incumbent", "validation", "test", "archive")
 OF_A_CANDIDATE = ("round", "operation", "targets", "parent", "snapshot", "outcome", "reason")
-# The provider is "down" from the 190th rollout on, which is in the second round's race.
+# The provider is "down" from the 190th rollout on, which is in the third round's race.
 OUTAGE = '#!/bin/sh\necho >> "$0.calls"\n[ "$(wc -l < "$0.calls")" -ge 190 ]\n'
 
 
@@ -98,6 +98,8 @@ def record(what, scratch):
         shutil.rmtree(folder / ".sgpo/logs")
         with tarfile.open(HERE / "paused.tar.xz", "w:xz") as archive:
             archive.add(folder / ".sgpo", ".sgpo")
+        ending = pinned(in_a_process(folder, "resume", "--no-prefect"))
+        (HERE / "resumed.json").write_text(json.dumps(ending, indent=1) + "\n")
         return
     folders = {name: write_project(scratch / name, name) for name in RUNS}
     found = {name: pinned(in_a_process(f, "run", "--no-prefect")) for name, f in folders.items()}

@@ -33,7 +33,7 @@ def round_of(request, sim):
         sim.harness = noisy
         sim.set(search={"admission": request.param, "replays": 2})
         run = closing.enter_context(sim.started())
-        reserve = reserve(run.spec, run.state, run.budget, 0)
+        reserve = reserve(run.spec, run.state, run.evaluator, run.budget, 0)
         run.admission = ADMISSIONS[request.param](run.spec, run.state, run.evaluator, reserve)
         measure_baseline(run.spec, run.state, run.admission, reserve)
         baseline, snapshots = run.state.run().baseline, run.project.snapshots

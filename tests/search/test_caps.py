@@ -77,7 +77,7 @@ def test_a_candidate_too_costly_to_test_is_rejected_and_the_search_goes_on(toy, 
     def answer(request):
         return Reply("yes", usage=(450, 0)) if "handle" in str(request) else Reply("no")
 
-    toy.calling(provider, max_tokens=200).set(budget={"tokens": 8_000})
+    toy.calling(provider, max_tokens=200).set(budget={"tokens": 6_500})
     toy.set(search={"proposals": 1, "archive": "none"})
     provider.answer = answer
     summary = toy.run()

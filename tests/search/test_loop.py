@@ -85,7 +85,7 @@ def test_a_run_that_is_paused_again_and_again_ends_as_an_undisturbed_one(sim, tm
         except Outage:
             pauses += 1
     expected = calm.run()
-    assert pauses > 4
+    assert pauses > 3
     assert essentials(summary) == essentials(expected)
     assert summary["spent"]["rollouts"] == expected["spent"]["rollouts"]
 

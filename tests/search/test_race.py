@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sgpo.errors import CapReached
 from sgpo.search.racing.estimate import estimate
 from sgpo.search.racing.pooled import (
     MOST_CELLS,
@@ -15,7 +16,7 @@ from sgpo.search.racing.pooled import (
     domain_scores,
     initial_state,
 )
-from sgpo.search.racing.race import FRESH_CELLS, Race, RaceSettings, rollout_price
+from sgpo.search.racing.race import FRESH_CELLS, Race, RaceSettings
 from sgpo.store.records import Belief
 
 TASKS = 30
@@ -29,15 +30,14 @@ def noisy(*gains, seed=0, own=0.16, shared=0.0):
     return score
 
 
-def raced(score, arms, form=None, tasks=TASKS, span=1, batch=16, price=1, parent=(0, 0)):
+def raced(score, arms, form=None, tasks=TASKS, span=1, batch=16, allowed=70, parent=(0, 0)):
     """The finished race, and the (arm, cell) of each rollout."""
     form = form or initial_state([score(0, cell) for cell in range(tasks + REPEATS)], tasks, span)
-    race = Race(form, [Belief(*parent)] * arms, RaceSettings(0.01 * span, batch, price), Random(0))
-    paid = []
-    while wanted := race.ask():
-        paid += (cells := [(arm, race.cells[row]) for row, arm in wanted])
-        race.tell(wanted, [score(*cell) for cell in cells])
-    return race, paid
+    race = Race(
+        form, [Belief(*parent)] * arms, RaceSettings(0.01 * span, batch, allowed), Random(0)
+    )
+    steps = race.run(lambda pulls: lambda: [score(*pull) for pull in pulls])
+    return race, [pull for step in steps for pull in step]
 
 
 def rollouts(paid):
@@ -52,8 +52,9 @@ def test_the_estimate_is_the_textbook_one_where_the_incumbent_is_known():
 
 
 def test_a_hopeless_candidate_is_dropped_at_once_and_a_close_call_gets_more():
-    spent = [rollouts(raced(noisy(-0.3, 0.01, -0.3, seed=s), 3, price=0.25)[1]) for s in range(20)]
-    assert max(counts[arm] for counts in spent for arm in (1, 3)) <= 6
+    spent = [rollouts(raced(noisy(-0.3, 0.01, -0.3, seed=s), 3, allowed=150)[1]) for s in range(20)]
+    hopeless = [counts[arm] for counts in spent for arm in (1, 3)]
+    assert (max(hopeless) < 10, fmean(hopeless) < 7) == (True, True)
     assert fmean(counts[2] for counts in spent) > 30
 
 
@@ -144,8 +145,10 @@ def test_the_scorers_scale_changes_nothing():
 
 
 def test_rollouts_are_dearer_when_the_budget_ends_before_the_rounds():
-    prices = [rollout_price(rollouts_a_round) for rollouts_a_round in (0, 90, 10_000)]
-    spent = [sum(len(raced(noisy(0, 0, seed=s), 2, price=p)[1]) for s in range(20)) for p in prices]
+    spent = [
+        sum(len(raced(noisy(0, 0, seed=s), 2, allowed=n)[1]) for s in range(20))
+        for n in (0, 90, 150, 10_000)
+    ]
     assert spent == sorted(set(spent))
 
 
@@ -154,9 +157,14 @@ def test_rollouts_are_dearer_when_the_budget_ends_before_the_rounds():
     batch=st.sampled_from([1, 16, 300]),
     gains=st.lists(st.sampled_from([-0.2, 0, 0.01, 0.3]), min_size=1, max_size=4),
     own=st.sampled_from([0, 0.16]),
+    allowed=st.sampled_from([0, 10_000]),
 )
-def test_any_race_ends_pays_for_nothing_twice_and_keeps_its_pairs(tasks, batch, gains, own):
-    race, paid = raced(noisy(*gains, own=own), len(gains), tasks=tasks, batch=batch)
+def test_any_race_ends_pays_for_nothing_twice_and_keeps_its_pairs(
+    tasks, batch, gains, own, allowed
+):
+    race, paid = raced(
+        noisy(*gains, own=own), len(gains), tasks=tasks, batch=batch, allowed=allowed
+    )
     assert len(set(paid)) == len(paid)
     incumbents = {*range(tasks + REPEATS), *(cell for arm, cell in paid if not arm)}
     assert {cell for _, cell in paid if cell < MOST_CELLS} <= incumbents
@@ -164,3 +172,38 @@ def test_any_race_ends_pays_for_nothing_twice_and_keeps_its_pairs(tasks, batch, 
         0 < rollouts(paid)[arm] <= MOST_CELLS + FRESH_CELLS for arm in range(1, len(gains) + 1)
     )
     assert np.isfinite(race.next_state().score)
+
+
+def close_race(allowed):
+    state = initial_state([noisy()(0, cell) for cell in range(TASKS + REPEATS)], TASKS, 1)
+    return Race(state, [Belief(0, 0)] * 2, RaceSettings(0.01, 16, allowed), Random(0))
+
+
+@pytest.mark.parametrize(("allowed", "window"), [(0, 16), (256, 32), (10_000, 48)])
+def test_a_window_stays_outstanding_and_is_read_in_the_order_of_submission(allowed, window):
+    submitted, read, outstanding = [], [], []
+
+    def submit(pulls):
+        submitted.extend(pulls)
+        return lambda: [noisy(0.02, 0.03)(*pull) for pull in pulls]
+
+    for step in close_race(allowed).run(submit):
+        outstanding.append(len(submitted) - len(read))
+        read += step
+    assert read == submitted
+    assert window <= max(outstanding) <= window + 1  # a step does not split a pair
+    assert min(outstanding[:3]) > window - 4
+
+
+def test_after_a_refusal_the_outstanding_scores_are_read_and_nothing_more_is_asked_for():
+    asked, read = [], []
+
+    def submit(pulls):
+        asked.append(pulls)
+        if len(asked) == 3:
+            raise CapReached("rollouts")
+        return lambda: [0.5] * len(pulls)
+
+    with pytest.raises(CapReached):
+        read.extend(close_race(0).run(submit))
+    assert (len(asked), read) == (3, asked[:2])

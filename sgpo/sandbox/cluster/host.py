@@ -39,6 +39,9 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
             self.__exit__()
             raise
 
+    def start_ahead(self, guests: int) -> None:
+        """Do nothing, since it is not yet known which workers will get jobs."""
+
     def run(self, job: Job) -> Result:
         trees = {"files": job.files}
         if job.workspace is not None:

@@ -56,7 +56,7 @@ def _serve(parcel: JobPayload, site: WorkerCache, link: Link) -> None:
     }
     job = replace(parcel.job, files=trees["files"], workspace=trees.get("workspace"))
     ended = threading.Event()
-    with site.pool() as pool:
+    with site.pool(job) as pool:
         arguments = (pool, replace(job, channels=channels), link, ended, get_worker().address)
         (running := threading.Thread(target=_run, args=arguments, daemon=True)).start()
         try:

@@ -14,7 +14,7 @@ from sgpo.errors import InputError
 from sgpo.harness.tree import Tree
 from sgpo.sandbox.container import DockerSandbox, remove_containers
 from sgpo.sandbox.images import ImageRecipe
-from sgpo.sandbox.job import Sandbox, Traits
+from sgpo.sandbox.job import Job, Sandbox, Traits
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
 
@@ -64,15 +64,17 @@ class WorkerCache:
         self._trees = dict([*self._trees.items(), (name, tree)][-KEPT_TREES:])
 
     @contextmanager
-    def pool(self) -> Iterator[Pool]:
+    def pool(self, job: Job) -> Iterator[Pool]:
         """A pool of one job's own, so that closing it ends that job alone."""
         with _lock:
+            self._idle.sort(key=lambda pool: pool.holds(job))
             pool = self._idle.pop() if self._idle else Pool(self._sandbox)
         try:
             yield pool
         finally:
             if not pool.closed:
-                self._idle.append(pool)
+                with _lock:
+                    self._idle.append(pool)
 
     def use(self, change: int) -> None:
         with _lock:

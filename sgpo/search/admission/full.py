@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class FullAdmission(Admission):
-    """Measures one candidate after another, so that a cap leaves whole candidates."""
+    """Near a cap, it measures one candidate after another, so that whole candidates are left."""
 
     def __init__(
         self, spec: SearchSpec, state: RunState, evaluator: Evaluator, reserve: "ReleaseReserve"
@@ -32,6 +32,9 @@ class FullAdmission(Admission):
 
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
         incumbent = self.validator.measure(self._state.run().incumbent)
+        waiting = [str(c.snapshot) for c in candidates if c.stage == "checked"]
+        if self._reserve.has_ample_room(len(waiting) * len(incumbent)):
+            self.validator.start(waiting)
         measured: list[Candidate] = []
         for candidate in candidates:
             if candidate.stage == "checked":

@@ -1,7 +1,7 @@
 """The default rule: a race, which spends rollouts on the candidates that are still in doubt."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import pstdev
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from sgpo.errors import CapReached
 from sgpo.evaluation.evaluator import Evaluator
 from sgpo.search.admission import CUT_SHORT, TOO_COSTLY, Admission
 from sgpo.search.racing.pooled import MOST_CELLS, REPEATS, domain_scores, initial_state
-from sgpo.search.racing.race import Race, RaceSettings, rollout_price
+from sgpo.search.racing.race import Pull, Race, RaceSettings
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.search.validation import Validator
@@ -38,11 +38,11 @@ class RaceAdmission(Admission):
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
         spec, run = self._spec, self._state.run()
         pooled = self._load_or_measure_state(run)
-        price = rollout_price(self._reserve.rollouts_for_search() / spec.config.search.rounds)
+        rollouts_a_round = self._reserve.rollouts_for_search() / spec.config.search.rounds
         race = Race(
             pooled,
             [_parents_gain(run, pooled, round_.parent)] * len(candidates),
-            RaceSettings(spec.threshold, spec.config.search.batch, price),
+            RaceSettings(spec.threshold, spec.config.search.batch, rollouts_a_round),
             spec.rng(round_.number, "race"),
         )
         runner = _RaceRunner(race, pooled, self.validator, self._reserve, run, candidates)
@@ -94,13 +94,7 @@ class _RaceRunner:
         self._withdrawn: dict[int, str] = {}  # with the reason
 
     def run(self) -> None:
-        race, validator = self._race, self._validator
-        while pulls := race.ask():
-            batch = [validator.trial(self._snapshots[arm], race.cells[row]) for row, arm in pulls]
-            results = validator.evaluator.evaluate(batch, VALIDATION)
-            race.tell(pulls, [result.score.value for result in results])
-            for (_, arm), result in zip(pulls, results, strict=True):
-                self._results[arm].append(result)
+        for _ in self._race.run(self._submit):
             self._withdraw_unaffordable()
 
     def withdraw_unproven(self) -> None:
@@ -117,6 +111,18 @@ class _RaceRunner:
             scores["baseline_score"] = scores["incumbent_score"]
         state.update(*candidates, form=self._race.next_state(), stopped_by=stopped_by, **scores)
         return candidates
+
+    def _submit(self, pulls: list[Pull]) -> Callable[[], list[float]]:
+        trials = [self._validator.trial(self._snapshots[arm], cell) for arm, cell in pulls]
+        batch = self._validator.evaluator.submit(trials, VALIDATION)
+
+        def read_scores() -> list[float]:
+            results = batch.results()
+            for pull, result in zip(pulls, results, strict=True):
+                self._results[pull.arm].append(result)
+            return [result.score.value for result in results]
+
+        return read_scores
 
     def _withdraw_unaffordable(self) -> None:
         """Withdraw leaders until there is one whose release test could be paid for."""

@@ -14,9 +14,11 @@ def refresh_archive(state: RunState, validator: Validator, archive: Archive) -> 
     """
     run = state.run()
     entries = archive.reusable(run.archive)
-    stale = {e.snapshot: e for e in entries if e.standing.basis != validator.spec.fingerprint}
+    fingerprint = validator.spec.fingerprint
+    stale = dict.fromkeys(e.snapshot for e in entries if e.standing.basis != fingerprint)
     if archive.fits(run.archive) and not stale:
         return run
+    validator.start(stale, "rescoring")
     scores = {s: validator.summarise(validator.measure(s, purpose="rescoring")) for s in stale}
     entries = [e.replace(standing=scores.get(e.snapshot, e.standing)) for e in entries]
 

@@ -8,7 +8,7 @@ from sgpo.common.seeds import digest
 from sgpo.common.text import count
 from sgpo.edits.lineage import includes_result
 from sgpo.errors import CapReached
-from sgpo.evaluation.evaluator import Evaluator, trials
+from sgpo.evaluation.evaluator import Evaluator, evaluate_batches, trials
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.search.release import ReleaseTest, finish, verdict_of
@@ -129,8 +129,7 @@ class HoldoutTest(ReleaseTest):
         self._budget.set_aside(Spent())
         pairs: list[Pair] = []
         try:
-            for batch in batches:
-                results = self._evaluator.evaluate(batch, TEST)
+            for results in evaluate_batches(self._evaluator, batches, TEST):
                 pairs += zip(results[: len(tasks)], results[len(tasks) :], strict=True)
         except CapReached as reached:
             self._state.warn(

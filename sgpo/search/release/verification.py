@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from sgpo.errors import CapReached
-from sgpo.evaluation.evaluator import Evaluator, trials
+from sgpo.evaluation.evaluator import Evaluator, evaluate_batches, trials
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.search.release import ReleaseTest, finish, verdict_of
@@ -48,7 +48,7 @@ class VerificationTest(ReleaseTest):
         ]
         self.budget.set_aside(Spent())
         try:
-            scores = [mean_score(self.evaluator.evaluate(batch, TEST)) for batch in batches]
+            scores = list(map(mean_score, evaluate_batches(self.evaluator, batches, TEST)))
         except CapReached as reached:
             self.state.warn(
                 f"The budget did not cover the verification. Raise budget.{reached.cap}."

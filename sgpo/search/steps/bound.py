@@ -44,7 +44,7 @@ class Steps:
         evaluator, budget, clients = services.evaluator, services.budget, services.clients
         spec = build_spec(project, state.run(), evaluator.identity, services.operations)
         release_test = release(project, state, evaluator, budget)
-        reserve = ReleaseReserve(spec, state, budget, release_test.rollouts_needed())
+        reserve = ReleaseReserve(spec, state, evaluator, budget, release_test.rollouts_needed())
         admission = ADMISSIONS[spec.config.search.admission](spec, state, evaluator, reserve)
         archive = choose_archive(spec)
 
@@ -56,7 +56,7 @@ class Steps:
         self._select = partial(select, spec, state, archive, budget)
         self._release = release_test.decide
         self._config, self._budget, self._reserve = spec.config, budget, reserve
-        self._state, self._orchestrator = state, perform
+        self._state, self._evaluator, self._orchestrator = state, evaluator, perform
 
     def baseline(self) -> None:
         self._perform("baseline", "baseline", self._baseline)
@@ -117,6 +117,7 @@ class Steps:
             except CapReached as reached:  # a search is meant to end so: the step has not failed
                 log.info(f"The search has reached its cap on {reached.cap}")
                 self._state.update(stopped_by=reached.cap)
+                self._evaluator.drain()  # so that none of it spends the release test's share
                 outcomes.append(reached)
 
         self._orchestrator(name, title, attempt)
