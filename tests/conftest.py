@@ -5,6 +5,7 @@ SERVICE_CASES. `make test-fast` runs all the others.
 """
 
 import copy
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -22,6 +23,7 @@ from tests.support.provider import Provider
 from tests.support.services import missing
 from tests.support.toy import Toy
 
+gc.set_threshold(50_000)  # as `sgpo` does: collecting the tests imports many large libraries
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60,
     suppress_health_check=list(HealthCheck),
