@@ -4,7 +4,8 @@ import gc
 import io
 import signal
 import sys
-from importlib import import_module
+from importlib import import_module, metadata
+from typing import Annotated
 
 import typer
 
@@ -12,24 +13,37 @@ from sgpo.cli.terminal import ConsoleHandler, print_error
 from sgpo.common.logs import logging_to
 from sgpo.errors import SgpoError, full_disk_as_outage
 
-# Each is a file in `commands`. They are in the order of `sgpo --help`, under these headings.
-COMMANDS = {
-    "Set up": ("init", "check", "eval"),
-    "Improve the harness": ("run", "resume", "serve", "study"),
-    "Review the results": ("runs", "show", "diff", "report", "promote", "reject"),
-    "Maintain the store": ("export", "gc"),
-}
+# Each is a file in `commands`. `sgpo --help` lists them in this order.
+COMMANDS = (
+    *("init", "check", "eval", "run", "resume"),
+    *("runs", "show", "diff", "report", "promote", "reject"),
+    *("study", "serve", "export", "gc"),
+)
 
 app = typer.Typer(
     help="Improve an LLM agent harness, and learn honestly whether it got better.",
     no_args_is_help=True,
+    rich_markup_mode=None,
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
 )
-for heading, names in COMMANDS.items():
-    for name in names:
-        module = import_module(f"sgpo.cli.commands.{name}")
-        app.command(name, rich_help_panel=heading)(module.command)
+for name in COMMANDS:
+    app.command(name)(import_module(f"sgpo.cli.commands.{name}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sgpo {metadata.version('sgpo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Declare the options that come before a command."""
 
 
 def main() -> None:

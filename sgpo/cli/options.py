@@ -10,7 +10,7 @@ DEFAULT_CONFIG = Path("sgpo.toml")
 ConfigFile = Annotated[Path, Option("--config", "-c", metavar="PATH", help="The sgpo.toml to use.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
 RunName = Annotated[
-    str | None, Argument(metavar="[RUN]", help="A run's id. By default the latest run.")
+    str | None, Argument(metavar="RUN", help="A run's id. By default the latest run.")
 ]
 NoPrefect = Annotated[bool, Option("--no-prefect", help="Run the same steps without Prefect.")]
 

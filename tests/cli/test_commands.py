@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,10 @@ def test_help_lists_every_command_and_imports_no_engine():
     assert all(f" {file.stem} " in said for file in files)
     assert "typer" in imported
     assert not imported & {"sgpo.api", "sqlalchemy", "prefect", "litellm"}
+
+
+def test_the_version_is_the_installed_one():
+    assert cli("--version").out == f"sgpo {metadata.version('sgpo')}\n"
 
 
 def test_show_works_in_an_ascii_locale_and_imports_no_slow_library(finished):

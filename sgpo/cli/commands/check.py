@@ -21,7 +21,7 @@ def command(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Try the set-up with a few rollouts, and estimate what a run would cost."""
+    """Try the set-up, and estimate what a run would cost."""
     from sgpo import api
     from sgpo.setup.findings import Checkup
 
@@ -49,10 +49,11 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
     yield "Sandbox", checkup.sandbox
     if checkup.smallest_gain and checkup.next_level:
         lines = [
-            f"{count(checkup.looks, 'look')} so far; the next may take a "
-            f"{percent(checkup.next_level)} risk of a false gain",
-            f"the smallest pass/fail gain that it can confirm is {checkup.smallest_gain:.3f}",
-            f"with typical noise, it takes about {checkup.likely_gain:.2f}",
+            f"the test split has been used {count(checkup.looks, 'time')}; the next test may take "
+            f"a {percent(checkup.next_level)} risk of a false gain",
+            f"with pass/fail scores it can confirm a gain of {checkup.smallest_gain:.3f} at best, "
+            f"or about {checkup.likely_gain:.2f} with typical noise",
+            "graded scores can confirm a smaller one",
         ]
         yield "Test", "\n".join(lines)
     if checkup.configured:

@@ -12,7 +12,7 @@ COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def command(
     run: RunName = None, config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False
 ) -> None:
-    """Print what a run changed, as a patch for `git apply` in harness.path."""
+    """Print what a run changed. The patch suits `git apply` in harness.path."""
     from sgpo import api
 
     found, patch = api.diff(config, run)

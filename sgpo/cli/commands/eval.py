@@ -19,7 +19,7 @@ def command(
     snapshot: Annotated[
         str | None,
         Argument(
-            metavar="[SNAPSHOT]",
+            metavar="SNAPSHOT",
             help="A snapshot's commit, or the latest run's `incumbent` or `baseline`. "
             "By default your files.",
         ),

@@ -71,7 +71,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write the stored runs, candidates and rollouts as tables, or as data for training."""
+    """Write the store's rows as tables, or as data for training."""
     from sgpo import api
 
     names = [table.value for table in tables or Table]

@@ -10,7 +10,9 @@ from sgpo.cli.terminal import print_json, say
 
 def command(
     config: ConfigFile = DEFAULT_CONFIG,
-    days: Annotated[float | None, Option(min=0, help="Overrides store.keep_days.")] = None,
+    days: Annotated[
+        float | None, Option(metavar="N", min=0, help="Overrides store.keep_days.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be removed.")] = False,
     as_json: Json = False,
 ) -> None:

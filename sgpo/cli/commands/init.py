@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def command(
     folder: Annotated[
-        Path | None, Argument(metavar="[DIR]", help="The harness's folder. By default this one.")
+        Path | None, Argument(metavar="DIR", help="The harness's folder. By default this one.")
     ] = None,
     config: Annotated[
         Path, Option("--config", "-c", metavar="PATH", help="The file to write, inside DIR.")
@@ -38,7 +38,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Find the agents, the tasks and a likely scorer, and write sgpo.toml."""
+    """Write sgpo.toml. It finds your agents, your tasks and a likely scorer."""
     from sgpo import api
 
     file = (folder or Path()) / config

@@ -13,9 +13,7 @@ from sgpo.cli.terminal import print_facts, print_json
 def command(
     names: Annotated[
         list[str] | None,
-        Argument(
-            metavar="[RUN]...", help="Runs, or a study's id or name. By default the latest run."
-        ),
+        Argument(metavar="RUN", help="Runs, or a study's id or name. By default the latest run."),
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     output: Annotated[
@@ -32,7 +30,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write an HTML report of a run, several runs, a study or all the nights."""
+    """Write an HTML report. It covers a run, several runs, a study or all the nights."""
     from sgpo import api
 
     page, file, tables = api.report(config, names or [], nights=nights, output=output, csv=csv)

@@ -10,9 +10,13 @@ from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, NoPrefect
 
 def command(
     config: ConfigFile = DEFAULT_CONFIG,
-    rounds: Annotated[int | None, Option(min=0, help="Overrides search.rounds.")] = None,
-    tokens: Annotated[int | None, Option(min=1, help="Overrides budget.tokens.")] = None,
-    seed: Annotated[int | None, Option(help="Overrides search.seed.")] = None,
+    rounds: Annotated[
+        int | None, Option(metavar="N", min=0, help="Overrides search.rounds.")
+    ] = None,
+    tokens: Annotated[
+        int | None, Option(metavar="N", min=1, help="Overrides budget.tokens.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Overrides search.seed.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Ignore what earlier runs found.")] = False,
     no_prefect: NoPrefect = False,
     as_json: Json = False,

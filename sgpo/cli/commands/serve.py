@@ -28,7 +28,7 @@ def command(
         str, Option(help="Where Prefect's server listens. Unused if you have configured one.")
     ] = "127.0.0.1",
     port: Annotated[
-        int, Option(min=0, max=65_535, help="The server's port. 0 takes a free one.")
+        int, Option(metavar="N", min=0, max=65_535, help="The server's port. 0 takes a free one.")
     ] = 4200,
     alive_file: Annotated[
         Path | None, Option(resolve_path=True, help="A file to touch regularly, for health checks.")

@@ -28,13 +28,15 @@ def command(
         str | None, Option(metavar="A,B", help="Compare only these conditions.")
     ] = None,
     seeds: Annotated[
-        int | None, Option(min=2, help="How many seeds each condition gets. By default 5.")
+        int | None,
+        Option(metavar="N", min=2, help="How many seeds each condition gets. By default 5."),
     ] = None,
     rounds: Annotated[
-        int | None, Option(min=0, help="The rounds of each run, or of each phase.")
+        int | None, Option(metavar="N", min=0, help="The rounds of each run, or of each phase.")
     ] = None,
     tokens: Annotated[
-        int | None, Option(min=1, help="The whole study's cap. By default budget.tokens.")
+        int | None,
+        Option(metavar="N", min=1, help="The whole study's cap. By default budget.tokens."),
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only estimate the cost, from a few rollouts.")
