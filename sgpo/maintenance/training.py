@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from sgpo.common.seeds import digest
-from sgpo.credit.advantages import admire, beacon, gigpo
+from sgpo.credit.advantages import Credit, admire, beacon, gigpo
 from sgpo.credit.distilling import guided
 from sgpo.credit.episodes import Episode, episode_of
 from sgpo.evaluation.grades import crash_score
@@ -145,6 +145,7 @@ def _comparable(message: Message) -> object:
 
 
 def _steps(project: Project, groups: Iterator[Group]) -> Iterator[Row]:
+    """Yield each step with its credit, by the rule in `search.credit`."""
     config, rule = project.config, project.config.search.credit
     check_credit(config)
     with ExitStack() as closing:
@@ -162,21 +163,26 @@ def _steps(project: Project, groups: Iterator[Group]) -> Iterator[Row]:
             else:
                 credits = {"beacon": beacon, "gigpo": gigpo}[rule](group)
             for attempt, episode, step_credits in zip(attempts, group, credits, strict=True):
-                exchanges = attempt.exchanges()
-                for t, (step, credit) in enumerate(zip(episode.steps, step_credits, strict=True)):
-                    prompt, reply, _ = (
-                        exchanges[t] if len(exchanges) == len(step_credits) else ([], None, [])
-                    )
-                    yield {
-                        **attempt.about,
-                        "step": t,
-                        **{
-                            name: getattr(step, name) or ""
-                            for name in ("agent", "state", "action", "milestone")
-                        },
-                        "prompt": prompt,
-                        "completion": [reply] if reply else [],
-                        "credit": rule,
-                        "reward": float(credit.reward),
-                        "advantage": float(credit.advantage),
-                    }
+                yield from _step_rows(attempt, episode, step_credits, rule)
+
+
+def _step_rows(
+    attempt: Attempt, episode: Episode, credits: Sequence[Credit], rule: str
+) -> Iterator[Row]:
+    """Yield a row for each step, with its prompt and reply if each step is one model call."""
+    exchanges = attempt.exchanges()
+    for t, (step, credit) in enumerate(zip(episode.steps, credits, strict=True)):
+        prompt, reply, _ = exchanges[t] if len(exchanges) == len(credits) else ([], None, [])
+        yield {
+            **attempt.about,
+            "step": t,
+            "agent": step.agent or "",
+            "state": step.state or "",
+            "action": step.action,
+            "milestone": step.milestone or "",
+            "prompt": prompt,
+            "completion": [reply] if reply else [],
+            "credit": rule,
+            "reward": float(credit.reward),
+            "advantage": float(credit.advantage),
+        }

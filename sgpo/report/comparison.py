@@ -69,12 +69,8 @@ class Comparison:
             scores=_means(outcome.scores for outcome in outcomes),
             metrics=_means(outcome.metrics for outcome in outcomes),
             domains=_means(outcome.domains for outcome in outcomes),
-            rounds=fmean(
-                [sum(len(timeline.rounds) for timeline in of_run) for of_run in runs] or [0]
-            ),
-            tokens=fmean(
-                [sum(timeline.tokens[-1] for timeline in of_run) for of_run in runs] or [0]
-            ),
+            rounds=fmean([sum(len(phase.rounds) for phase in phases) for phases in runs] or [0]),
+            tokens=fmean([sum(phase.tokens[-1] for phase in phases) for phases in runs] or [0]),
             coverage=fmean([coverage(of_run, self.harness) for of_run in candidates] or [0]),
             structural_validity=structural_validity(c for of_run in candidates for c in of_run),
         )
@@ -96,18 +92,15 @@ def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
     """
     tested = all(run.test or run.verdict == "unchanged" for run in runs)
     tested = tested and any(run.test for run in runs)
-    study_runs = dict(zip(_as_study_runs(runs), runs, strict=True))
     tasks = len(project.splits.test if tested else project.splits.validation)
-    step = project.config.scorer.span / tasks  # at most, and their rollouts may be gone
+    step = project.config.scorer.span / tasks  # an upper bound, which needs no rollouts
+    timelines, outcomes = {}, []
+    for study_run, run in zip(_as_study_runs(runs), runs, strict=True):
+        timelines[study_run] = [load_timeline(project.database, run)]
+        outcomes.append(_outcome(study_run, run, tested).replace(step=step))
     return Comparison(
-        {
-            study_run: [load_timeline(project.database, run)]
-            for study_run, run in study_runs.items()
-        },
-        [
-            _outcome(study_run, run, tested).replace(step=step)
-            for study_run, run in study_runs.items()
-        ],
+        timelines,
+        outcomes,
         ["test_gain" if tested else "validation_gain"],
         project.config.scorer.span,
         project.config.harness,
@@ -115,7 +108,7 @@ def compare_runs(project: Project, runs: Sequence[Run]) -> Comparison:
 
 
 def _as_study_runs(runs: Sequence[Run]) -> list[StudyRun]:
-    """Group runs into conditions by their settings, if they are independent from one baseline."""
+    """Group runs into conditions by their settings, if each started afresh from one baseline."""
     settings = [
         {key: value for keys in run.settings.values() for key, value in keys.items()}
         | run.settings["search"]
@@ -182,7 +175,10 @@ def _conclusion(found: list[Difference]) -> str:
         return f"On {label}, {wins}."
     nearest = max(undecided, key=lambda difference: abs(difference.difference))
     rest = f"{nearest.first} and {nearest.second}"
-    rest = f"The other {len(undecided)} pairs, such as {rest}," if undecided[1:] else f"But {rest}"
+    if len(undecided) > 1:
+        rest = f"The other {len(undecided)} pairs, such as {rest},"
+    else:
+        rest = f"But {rest}"
     return f"On {label}, {wins}. {rest} cannot be told apart{_seeds_hint(nearest)}."
 
 

@@ -31,23 +31,28 @@ class TuneProposer:
 
     def propose(self, brief: ProposalInput) -> Proposal:
         parent, rng = brief.parent, Random(brief.seed)
-        paths = [t.path for t in brief.targets if t.path in parent.code]
-        if not (paths := [path for path in paths if is_tunable(parent, path)]):
+        paths = [
+            t.path for t in brief.targets if t.path in parent.code and is_tunable(parent, t.path)
+        ]
+        if not paths:
             return Proposal(Invalid("no change", "there is no number to tune"))
         path, trials = rng.choice(paths), TrialBudget(self.tools, brief)
         tasks = min(self.tools.config.proposer.tasks, trials.most_tasks)
-        final = 0
+        final_tasks = 0  # if every setting runs every task, there is nothing new to try them on
         if tasks < trials.most_tasks:
-            final = min(int(trials.left * FINAL_SHARE) // FINALISTS, trials.most_tasks)
-        settings = (trials.left - final * FINALISTS) // tasks
+            final_tasks = min(int(trials.left * FINAL_SHARE) // FINALISTS, trials.most_tasks)
+        settings = (trials.left - final_tasks * FINALISTS) // tasks
         scores = _run_cma_es(brief, path, trials, settings, tasks, rng)
-        best = sorted(scores, key=lambda text: -scores[text])[: FINALISTS if final else 1]
-        trees = [with_text(parent.tree, path, text) for text in best]
-        if final:
-            again = map(mean_score, trials.run(trees, trials.next_tasks(final)))
-            totals = [tasks * scores[text] + final * n for text, n in zip(best, again, strict=True)]
-            return Proposal(trees[totals.index(max(totals))])
-        return Proposal(trees[0])
+        finalists = sorted(scores, key=lambda text: -scores[text])[:FINALISTS]
+        trees = [with_text(parent.tree, path, text) for text in finalists]
+        if not final_tasks:
+            return Proposal(trees[0])
+        results = trials.run(trees, trials.next_tasks(final_tasks))
+        totals = [
+            tasks * scores[text] + final_tasks * mean_score(result)
+            for text, result in zip(finalists, results, strict=True)
+        ]
+        return Proposal(trees[totals.index(max(totals))])
 
 
 def _run_cma_es(
@@ -61,7 +66,7 @@ def _run_cma_es(
 
     source = brief.parent.code[path]
     numbers = tunable_numbers(path, source)
-    usual = 4 + int(3 * math.log(len(numbers)))
+    usual = 4 + int(3 * math.log(len(numbers)))  # CMA-ES's default population size
     optimiser = CMA(
         mean=np.array([number.position for number in numbers]),
         sigma=rng.choice(STEP_SIZES),
@@ -76,6 +81,7 @@ def _run_cma_es(
         trees: list[Tree] = [with_text(brief.parent.tree, path, text) for text in texts]
         found = list(map(mean_score, trials.run(trees, trials.next_tasks(tasks))))
         scores |= zip(texts, found, strict=True)
-        if settings := settings - size:
+        settings -= size
+        if settings:
             optimiser.tell([(point, -score) for point, score in zip(points, found, strict=True)])
     return scores

@@ -72,23 +72,17 @@ def tunable_numbers(path: str, source: str) -> list[TunableNumber]:
         if token.kind == "number" and not _within(kept, token) and math.isfinite(float(token.text))
     ]
     if ranges:
-        marked = (
-            (token, may_be_negative, ranges.get(_line(source, token)))
-            for token, may_be_negative in numbers
-        )
-        return [
-            tunable
-            for t, may_be_negative, ends in marked
-            if ends and (tunable := _tunable(t, may_be_negative, ends))
-        ]
-    named = [found.span() for found in _CONSTANT.finditer(source)]
-    chosen = [number for number in numbers if _within(named, number[0])]
-    chosen = chosen or [number for number in numbers if not _is_whole(number[0])]
-    return [
-        tunable
-        for token, may_be_negative in chosen
-        if (tunable := _tunable(token, may_be_negative, _default_range(token)))
-    ]
+        chosen = [number for number in numbers if _line(source, number[0]) in ranges]
+    else:
+        constants = [found.span() for found in _CONSTANT.finditer(source)]
+        chosen = [number for number in numbers if _within(constants, number[0])]
+        chosen = chosen or [number for number in numbers if not _is_whole(number[0])]
+    tunables = []
+    for token, may_be_negative in chosen:
+        ends = ranges[_line(source, token)] if ranges else _default_range(token)
+        if tunable := _tunable(token, may_be_negative, ends):
+            tunables.append(tunable)
+    return tunables
 
 
 def with_positions(

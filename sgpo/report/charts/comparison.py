@@ -34,7 +34,9 @@ def curves_chart(comparison: Comparison, simulated: bool, by_tokens: bool) -> Ch
             longest = max((phases for of_seed in seeds.values() for phases in of_seed), key=len)
             starts = [0, *accumulate(timeline.planned_rounds for timeline in longest)]
             for phase in range(len(longest)):
-                timelines = [[p[phase] for p in of_seed if p[phase:]] for of_seed in seeds.values()]
+                timelines = [
+                    [p[phase] for p in of_seed if phase < len(p)] for of_seed in seeds.values()
+                ]
                 x, rows = _series([of_seed for of_seed in timelines if of_seed], by_tokens)
                 _band(axes, x + starts[phase], rows, colour, dash, canvas.label(name))
             for shift in starts[1:-1]:

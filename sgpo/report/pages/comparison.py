@@ -52,7 +52,7 @@ def study_page(study: Study, summary: StudySummary, comparison: Comparison) -> P
         "both_ways": len(study.orders) > 1,
         "cost": spending_text(summary),
         "facts": plan_rows(study),
-        "troubles": problems + ([("Error", summary.error)] if summary.error else []),
+        "problems": problems + ([("Error", summary.error)] if summary.error else []),
     }
     return _page("study", study.id, study.simulated, comparison, tables, values)
 
@@ -62,7 +62,7 @@ def runs_page(project: Project, runs: Sequence[Run]) -> Page:
     comparison = compare_runs(project, runs)
     table, _ = runs_table(project, runs)
     tables = [conditions_table(comparison.conditions).without("baseline"), table]
-    values = {"runs": runs, "troubles": [("Warning", caveat) for caveat in _caveats(runs)]}
+    values = {"runs": runs, "problems": [("Warning", caveat) for caveat in _caveats(runs)]}
     name = f"runs-{digest([run.id for run in runs])[:8]}"
     return _page("runs", name, any(run.simulated for run in runs), comparison, tables, values)
 
@@ -84,29 +84,29 @@ def _page(
     tables: list[Table],
     values: dict[str, Any],
 ) -> Page:
-    timelines = [timeline for phases in comparison.timelines.values() for timeline in phases]
-    phased = any(len(phases) > 1 for phases in comparison.timelines.values())
-    paired = any(difference.interval for difference in comparison.differences)
-    charts = {
-        "by_round": any(c.rounds for c in timelines) and curves_chart(comparison, simulated, False),
-        "by_tokens": not phased
-        and any(timeline.tokens[-1] for timeline in timelines)
-        and curves_chart(comparison, simulated, True),
-        "domains": any(condition.domains for condition in comparison.conditions)
-        and domains_chart(comparison, simulated),
-        "measures": [
-            (
-                measure_of(m),
-                _differences_chart(comparison, simulated, m),
-                seeds_chart(comparison, simulated, m),
-            )
-            for m in (comparison.measures if paired else ())
-        ],
-        "archives": _archive_charts(comparison),
-    }
+    charts = _charts(comparison, simulated)
     tables = [*tables, differences_table(comparison.differences), _domains(comparison)]
     values |= {"charts": charts, "conclusions": comparison.conclusions(), "confidence": 1 - ALPHA}
     return Page(kind, name, simulated, [*tables, _archives(comparison)], values)
+
+
+def _charts(comparison: Comparison, simulated: bool) -> dict[str, Any]:
+    """Return the charts by their names in the template, with None for one with nothing to show."""
+    timelines = [timeline for phases in comparison.timelines.values() for timeline in phases]
+    phased = any(len(phases) > 1 for phases in comparison.timelines.values())
+    charts: dict[str, Any] = {"by_round": None, "by_tokens": None, "domains": None, "measures": []}
+    if any(timeline.rounds for timeline in timelines):
+        charts["by_round"] = curves_chart(comparison, simulated, by_tokens=False)
+    if not phased and any(timeline.tokens[-1] for timeline in timelines):
+        charts["by_tokens"] = curves_chart(comparison, simulated, by_tokens=True)
+    if any(condition.domains for condition in comparison.conditions):
+        charts["domains"] = domains_chart(comparison, simulated)
+    if any(difference.interval for difference in comparison.differences):
+        for measure in comparison.measures:
+            gaps = _differences_chart(comparison, simulated, measure)
+            seeds = seeds_chart(comparison, simulated, measure)
+            charts["measures"].append((measure_of(measure), gaps, seeds))
+    return charts | {"archives": _archive_charts(comparison)}
 
 
 def _differences_chart(comparison: Comparison, simulated: bool, measure: str) -> Chart:

@@ -44,40 +44,31 @@ def run_page(project: Project, run: Run) -> Page:
     changes = both if summary.edits else []
     sides = (0, 1) if summary.edits else (0,)
     funnels = [funnel_table(both, side) for side in sides]
-    tables = [_rounds(timeline), _tasks(changes, project.config.scorer.span), _domains(run)]
-    tables += [
+    tables = [
+        _rounds(timeline),
+        _tasks(changes, project.config.scorer.span),
+        _domains(run),
         _faults(summary),
         _coverage(project, summary),
         _tokens(summary),
         kinds_table(timeline),
+        _parents(timeline),
+        _candidates(summary),
     ]
-    tables += [_parents(timeline), _candidates(summary)]
     tables += [table for table in (*funnels, blame_table(timeline)) if table.rows]
     values = {
         "summary": summary,
         "headline": headline(summary),
         "cost": cost_text(summary.spent),
         "facts": [row for row in summary_rows(summary) if row[0] not in ("Changed", "Cost")],
-        "troubles": problem_rows(summary),
+        "problems": problem_rows(summary),
         "next": next_command(summary, listed=True),
         "split": _split(run),
         "charts": dict(_charts(project, summary, timeline)),
         "edits": _edits(project, summary),
         "changes": _fixed_and_broken(project, changes),
         "pictures": _pictures(project, changes),
-        "funnels": [
-            (
-                table.name,
-                bars_chart(
-                    "Milestones",
-                    run.simulated,
-                    "rollouts",
-                    replace(table, rows=table.rows[:MOST_ROWS]),
-                ),
-            )
-            for table in funnels
-            if table.rows
-        ],
+        "funnels": [(t.name, _funnel_chart(t, run.simulated)) for t in funnels if t.rows],
         "cheats": flagged(project, timeline),
         "budget": timeline.spending[0].replace("round", "rounds"),
         "restarts": len(_tokens_by_round(timeline, "archive")),
@@ -110,6 +101,11 @@ def _charts(project: Project, summary: Summary, timeline: Timeline) -> Iterator[
         )
     if summary.spent.tokens:
         yield "tokens", bars_chart("Tokens", simulated, "tokens", _tokens(summary).without("share"))
+
+
+def _funnel_chart(funnel: Table, simulated: bool) -> Chart:
+    shown = replace(funnel, rows=funnel.rows[:MOST_ROWS])
+    return bars_chart("Milestones", simulated, "rollouts", shown)
 
 
 def _split(run: Run) -> str:

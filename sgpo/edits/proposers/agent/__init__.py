@@ -70,18 +70,18 @@ class AgentProposer:
             settings=settings,
         )
         script = f"#!/bin/sh\nexec {shlex.join([*self._guest_tools, 'try', *paths])}\n"
-        own = {
+        sgpo_files = {
             ".sgpo/request.json": File(json.dumps(request_document(brief)).encode()),
             ".sgpo/try": File(script.encode(), EXECUTABLE),
         }
         if settings.history:
-            own[".sgpo/history.db"] = File(self._tools.read_history(), READ_ONLY)
+            sgpo_files[".sgpo/history.db"] = File(self._tools.read_history(), READ_ONLY)
         return Job(
             command=settings.agent_command or [*self._guest_tools, "shell"],
             stdin=task.encode(errors="replace"),
             timeout_seconds=settings.timeout_seconds,
             output_bytes=config.sandbox.output_bytes,
-            files={**brief.parent.tree, **mounts, **self._files, **own},
+            files={**brief.parent.tree, **mounts, **self._files, **sgpo_files},
             env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},
             channels={"try": Channel(try_server.serve, {"SGPO_TRY": "{address}"})},
             collect_bytes=4 * MAX_BYTES,
