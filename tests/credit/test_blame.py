@@ -119,6 +119,7 @@ def test_an_agent_that_the_scorer_names_is_blamed_whatever_the_harness_claims(to
     assert list(toy.stored(Round)[0].blame.losses) == ["plan"]
 
 
+@pytest.mark.service
 def test_the_local_model_tells_a_paraphrase_from_another_action():
     local_model()
     take, pick, leave = embedded(["take the lamp", "pick up the lamp", "go to the mill"], None)

@@ -80,7 +80,7 @@ def test_the_guest_needs_nothing_from_the_image(engine, containers, tmp_path):
         engine.images.remove(f"sgpo-test-empty:{tag}")
 
 
-def test_a_host_that_cannot_lend_its_python_takes_one_from_an_image(engine, image):
+def test_a_host_whose_python_cannot_be_copied_takes_one_from_an_image(engine, image):
     volume = guest_volume.ensure_volume(engine, image, engine.images.get(image).id, labels={})
     command = [
         *guest_volume.PYTHON,

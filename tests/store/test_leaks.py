@@ -63,7 +63,7 @@ def test_no_key_reaches_a_harness_the_terminal_or_the_store(toy, provider, monke
     assert not any(KEY.encode() in file.read_bytes() for file in files)
 
 
-def test_a_proposers_helpers_cannot_carry_the_tasks(toy):
+def test_a_proposers_own_files_cannot_carry_the_tasks(toy):
     toy.write("tools/note", "helper")
     (toy.folder / "tools/link").symlink_to("../tasks.jsonl")
     toy.set(proposer={"files": ["tools"], "command": "cat tools/* >&2; exit 1"})

@@ -7,7 +7,6 @@ appends that line for a failed task.
 import contextlib
 import io
 import json
-import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -178,8 +177,6 @@ class Toy:
     def spawn(self, *arguments, **options):
         command = [SGPO, *arguments, "-c", self.config]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        # With no bytecode on disk, each process would spend a second compiling sgpo.
-        options.setdefault("env", os.environ | {"PYTHONDONTWRITEBYTECODE": ""})
         return subprocess.Popen(command, start_new_session=True, **pipes, **options)
 
     def gated(self, gate):
