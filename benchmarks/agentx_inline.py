@@ -18,7 +18,11 @@ from typing import Any
 from unittest import mock
 
 from sgpo.harness import runtime
-from sgpo.models.provider import Body, Provider, Rejected
+from sgpo.models.calls import Request
+from sgpo.models.failures import Rejected
+from sgpo.models.protocols import Body
+from sgpo.models.protocols.chat import CHAT
+from sgpo.models.transport import Part, Parts
 from sgpo.sandbox.guest_files import write_files
 from sgpo.sandbox.job import Job, Result, Stream
 from sgpo.sandbox.pool import Pool
@@ -49,15 +53,13 @@ def inline(folder: Path) -> Iterator[None]:
             paths = job.command[job.command.index(runtime.__name__) + 1 :]
             return _rolled_out(*loaded(tuple(job.files.items()), tuple(paths)), job)
 
-        def complete(provider: Provider, request: Body, timeout_seconds: float) -> Body:
-            """As litellm reshapes both, since the model's luck follows from the exact text."""
-            sent = [{k: v for k, v in m.items() if v is not None} for m in request["messages"]]
-            reply = provider._litellm.ModelResponse(**model(request | {"messages": sent}))
-            return dict(reply.model_dump(exclude_none=True, warnings=False))
+        def send(client: Any, address: Any, name: str, request: Request, seconds: float) -> Parts:
+            reply = model(json.loads(json.dumps(request.body)))
+            yield Part(200, {}, json.dumps(reply).encode())
 
         with (
             mock.patch.object(Pool, "run", run),
-            mock.patch.object(Provider, "complete", complete),
+            mock.patch("sgpo.models.provider.send_directly", send),
             mock.patch(
                 "sgpo.models.servers.run_server", lambda *_: contextlib.nullcontext("inline")
             ),
@@ -66,13 +68,11 @@ def inline(folder: Path) -> Iterator[None]:
 
 
 def _rolled_out(copy: str, agents: runtime.Runtime, job: Job) -> Result:
-    endpoints, trace = job.channels["models"].serve.__self__, list[Body]()  # type: ignore[attr-defined]
+    gateway, trace = job.channels["models"].serve.__self__, list[Body]()  # type: ignore[attr-defined]
 
     def complete(request: Body) -> Any:
-        sent = json.loads(json.dumps(request))
-        return endpoints.answer("/chat/completions", sent, Stream(lambda *_: None))["choices"][0][
-            "message"
-        ]
+        sent = Request(CHAT, request["model"], json.loads(json.dumps(request)))
+        return gateway.complete(sent, Stream(lambda *_: None)).body["choices"][0]["message"]
 
     with (
         contextlib.chdir(copy),

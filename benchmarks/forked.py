@@ -7,9 +7,7 @@ import threading
 from multiprocessing.connection import wait
 
 from sgpo import api, cli  # noqa: F401 - the API imports all of the engine
-from sgpo.models import provider
 
-provider._litellm()
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([__name__])
 

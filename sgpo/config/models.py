@@ -1,6 +1,6 @@
 """The `[models]` section."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -13,32 +13,53 @@ from pydantic import (
 
 from sgpo.config.section import Section, Text, Variable
 
+ProtocolName = Literal["chat", "responses", "embeddings", "messages", "gemini"]
+
 
 class ModelConfig(Section):
     """One [model](models.md), and how to reach it."""
 
     name: Text
-    """Any litellm model name, such as `openai/gpt-4o-mini`."""
+    """Any litellm model name, such as `openai/gpt-4o-mini`. With `*` in place of the model, as in
+    `anthropic/*`, the harness's own model names pass."""
     base_url: Annotated[str, Field(pattern="^https?://")] | None = None
     """The address of its server. By default it is the provider's."""
     api_key_env: Variable | None = None
     """The environment variable that holds its key. By default it is the provider's usual one."""
-    max_tokens: PositiveInt = 1024
-    """The most output tokens that one call may ask for."""
-    context_tokens: PositiveInt = 16_000
-    """The size of its context. Traces are trimmed to fit, keeping both ends."""
-    timeout_seconds: PositiveFloat = 120
-    """The time limit for one call."""
+    api_version: Text | None = None
+    """Azure's `api-version`, such as `2025-04-01-preview`. By default it is the harness's own."""
+    protocols: list[ProtocolName] = []
+    """The protocols that its server speaks, if they are not the provider's usual ones. Calls in any
+    other are [translated](models.md#translation)."""
+    allow: list[Text] = []
+    """Tools that the provider may run, such as `web_search`. The caps are then no longer hard."""
+    max_tokens: PositiveInt | None = None
+    """The most output tokens that one call may have, hidden reasoning included. By default each
+    call keeps [its own limit](models.md#limits)."""
+    context_tokens: PositiveInt | None = None
+    """The size of its context, to which sgpo trims its own prompts. By default it is the published
+    one, or 16,000 for an unknown model."""
+    timeout_seconds: PositiveFloat = 600
+    """The time limit for one call, or for each part of a stream."""
     retries: NonNegativeInt = 4
     """How often a failed call is tried again."""
     usd_per_million: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     """The prices of a million input and a million output tokens. By default they come from
-    litellm's list. A cap in dollars needs them."""
+    genai-prices' list. A cap in dollars needs them."""
     start: Text | None = None
     """A command that serves OpenAI's protocol on `SGPO_PORT`. sgpo starts it, and it ends with
     sgpo."""
     simulated: bool = False
     """Whether the model is a simulation. Every figure is then labelled so."""
+
+    @property
+    def keeps_names(self) -> bool:
+        """Whether the harness's own model names pass."""
+        return self.name.endswith("/*")
+
+    def name_for(self, requested: str) -> str:
+        """Return the full name of the model that answers a request for this name."""
+        return self.name.removesuffix("*") + requested if self.keeps_names else self.name
 
     @model_validator(mode="after")
     def _one_address(self) -> Self:

@@ -65,6 +65,14 @@ class Config(Section):
     def state_folder(self) -> Path:
         return self.folder / ".sgpo"
 
+    @property
+    def job_seconds(self) -> float:
+        """The time limit of a rollout. By default it leaves room for the slowest model call."""
+        if "timeout_seconds" in self.sandbox.model_fields_set:
+            return self.sandbox.timeout_seconds
+        calls = (model.timeout_seconds for model in self.models.configured().values())
+        return self.sandbox.timeout_seconds + max(calls, default=0)
+
     def log_file(self, run: str) -> Path:
         return self.state_folder / "logs" / f"{run}.jsonl"
 

@@ -35,7 +35,7 @@ class SandboxConfig(Section):
     hosts: list[Annotated[str, Field(pattern=r"^[\w.-]+(:\d{1,5})?$")]] = []
     """The only hosts that a rollout may reach, through an HTTP proxy."""
     timeout_seconds: PositiveFloat = 300
-    """The time limit for one rollout."""
+    """The time limit for one rollout. If it is not set, the models' `timeout_seconds` is added."""
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
     """How many rollouts, or candidates, run at once. Rate limits [lower it](models.md#outages) for
     a while."""

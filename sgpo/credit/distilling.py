@@ -11,8 +11,9 @@ from sgpo.credit.advantages import match_milestones
 from sgpo.credit.embeddings import embedded
 from sgpo.credit.episodes import Episode
 from sgpo.models.clients import ModelClients
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.meter import Meter
+from sgpo.models.usage import UsageScope
 
 MOST_MILESTONES = 12
 TASK_CHARACTERS, STEPS_CHARACTERS = 2_000, 8_000

@@ -8,8 +8,10 @@ import numpy as np
 
 from sgpo.common.text import printable, trim
 from sgpo.errors import InputError
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.meter import Meter
+from sgpo.models.protocols.chat import EMBEDDINGS
+from sgpo.models.usage import UsageScope
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"  # Sentence-BERT, as ONNX
 BATCH, CHARACTERS, TOKENS = 32, 2_000, 256
@@ -33,7 +35,9 @@ def embedded(texts: Sequence[str], meter: Meter | None) -> np.ndarray:
 def _remotely(texts: list[str], meter: Meter) -> list[Any]:
     advice = "Name an embedding model in [models.embedding]."
     try:
-        rows = meter.complete({"input": texts}, UsageScope("credit", scope="embedding"))["data"]
+        rows = meter.send_own(EMBEDDINGS, {"input": texts}, UsageScope("credit", "embedding"))[
+            "data"
+        ]
     except Rejected as error:
         raise InputError(f"{meter.config.name} gave no embeddings: {error} {advice}") from None
     if len(rows) != len(texts):

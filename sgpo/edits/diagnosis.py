@@ -8,8 +8,9 @@ from sgpo.edits.evidence import Case, ask_with_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.replies import usable_text
 from sgpo.harness.layout import Harness
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.meter import Meter
+from sgpo.models.usage import UsageScope
 from sgpo.store.records import Candidate, Objection
 
 log = get_logger(__name__)
@@ -25,7 +26,9 @@ def diagnose(
     objections: Sequence[Objection],
     seed: int,
 ) -> str:
-    """Empty where the model gives nothing usable: proposers then work from the cases alone."""
+    """Return the diagnosis, or "" if there is none. Proposers then work from the cases alone."""
+    if meter.config.keeps_names:  # it names no model to ask
+        return ""
     history = "\n\n".join(_recalled(candidate, diff) for candidate, diff in rejected)
     shown = list(parent.code.items())[:CODE_FILES]
     try:

@@ -10,8 +10,9 @@ from sgpo.common.text import as_text, trim
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
 from sgpo.harness.tree import read_text
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.meter import Meter
+from sgpo.models.usage import UsageScope
 from sgpo.store.records import Event
 from sgpo.store.scored import ScoredRollout
 
@@ -68,7 +69,7 @@ def ask_with_cases(
 ) -> tuple[str, str]:
     """The reply and why it ended. A prompt refused as too long is halved and sent again."""
     prompt = partial(render, "sgpo.edits", template, **_harness_values(harness), **values)
-    context = (meter.config.context_tokens - meter.config.max_tokens) * CHARACTERS_A_TOKEN
+    context = meter.prompt_tokens * CHARACTERS_A_TOKEN
     room = min(int(context) - len(prompt(cases="")), MOST_CASE_CHARACTERS)
     while True:
         try:

@@ -15,7 +15,8 @@ from typing import IO
 
 from sgpo.common.text import redact, trim
 from sgpo.config import Config
-from sgpo.models.gateway import EX_TEMPFAIL, TransientFailure
+from sgpo.models.failures import TransientFailure
+from sgpo.models.gateway import EX_TEMPFAIL
 from sgpo.sandbox.job import Channel, Stream
 from sgpo.sandbox.local import trusted_environment
 from sgpo.tasks.task import Task

@@ -20,8 +20,10 @@ from sgpo.harness.layout import Harness
 from sgpo.harness.tree import Tree
 from sgpo.models.budget import Budget
 from sgpo.models.clients import ModelClients, model_identity
-from sgpo.models.gateway import Gateway, TransientFailure
-from sgpo.models.meter import UsageScope
+from sgpo.models.failures import TransientFailure
+from sgpo.models.gateway import Gateway
+from sgpo.models.gateway.variables import harness_variables
+from sgpo.models.usage import UsageScope
 from sgpo.sandbox.job import Job, JobRunner, Result
 from sgpo.sandbox.resources import SandboxResources
 from sgpo.store.capture import MAX_BYTES
@@ -50,7 +52,7 @@ class Runner:
         budget: Budget,
         workspaces: Workspaces,
     ) -> None:
-        self._config, self._pool, self._roster, self._budget = config, pool, clients, budget
+        self._config, self._pool, self._clients, self._budget = config, pool, clients, budget
         self.workspaces = workspaces
         self.supplies = SandboxResources(config, pool.traits)
         self.token_limit = config.budget.rollout_tokens
@@ -59,6 +61,7 @@ class Runner:
             "SGPO_BANK": config.harness.bank_path or "",
             "SGPO_STEPS": str(config.harness.steps),
         }
+        self._variables = harness_variables(config.models)
         models = {"": config.models.agent, **config.models.routes}
         self.identity = digest(
             config.harness.model_dump(
@@ -85,7 +88,7 @@ class Runner:
 
     def roll_out(self, subject: LoadedSnapshot, task: Task, seed: int, purpose: str) -> Rollout:
         attempt = partial(self._once, subject, task, seed, purpose)
-        with self._budget.rollout():
+        with self._clients.rollout_slot(), self._budget.rollout():
             rollout, hung_up = retry_transient(self._budget, attempt)
             # Its own timeout on a stalled provider, or a call that it always cancels: see which.
             return retry_transient(self._budget, attempt)[0] if hung_up else rollout
@@ -98,7 +101,7 @@ class Runner:
             command=self._command(subject.harness),
             fork=not self._config.harness.command,
             stdin=task.input_text.encode(errors="replace"),
-            timeout_seconds=self._config.sandbox.timeout_seconds,
+            timeout_seconds=self._config.job_seconds,
             output_bytes=self._config.sandbox.output_bytes,
             files=subject.files,
             workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
@@ -106,9 +109,12 @@ class Runner:
             env={**self.supplies.env, **self._settings, "SGPO_SEED": str(seed)},
             channels=self.supplies.channels(refusals),
         )
-        calls = self._config.budget.rollout_calls
         gateway = Gateway(
-            self._roster.route, self.usage(purpose, task, seed), calls, self.token_limit
+            self._clients.route,
+            self.usage(purpose, task, seed),
+            max_calls=self._config.budget.rollout_calls,
+            max_tokens=self.token_limit,
+            built_in=not self._config.harness.command,
         )
         began = time.monotonic()
         result, failure = self._played(gateway, job, task, seed)
@@ -127,9 +133,7 @@ class Runner:
             output=redact(output.decode(errors="replace")).replace("\0", "").strip(),
             changes=changes,
             error=failure and f"The harness {failure}",
-            trace=subject.tracer.trace(
-                gateway.calls, gateway.endpoints.refusals + refusals, result.trace
-            ),
+            trace=subject.tracer.trace(gateway.calls, gateway.refusals + refusals, result.trace),
             cost=gateway.usage.cost.replace(seconds=time.monotonic() - began),
             transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
         )
@@ -140,12 +144,11 @@ class Runner:
     ) -> tuple[Result, str | None]:
         """With why it failed. An environment's result takes the place of what was printed."""
         if not self._config.environment.command:
-            return (result := gateway.run(self._pool, job, self._budget)), gateway.failure(
-                result, job
-            )
+            result = gateway.run(self._pool, job, self._budget, self._variables)
+            return result, gateway.failure(result, job)
         with Environment(self._config, task, seed) as environment:
             job = replace(job, channels={**job.channels, "environment": environment.channel})
-            result = gateway.run(self._pool, job, self._budget)
+            result = gateway.run(self._pool, job, self._budget, self._variables)
             output, trouble = environment.outcome()
         failures = filter(None, [gateway.failure(result, job), trouble])
         return replace(result, stdout=output), "\nIt ".join(failures) or None

@@ -104,15 +104,11 @@ class SandboxedEvaluator(Evaluator):
     ) -> dict[str, ScoredRollout]:
         if isinstance(known, _Job):  # it was queued earlier, so it has started
             known = next(iter(known.future.result().values())).rollout
-        with self._budget.throttle.job():
-            if not known:
-                snapshot, task, seed = wanted[0]
-                known = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
-                self._project.database.save(known)
-            return {
-                task.id: ScoredRollout(task, known, self._score(task, known))
-                for _, task, _ in wanted
-            }
+        if not known:
+            snapshot, task, seed = wanted[0]
+            known = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
+            self._project.database.save(known)
+        return {t.id: ScoredRollout(t, known, self._score(t, known)) for _, t, _ in wanted}
 
     def _load(self, snapshot: str) -> LoadedSnapshot:
         harness = self._project.harness(snapshot)

@@ -16,15 +16,16 @@ from sgpo.evaluation.runner import Runner
 from sgpo.evaluation.workspaces import Workspaces
 from sgpo.models.budget import Budget
 from sgpo.models.clients import model_identity
+from sgpo.models.failures import Rejected
 from sgpo.models.gateway import Gateway
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.gateway.variables import JUDGE_VARIABLES
+from sgpo.models.meter import Meter
+from sgpo.models.usage import UsageScope
 from sgpo.sandbox.job import Job, JobRunner
 from sgpo.store.records import Rollout
 from sgpo.tasks.milestones import milestones_for
 from sgpo.tasks.task import Task
 
-JUDGE_VARIABLES = {"SGPO_JUDGE_URL": "http://{address}/v1", "SGPO_JUDGE_KEY": "{token}"}
 JUDGE_TRIES = 3
 DEFAULT_RUBRIC = "The answer is correct and complete, and does what the task asks."
 
@@ -76,13 +77,17 @@ class RubricScorer:
     def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
         low, high = self.config.scorer.range
         rubric = task.metadata.get("rubric") or self.config.scorer.rubric or DEFAULT_RUBRIC
-        output = trim(rollout.output, self.judge.config.context_tokens)
+        output = trim(rollout.output, self.judge.prompt_tokens)
         prompt = render(
             "sgpo.evaluation", "judge", rubric=rubric, task=task, output=output, low=low, high=high
         )
         for attempt in range(JUDGE_TRIES):
             try:
-                reply, _ = self.judge.ask(prompt, rollout.seed ^ attempt, usage)
+                reply, ending = self.judge.ask(prompt, rollout.seed ^ attempt, usage)
+                if (
+                    ending == "length"
+                ):  # a grade in half a reply may be one that it was about to revise
+                    raise ValueError(self.judge.why_cut)
                 return read_grade([None, *json_values(reply)][-1], low, high)
             except Rejected as error:
                 raise ScorerError(self.config, task, f"the judge refused it: {error}") from None

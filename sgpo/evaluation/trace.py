@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from sgpo.common.text import normalise, redact, trim
 from sgpo.harness.examples import split_examples
 from sgpo.harness.formats import Agent
-from sgpo.models.gateway import Call
+from sgpo.models.calls import Call
 from sgpo.models.protocols import text_of
-from sgpo.models.provider import is_embedding
 from sgpo.store.records import Event
 
 EVENT_CHARACTERS = 20_000
@@ -34,9 +33,9 @@ class Tracer:
         return events + [{REFUSED: what} for what in dict.fromkeys(refusals)] + _own_lines(lines)
 
     def _event(self, number: int, call: Call) -> Event:
-        if is_embedding(call.request):
+        if not call.answer:
             return {"call": number, "model": call.model, "reply": "(embeddings)"}
-        messages, reply = call.request["messages"], call.reply["choices"][0]["message"]
+        messages, reply = call.messages, call.answer.message
         # System prompts stay out, since scorers read traces, and so do the turns already traced.
         roles = [message["role"] for message in messages]
         start = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
@@ -49,12 +48,12 @@ class Tracer:
             "input": _kept("\n".join(map(text_of, fresh))),
             "reply": _kept(text_of(reply)),
         }
-        if call.reply["choices"][0].get("finish_reason") == "length":
+        if call.answer.finish_reason == "length":
             event["cut_off"] = True
         if agents[1:]:
             event["also"] = agents[1:]
         if calls := reply.get("tool_calls"):
-            event["tools"] = [tool_call["function"] for tool_call in calls]
+            event["tools"] = [one.get("function") or one.get("custom") for one in calls]
         return event
 
     def _agents_in(self, sent: str) -> list[str]:

@@ -4,29 +4,31 @@ import json
 from collections.abc import Iterable
 
 from sgpo.common.text import redact
-from sgpo.models.gateway import Call
-from sgpo.models.protocols import text_of
-from sgpo.models.provider import Body, is_embedding
+from sgpo.models.calls import Call
+from sgpo.models.protocols import Body, text_of
 from sgpo.store.records import Conversation, Transcript
 from sgpo.tasks.task import Task
 
 
 def transcript_of(task: Task, calls: Iterable[Call]) -> Transcript:
+    """Return the calls as conversations. A call that continues an earlier one joins it."""
     conversations, replies = list[Conversation](), []
-    for call in (call for call in calls if not is_embedding(call.request)):
-        messages = [*map(_plain, [*call.request["messages"], call.reply["choices"][0]["message"]])]
+    for call in calls:
+        if not call.answer:
+            continue
+        messages = [_plain(message) for message in (*call.messages, call.answer.message)]
         begun = (
             n for n, c in enumerate(conversations) if c.messages == messages[:-1][: len(c.messages)]
         )
         number = next(begun, len(conversations))
-        whole = Conversation(messages=messages, tools=call.request.get("tools") or [])
+        whole = Conversation(messages=messages, tools=call.tools)
         conversations[number : number + 1] = [whole]
         replies.append((number, len(messages) - 1))
     return Transcript(task=task.fingerprint, conversations=conversations, replies=replies)
 
 
 def _plain(message: Body) -> Body:
-    """Its text, without images or a provider's own fields."""
+    """Return its text and tool calls, without images or a provider's own fields."""
     plain: Body = {"role": message["role"], "content": text_of(message)}
     if calls := message.get("tool_calls"):
         plain["tool_calls"] = [{k: c.get(k) for k in ("id", "type", "function")} for c in calls]

@@ -1,1 +1,5 @@
-"""Model calls: the provider, the budget, the meter and its HTTP gateway."""
+"""Model calls, from a job's HTTP request to the provider and back.
+
+A call passes through `gateway/` (one job's requests), `meter` (reuse, budget, retries) and
+`provider` (one attempt). `translation/` joins in only if the provider speaks another protocol.
+"""

@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sgpo.config import BudgetConfig
 from sgpo.errors import CapReached, Halted
 from sgpo.models.monthly import lowered_caps
-from sgpo.models.throttle import Throttle
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Spent
 from sgpo.tasks.task import OPTIMISATION
@@ -18,32 +18,74 @@ from sgpo.tasks.task import OPTIMISATION
 _UNLIMITED = 2**62
 
 
+class Rates(NamedTuple):
+    """Dollars for one token."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What one call may cost. Its output is given for one generation, at three limits."""
+
+    input_tokens: int
+    full_limit: int  # with which the request is unchanged
+    usual_limit: int  # to which it is lowered when the cap cannot cover the full one
+    least_limit: int  # below which it cannot be sent
+    generations: int = 1
+    rates: Rates | None = None
+
+    def at(self, limit: int) -> Spent:
+        """Return the call's worst case under this output limit."""
+        inputs, outputs = self.input_tokens, limit * self.generations
+        usd = self.rates.input * inputs + self.rates.output * outputs if self.rates else 0
+        return Spent(tokens=inputs + outputs, usd=usd)
+
+    def limit_within(self, tokens: float, usd: float) -> int:
+        """Return the highest output limit that these amounts cover, which may be negative."""
+        if self.at(0).tokens > tokens or self.at(0).usd > usd:
+            return -1
+        outputs = tokens - self.input_tokens
+        if self.rates and self.rates.output:
+            outputs = min(outputs, (usd - self.at(0).usd) / self.rates.output * (1 - 1e-9))
+        return int(outputs / self.generations)
+
+
 @dataclass
 class Charge:
-    """Starts as the whole reservation, which stands unless the call learns better."""
+    """A call's reservation. It is charged whole, unless the call learns what it really cost."""
 
+    limit: int  # on one generation's output
     tokens: int
     usd: float | None
-    held_by: str | None = None
+    held_by: str | None = None  # a cap under which it had to wait
+    cut: bool = False  # the user's `max_tokens` cut the reply
+
+    def waive(self) -> None:
+        self.tokens, self.usd = 0, None if self.usd is None else 0
 
 
 class Budget:
+    """The caps of one run, evaluation or check, held against its account in the store."""
+
     def __init__(self, ledger: Ledger, caps: BudgetConfig, concurrency: int = 1) -> None:
         self._own_caps, self._ledger, self.account = caps, ledger, ledger.account
         self.follow_month()
         self._aside = Spent()  # kept for the release test
         self.halted = threading.Event()
-        self.throttle = Throttle(concurrency, self.check)
+        self._concurrency = concurrency
         self._changed = threading.Condition()
         self._in_flight = 0
         ledger.open()
         self.optimisation_left = math.inf
         if caps.optimisation_rollouts:
             self.optimisation_left = caps.optimisation_rollouts - ledger.rollouts_for(OPTIMISATION)
-        self._zero = time.monotonic() - ledger.spent().seconds
+        self._counted = ledger.spent()  # tokens and dollars, with open reservations
+        self._zero = time.monotonic() - self._counted.seconds
 
     def follow_month(self) -> None:
-        """Takes in what others have spent since, as a study beside a night does."""
+        """Take in what others have spent since, as a study beside a night does."""
         self._lowered = lowered_caps(self._own_caps, self._ledger)
         self.caps = self._own_caps.model_copy(update=self._lowered)
 
@@ -62,24 +104,26 @@ class Budget:
         return (self.caps.minutes or math.inf) * 60 - self._aside.seconds - self.seconds
 
     def check(self) -> None:
+        """Raise `Halted` or `CapReached` if no work should go on."""
         if self.halted.is_set():
             raise Halted
         if self.seconds_left() <= 0:
             raise CapReached("minutes")
 
     def sleep(self, seconds: float) -> None:
-        """Wakes early if the run halts or its time runs out."""
+        """Sleep, and wake early if the run halts or its time runs out."""
         self.halted.wait(min(seconds, self.seconds_left()))
 
     def set_aside(self, amount: Spent) -> str | None:
-        """Keeps this much out of reach. Returns the cap under which it no longer fits, if any."""
-        self._aside = Spent()
-        cap = self.lacking(amount)
-        self._aside = amount
+        """Keep this much out of reach. Return the cap under which it no longer fits, if any."""
+        with self._changed:
+            self._aside = Spent()
+            cap = self.lacking(amount)
+            self._aside = amount
         return cap
 
     def lacking(self, amount: Spent) -> str | None:
-        """The first cap under which this amount would not fit."""
+        """Return the first cap under which this amount would not fit."""
         spent, room = self.spent(), self._room()
         for cap in ("tokens", "usd", "rollouts"):
             if (more := getattr(amount, cap)) and getattr(spent, cap) + more > getattr(room, cap):
@@ -87,7 +131,10 @@ class Budget:
         return "minutes" if amount.seconds > self.seconds_left() else None
 
     def claim(self, rollouts: int, purpose: str) -> None:
-        """Part of a batch would decide nothing, and which part it was would depend on timing."""
+        """Raise `CapReached` unless the whole batch fits.
+
+        A partial batch would make results depend on timing.
+        """
         if self.lacking(Spent(rollouts=rollouts)) == "rollouts":
             raise CapReached("rollouts")
         with self._changed:
@@ -98,7 +145,7 @@ class Budget:
 
     @contextmanager
     def rollout(self) -> Iterator[None]:
-        """Only one that finishes counts, so an outage or a kill cannot change how a run ends."""
+        """Count one rollout, unless it is interrupted, so that no outage changes how a run ends."""
         self.check()
         with self._changed:
             if not self._ledger.reserve(Spent(rollouts=1, seconds=self.seconds), self._room()):
@@ -110,20 +157,20 @@ class Budget:
             raise
 
     @contextmanager
-    def reserve(self, worst: Charge, purpose: str, model: str) -> Iterator[Charge]:
-        """Waits while calls in flight may yet return enough; refuses once none is left."""
-        amount = Spent(tokens=worst.tokens, usd=worst.usd or 0)
+    def reserve(self, demand: Demand, purpose: str, model: str) -> Iterator[Charge]:
+        """Reserve a call's worst case in the store, and settle it afterwards.
+
+        It waits while calls in flight may yet give back enough.
+
+        Raises:
+            CapReached: Not even the least output limit fits, and nothing is in flight.
+        """
         with self._changed:
-            self.check()
-            held_by = None
-            while not self._ledger.reserve(amount.replace(seconds=self.seconds), self._room()):
-                held_by = self.lacking(amount) or "tokens"
-                if not self._in_flight:
-                    raise CapReached(held_by)
-                self._changed.wait(0.25)
-                self.check()
+            limit, held_by = self._wait_for_room(demand)
+            amount = demand.at(limit)
+            self._count(amount.tokens, amount.usd)
             self._in_flight += 1
-        charge = Charge(worst.tokens, worst.usd, held_by)
+        charge = Charge(limit, amount.tokens, amount.usd if demand.rates else None, held_by)
         try:
             yield charge
         finally:
@@ -131,7 +178,12 @@ class Budget:
                 self._in_flight -= 1
                 self._changed.notify_all()
                 now = amount.replace(seconds=self.seconds)
-                self._ledger.settle(now, purpose, model, charge.tokens, charge.usd)
+                self._ledger.settle(now, purpose, model, charge.tokens, charge.usd, charge.cut)
+                self._count(charge.tokens - amount.tokens, (charge.usd or 0) - amount.usd)
+
+    def tightest_cap(self, demand: Demand) -> str:
+        """Return the cap that keeps this call from its full limit."""
+        return self.lacking(demand.at(demand.full_limit)) or "tokens"
 
     def count_reused(self, cost: Cost, purpose: str, model: str) -> None:
         self.check()
@@ -139,6 +191,44 @@ class Budget:
 
     def record_time(self) -> None:
         self._ledger.add(Spent(seconds=self.seconds))
+
+    def _wait_for_room(self, demand: Demand) -> tuple[int, str | None]:
+        """Write the reservation. Return its output limit, and the cap that it waited under."""
+        held_by = None
+        while True:
+            self.check()
+            limit = self._affordable_limit(demand)
+            if limit is not None:
+                amount = demand.at(limit).replace(seconds=self.seconds)
+                if self._ledger.reserve(amount, self._room()):
+                    return limit, held_by
+                counted, self._counted = self._counted, self._ledger.spent()
+                if self._counted.tokens != counted.tokens:  # a commit was in doubt
+                    continue
+            held_by = self.tightest_cap(demand)
+            if not self._in_flight:
+                raise CapReached(held_by)
+            self._changed.wait(0.25)
+
+    def _affordable_limit(self, demand: Demand) -> int | None:
+        """Return the output limit that a call can have now, or None if it has to wait.
+
+        It keeps its full limit if that leaves the usual one for each call that may run beside it.
+        Otherwise a worst case of 128,000 tokens would let one call at a time under a small cap.
+        """
+        room, usual = self._room(), demand.at(demand.usual_limit)
+        tokens, usd = room.tokens - self._counted.tokens, room.usd - self._counted.usd
+        others = max(self._concurrency - self._in_flight - 1, 0)
+        spare = demand.limit_within(tokens - others * usual.tokens, usd - others * usual.usd)
+        if spare >= demand.full_limit:
+            return demand.full_limit
+        limit = min(demand.limit_within(tokens, usd), demand.usual_limit)
+        enough = demand.usual_limit if self._in_flight else demand.least_limit
+        return limit if limit >= enough else None
+
+    def _count(self, tokens: int, usd: float) -> None:
+        counted = self._counted
+        self._counted = counted.replace(tokens=counted.tokens + tokens, usd=counted.usd + usd)
 
     def _room(self) -> Spent:
         caps, aside = self.caps, self._aside

@@ -1,8 +1,9 @@
 """The configured models, each behind its meter."""
 
 import os
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, field
+from functools import cache
 
 from sgpo.common.seeds import digest
 from sgpo.common.text import keep_secret
@@ -12,60 +13,104 @@ from sgpo.models.cache import ResponseCache
 from sgpo.models.meter import Meter
 from sgpo.models.provider import Provider
 from sgpo.models.servers import shared_server
+from sgpo.models.throttle import Throttle
+from sgpo.models.transport import open_http_client
+from sgpo.models.vendors import ambient_url, find_address, split_name
 from sgpo.store.database import Database
+
+GATEWAY_VERSION = 2  # raised whenever the same request would reach a model in another form
 
 
 @dataclass(frozen=True)
 class ModelClients:
-    agent: Meter | None
-    proposer: Meter | None
-    judge: Meter | None
-    routes: dict[str, Meter]
+    """The model of each role. The proposer and the judge default to the agent's."""
+
+    agent: Meter | None = None
+    proposer: Meter | None = None
+    judge: Meter | None = None
+    routes: dict[str, Meter] = field(default_factory=dict)
     reviewer: Meter | None = None
     embedding: Meter | None = None
 
     def route(self, requested: str) -> Meter | None:
+        """Return the meter that answers when the harness asks for this name."""
         return self.routes.get(requested, self.agent)
+
+    def harness_providers(self) -> list[Provider]:
+        """Return the models that the harness can reach, as far as it has named them."""
+        meters = filter(None, [self.agent, *self.routes.values()])
+        return [provider for meter in meters for provider in meter.providers.values()]
+
+    def rollout_slot(self) -> AbstractContextManager[None]:
+        """Hold a rollout back while the model that the harness calls most is crowded."""
+        throttles = [provider.throttle for provider in self.harness_providers()]
+        return max(throttles, key=lambda t: t.calls).job() if throttles else nullcontext()
 
 
 def guard_keys(config: Config) -> None:
-    """The user's own commands inherit them, and might print one."""
+    """Have keys blanked out of all output, since the user's own commands might print one."""
     named = {model.api_key_env for model in config.models.configured().values()}
     for name, value in os.environ.items():
-        if name in named or name.endswith(("_API_KEY", "_AUTH_STRING")):
+        if name in named or name.endswith(("_API_KEY", "_AUTH_STRING", "_AUTH_TOKEN")):
             keep_secret(value.strip())
 
 
 def open_clients(
     config: Config, database: Database, budget: Budget, closing: ExitStack
 ) -> ModelClients:
+    """Start the servers of `start` commands, and put each configured model behind a meter.
+
+    Raises:
+        InputError: A model's provider is unknown, or a cap in dollars lacks its price.
+    """
     guard_keys(config)
-    meters = {}
-    for section, model in config.models.configured().items():
-        base_url = model.base_url
+    http = cache(lambda: closing.enter_context(open_http_client()))
+    throttles: dict[tuple[str | None, str], Throttle] = {}
+
+    def open_section(section: str, model: ModelConfig) -> Meter:
+        started_url = None
         if model.start:
             server = shared_server(model.start, config.folder, f"{section}.start")
-            base_url = f"{closing.enter_context(server)}/v1"
-        replies = (
-            ResponseCache(database, model_identity(config, model)) if config.search.reuse else None
+            started_url = f"{closing.enter_context(server)}/v1"
+        address, client = find_address(section, model, started_url), http()
+        replies = ResponseCache(database, model_identity(config, model))
+
+        def open_provider(requested: str) -> Provider:
+            name = model.name_for(requested)
+            # Two roles on one model share its rate limit.
+            throttle = throttles.setdefault((address.own_url, name), Throttle(name, budget.check))
+            return Provider(section, model, address, split_name(section, name)[1], client, throttle)
+
+        return Meter(
+            section, model, open_provider, budget, replies if config.search.reuse else None
         )
-        meters[section] = Meter(Provider(section, model, base_url), budget, replies)
-    agent = meters.get("models.agent")
+
+    models = {name: open_section(name, own) for name, own in config.models.configured().items()}
+    agent = models.get("models.agent")
     return ModelClients(
         agent=agent,
-        proposer=meters.get("models.proposer", agent),
-        judge=meters.get("models.judge", agent),
-        routes={name: meters[f'models.routes."{name}"'] for name in config.models.routes},
-        reviewer=meters.get("models.reviewer"),
-        embedding=meters.get("models.embedding"),
+        proposer=models.get("models.proposer", agent),
+        judge=models.get("models.judge", agent),
+        routes={name: models[f'models.routes."{name}"'] for name in config.models.routes},
+        reviewer=models.get("models.reviewer"),
+        embedding=models.get("models.embedding"),
     )
 
 
+def unbounded_warnings(config: Config) -> list[str]:
+    """Return a warning for each section that admits tools whose cost has no bound."""
+    return [
+        f"{section}.allow admits {', '.join(model.allow)}, whose cost has no bound. "
+        "The caps are no longer hard: a call that uses it can pass them."
+        for section, model in config.models.configured().items()
+        if model.allow
+    ]
+
+
 def model_identity(config: Config, model: ModelConfig | None) -> str:
-    """Changes whenever the model's replies might."""
+    """Return a digest that changes whenever the model's replies might."""
     if model is None:
         return ""
-    scripts = config.script_digest(model.start)
-    vendor = model.name.partition("/")[0].upper()  # litellm also finds a server through these
-    ambient = [os.environ.get(f"{vendor}_{name}") for name in ("BASE_URL", "API_BASE")]
-    return digest(model.name, model.base_url or ambient, model.max_tokens, model.start, scripts)
+    url = model.base_url or ambient_url(model.name.partition("/")[0])
+    settings = model.model_dump(include={"name", "max_tokens", "start", "api_version", "protocols"})
+    return digest(GATEWAY_VERSION, settings, url, config.script_digest(model.start))

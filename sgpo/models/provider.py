@@ -1,161 +1,182 @@
-"""One model behind litellm: a single attempt at a call, its price, and what its errors mean."""
+"""One model at one provider: what is known of it, and a single attempt at a call."""
 
-import gc
-import os
-import re
 import time
-import warnings
-from collections.abc import Iterator
-from email.utils import parsedate_to_datetime
-from functools import cache
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable
 
-from sgpo.common.text import keep_secret, redact, trim
+import httpx
+
 from sgpo.config import ModelConfig
-from sgpo.errors import InputError, Outage, SgpoError
-
-Body = dict[str, Any]
-# Some providers report a spent account as a bad request.
-_ACCOUNT = re.compile(
-    r"credit balance|insufficient.(credit|balance|fund)|quota|billing.(hard.)?limit"
-    r"|(usage|spend|spending).limit|account\b.{0,20}suspended",
-    re.I,
+from sgpo.errors import InputError
+from sgpo.models.calls import OnEvents, Request, Response
+from sgpo.models.catalogue import UNKNOWN_CONTEXT_TOKENS, published
+from sgpo.models.failures import Unavailable, failure_of
+from sgpo.models.prices import find_prices
+from sgpo.models.protocols import Body, Endpoint
+from sgpo.models.protocols.chat import CHAT
+from sgpo.models.protocols.gemini import GENERATION
+from sgpo.models.protocols.messages import MESSAGES
+from sgpo.models.protocols.responses import RESPONSES
+from sgpo.models.reading import (
+    error_in,
+    is_stream,
+    parse_event,
+    parse_response,
+    reply_of,
+    split_events,
 )
+from sgpo.models.throttle import Throttle
+from sgpo.models.translation.sending import send_through_litellm
+from sgpo.models.transport import Part, interruptible, send_directly
+from sgpo.models.vendors import Address
 
-
-class Rejected(SgpoError):
-    """The provider will never accept this request: the caller's fault, and no outage."""
-
-    def __init__(self, message: str, status: int = 400) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class Unavailable(Outage):
-    def __init__(self, message: str, billed: bool, retry_after_seconds: float = 0) -> None:
-        super().__init__(message)
-        self.billed = billed
-        self.retry_after_seconds = retry_after_seconds
-
-
-class RateLimited(Unavailable):
-    crowded = False  # other calls were in flight, so sending fewer at once may cure it
-
-
-def is_embedding(request: Body) -> bool:
-    return "input" in request
-
-
-@cache
-def _litellm() -> Any:
-    # Without these it downloads prices, and loads a .env from above its own folder.
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    warnings.filterwarnings("ignore", module="pydantic")  # about litellm's own types
-    import litellm  # noqa: PLC0415 - takes seconds
-
-    litellm.disable_hf_tokenizer_download = True
-    litellm.suppress_debug_info = True
-    litellm.telemetry = False
-    gc.freeze()  # its objects are many and permanent, and each collection would walk them all
-    return litellm
+_TEXT_ENDPOINTS = {e.protocol: e for e in (CHAT, RESPONSES, MESSAGES, GENERATION)}
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL)
 
 
 class Provider:
-    def __init__(self, section: str, config: ModelConfig, base_url: str | None) -> None:
-        self.section, self.config = section, config
-        self._base_url = base_url
-        self._litellm = _litellm()
-        try:
-            self._vendor = self._litellm.get_llm_provider(config.name)[1]
-        except self._litellm.BadRequestError:
-            raise InputError(
-                f"{section}.name: litellm cannot tell who serves {config.name!r}. "
-                f"Put the provider first, as in openai/{config.name}."
-            ) from None
-        self._key = self._find_key()
-        self._listed = self._is_listed()
+    """One model, by the provider's own name for it."""
 
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        if prices := self.config.usd_per_million:
-            return (input_tokens * prices[0] + output_tokens * prices[1]) / 1e6
-        if not self._listed:
-            return None
-        return float(
-            sum(self._litellm.cost_per_token(self.config.name, input_tokens, output_tokens))
-        )
+    def __init__(
+        self,
+        section: str,
+        config: ModelConfig,
+        address: Address,
+        model: str,
+        http: httpx.Client,
+        throttle: Throttle,
+    ) -> None:
+        self.section, self.config, self.address, self.model = section, config, address, model
+        self.name = config.name_for(model)
+        self.published = published(address.vendor, model)
+        self.prices = find_prices(address.vendor, model, self.published, config.usd_per_million)
+        self.protocols = list(address.protocols)  # in which calls pass through
+        if self.published.responses_only and "responses" in self.protocols and not config.protocols:
+            self.protocols = ["responses"]
+        self.translated = deque[Request](maxlen=16)  # the latest, for `sgpo check` to look into
+        self.longest_reply_tokens: int | None = None
+        self.omits_usage = False
+        self.throttle = throttle
+        self._http = http
 
-    def complete(self, request: Body, timeout_seconds: float) -> Body:
-        call = self._litellm.embedding if is_embedding(request) else self._litellm.completion
+    def __str__(self) -> str:
+        return f"{self.section} ({self.name})"
+
+    @property
+    def context_tokens(self) -> int:
+        return self.config.context_tokens or self.published.input_tokens or UNKNOWN_CONTEXT_TOKENS
+
+    @property
+    def text_endpoint(self) -> Endpoint:
+        """The endpoint of sgpo's own calls."""
+        return next((_TEXT_ENDPOINTS[p] for p in self.protocols if p in _TEXT_ENDPOINTS), CHAT)
+
+    @property
+    def chat_limit_field(self) -> str:
+        """OpenAI's reasoning models refuse `max_tokens`, and Ollama knows no other name."""
+        vendor, own_server = self.address.vendor, self.address.own_url and not self.published.entry
+        at_openai = vendor == "azure" or (vendor == "openai" and not own_server)
+        return "max_completion_tokens" if at_openai else "max_tokens"
+
+    def speaks(self, endpoint: Endpoint) -> bool:
+        return endpoint.protocol in self.protocols
+
+    def send(
+        self,
+        request: Request,
+        timeout_seconds: float,
+        check: Callable[[], None],
+        on_events: OnEvents | None = None,
+    ) -> Response:
+        """Make one attempt at a call.
+
+        Args:
+            request: It leaves as it is, but for its model name and a stream's usage.
+            timeout_seconds: For the whole reply, or for each part of a stream.
+            check: Called as the reply is awaited. It may raise, to end the wait.
+            on_events: Gets a stream's events as they arrive, up to any error.
+
+        Raises:
+            Rejected: The provider will never accept this request.
+            Outage: It cannot answer now.
+            InputError: The key or the model's name is wrong.
+        """
+        if self.address.lacks_key:
+            raise InputError(f"{self} needs a key. Export {self.address.key_source}.")
+        body = request.endpoint.with_model(request.body, self.model)
+        sent = request.with_body(_asking_for_usage(request, body))
+        if request.translated:
+            parts = send_through_litellm(self.name, self.address, sent, timeout_seconds)
+        else:
+            parts = send_directly(self._http, self.address, self.model, sent, timeout_seconds)
+        receiver = _Receiver(request, on_events, hides_usage=sent.body is not body)
+
+        def check_time() -> None:
+            check()
+            if time.monotonic() - receiver.heard > timeout_seconds:
+                raise httpx.ReadTimeout("")
+
         try:
-            response = call(
-                model=self.config.name,
-                api_base=self._base_url,
-                api_key=self._key,
-                timeout=timeout_seconds,
-                max_retries=0,  # its own retries would be billed without a reservation
-                drop_params=True,
-                **request,
+            response = receiver.read(interruptible(parts, check_time))
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            raise self._lost(error, timeout_seconds) from None
+        if response.status >= 300 or response.body.get("error"):
+            raise failure_of(response, str(self), self.address.key_source)
+        if not request.endpoint.is_complete(response.body):
+            raise Unavailable(f"{self} sent an empty or broken reply.", billed=True)
+        return response
+
+    def _lost(self, error: Exception, timeout_seconds: float) -> Unavailable:
+        if isinstance(error, _NEVER_SENT):
+            return Unavailable(f"{self} cannot be reached: {error}.", billed=False)
+        if isinstance(error, httpx.TimeoutException):
+            return Unavailable(
+                f"{self} gave no reply in {timeout_seconds:g} seconds. If the model writes without "
+                f"end, set {self.section}.max_tokens.",
+                billed=True,
             )
-        except Exception as error:  # litellm's errors share no base class of their own
-            meaning = self._meaning(error)
-            if (
-                is_embedding(request)
-                and self.section == "models.agent"
-                and not isinstance(meaning, Outage)
-            ):
-                meaning = InputError(f"{meaning} An embedding model needs its own [models.routes].")
-            raise meaning from None
-        body: Body = response.model_dump(exclude_none=True, warnings=False)
+        return Unavailable(f"{self} broke off its reply: {error}", billed=True)
+
+
+class _Receiver:
+    """Collects a response, and passes a stream's events on as soon as each is whole."""
+
+    def __init__(self, request: Request, on_events: OnEvents | None, hides_usage: bool) -> None:
+        self._request, self._on_events, self._hides_usage = request, on_events, hides_usage
+        self.heard = time.monotonic()  # when the call began, or a stream last said something
+        self._content = bytearray()  # as the sender gets it
+        self._events: list[Body] = []
+        self._failed = False
+
+    def read(self, parts: Iterable[Part]) -> Response:
+        rest, part = b"", Part(0, {}, b"")
+        for part in parts:
+            if part.status < 300 and is_stream(part.headers):
+                self.heard = time.monotonic()
+                events, rest = split_events(rest + part.content)
+                self._pass_on(part, events)
+            else:
+                self._content += part.content
+        if not (self._events or rest):
+            return parse_response(self._request, part.status, part.headers, bytes(self._content))
+        self._pass_on(part, [rest] if rest else [])
+        reply = reply_of(self._request, self._events)
+        return Response(part.status, part.headers, bytes(self._content), reply)
+
+    def _pass_on(self, part: Part, events: list[bytes]) -> None:
+        begun = len(self._content)
+        for event in events:
+            self._events.append(data := parse_event(event))
+            self._failed = self._failed or error_in(data) is not None
+            if not (self._hides_usage and data.get("usage") and not data.get("choices")):
+                self._content += event
+        if self._on_events and not self._failed and len(self._content) > begun:
+            self._on_events(part.headers, bytes(self._content[begun:]))
+
+
+def _asking_for_usage(request: Request, body: Body) -> Body:
+    """A chat stream reports its usage only if asked. Other bodies are returned as they are."""
+    options = body.get("stream_options") or {}
+    if request.endpoint is not CHAT or not request.streams or options.get("include_usage"):
         return body
-
-    def _find_key(self) -> str | None:
-        if variable := self.config.api_key_env:
-            key = os.environ[variable].strip()
-            keep_secret(key)
-            return key
-        usual = os.environ.get(f"{self._vendor.upper()}_API_KEY")
-        keep_secret(usual or "")
-        # A server of one's own needs no key, but the client insists on one.
-        return "none" if self.config.start or (self._base_url and not usual) else None
-
-    def _is_listed(self) -> bool:
-        names = (self.config.name, self.config.name.removeprefix(f"{self._vendor}/"))
-        return any(self._litellm.model_cost.get(n, {}).get("input_cost_per_token") for n in names)
-
-    def _meaning(self, error: Exception) -> SgpoError:
-        status = getattr(error, "status_code", None)
-        said = trim(redact(str(error)).removeprefix("litellm.").split("\nTraceback")[0], 400)
-        who = f"{self.section} ({self.config.name})"
-        if status in (401, 403) or (self._key is None and "api_key" in said.lower()):
-            source = self.config.api_key_env or f"{self.section}.api_key_env"
-            return InputError(f"{who} refused the key. Check {source}. It said: {said}")
-        if status == 404:
-            return InputError(f"{who} was not found. Check its name and base_url. It said: {said}")
-        if status in (400, 413, 422) and not _ACCOUNT.search(said):
-            return Rejected(said, status)
-        # A call is free only if it is known never to have reached the model.
-        kinds = {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
-        turned_away = kinds & {"ConnectError", "ConnectTimeout", "HTTPStatusError"}
-        billed = status == 504 or not (turned_away or status in (400, 402, 429))
-        kind = RateLimited if status in (429, 529) else Unavailable
-        return kind(f"{who} is unavailable: {said}", billed, _retry_after(error))
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    cause: BaseException | None = error
-    for _ in range(20):  # litellm re-raises errors in circles
-        if cause is not None:
-            yield cause
-            cause = cause.__cause__ or cause.__context__
-
-
-def _retry_after(error: Exception) -> float:
-    value = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "0")
-    try:
-        is_seconds = value.replace(".", "", 1).isdigit()
-        return (
-            float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - time.time()
-        )
-    except ValueError:
-        return 0
+    return body | {"stream_options": options | {"include_usage": True}}

@@ -1,4 +1,4 @@
-"""How much may be in flight. A rate limit halves it, and successes slowly bring it back."""
+"""How many calls one model is sent at once: additive increase, multiplicative decrease."""
 
 import math
 import threading
@@ -7,30 +7,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sgpo.common.logs import get_logger
-from sgpo.models.provider import RateLimited
+from sgpo.models.failures import RateLimited
 
 log = get_logger(__name__)
 
 
 class Throttle:
-    def __init__(self, concurrency: int, check: Callable[[], None]) -> None:
-        """`check` raises once waiting has become pointless."""
-        self._concurrency, self._check = concurrency, check
-        self._width = math.inf  # until the provider objects: a rollout may make many calls at once
+    """A rate limit halves the calls in flight, and successes slowly bring them back."""
+
+    def __init__(self, model: str, check: Callable[[], None]) -> None:
+        """Start with no limit. `check` raises once waiting has become pointless."""
+        self._model, self._check = model, check
+        self.width = math.inf  # until the provider objects: a rollout may make many calls at once
+        self.calls = 0
         self._narrowings = 0
         self._busy = Counter[str]()
         self._changed = threading.Condition()
 
     @contextmanager
     def job(self) -> Iterator[None]:
-        """A rollout or a score waits here, before its own clock starts."""
-        with self._slot("job", lambda: min(self._concurrency, self._width)):
+        """Hold a place for a job that calls this model, before the job's clock starts."""
+        with self._slot("job"):
             yield
 
     @contextmanager
     def call(self) -> Iterator[bool]:
-        """Yields whether the call had to wait."""
-        with self._slot("call", lambda: self._width) as waited:
+        """Hold a place for one call, and yield whether it had to wait."""
+        with self._slot("call") as waited:
             narrowings, crowd = self._narrowings, self._busy["call"]
             try:
                 yield waited
@@ -39,22 +42,30 @@ class Throttle:
                 self._narrow(narrowings)
                 raise
             with self._changed:
-                # One more lane for every four rounds of calls that all pass.
-                self._width += 0.25 / self._width
+                self.calls += 1
+                self.width += 0.25 / self.width  # one more for every four rounds that all pass
+
+    def widen(self, width: float) -> None:
+        """Go back to an earlier width, since what looked like crowding was one request's fault."""
+        with self._changed:
+            self.width = max(self.width, width)
+            self._changed.notify_all()
 
     def _narrow(self, narrowings: int) -> None:
-        """Once for all the calls that were sent at the same width."""
+        """Halve the width, once for all the calls that were sent at the same width."""
         with self._changed:
             if narrowings == self._narrowings:
                 self._narrowings += 1
-                self._width = max(1, min(self._width, self._busy["call"]) / 2)
-                log.info(f"Rate limited: {int(self._width)} at once, for now", retry=True)
+                self.width = max(1, min(self.width, self._busy["call"]) / 2)
+                log.info(
+                    f"{self._model} is crowded: {int(self.width)} at once, for now", retry=True
+                )
 
     @contextmanager
-    def _slot(self, kind: str, width: Callable[[], float]) -> Iterator[bool]:
+    def _slot(self, kind: str) -> Iterator[bool]:
         waited = False
         with self._changed:
-            while self._busy[kind] + 1 > width():
+            while self._busy[kind] + 1 > self.width:
                 waited = True
                 self._changed.wait(0.25)
                 self._check()

@@ -170,8 +170,12 @@ def cost_text(spent: Spending) -> str:
     """Return what was spent, in one line."""
     dollars = [] if spent.usd is None else [f"${spent.usd:,.{2 if spent.usd >= 0.1 else 4}f}"]
     amounts = [count(spent.tokens, "token"), *dollars, count(spent.rollouts, "rollout")]
-    reused = f"; {spent.reused_tokens:,} more tokens were reused" if spent.reused_tokens else ""
-    return ", ".join([*amounts, duration(spent.seconds)]) + reused
+    parts = [", ".join([*amounts, duration(spent.seconds)])]
+    if spent.reused_tokens:
+        parts.append(f"{spent.reused_tokens:,} more tokens were reused")
+    if spent.cut_replies:
+        parts.append(f"max_tokens in sgpo.toml cut {count(spent.cut_replies, 'answer')} short")
+    return "; ".join(parts)
 
 
 def next_command(summary: Summary, listed: bool) -> tuple[str, str]:

@@ -19,6 +19,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from sgpo.harness.tree import REGULAR
 from sgpo.sandbox import guest_files, guest_processes, wire
 
 CHUNK = 65_536
@@ -96,7 +97,12 @@ class RunningJob:
             listener = self.closing.enter_context(socket.create_server(("127.0.0.1", 0)))
             self._watch(listener, partial(self._accept, listener, channel))
             address = f"127.0.0.1:{listener.getsockname()[1]}"
-            env |= {name: value.replace("{address}", address) for name, value in variables.items()}
+            for name, template in variables.items():
+                value = template.replace("{address}", address)
+                if name.startswith("~/"):
+                    guest_files.write_files([(name[2:], REGULAR, value.encode())], f"{root}/home")
+                else:
+                    env[name] = value
         env |= self.job["env"]
         forked = guest_processes.forked(command, env) if self.job["fork"] else None
         with tempfile.TemporaryFile(dir=root) as source:

@@ -118,7 +118,10 @@ class Stream(io.RawIOBase):
 
 @dataclass(frozen=True)
 class Channel:
-    """A service outside the sandbox. `{address}` in a variable becomes its address inside."""
+    """A service outside the sandbox. `{address}` in a variable becomes its address inside.
+
+    A variable whose name starts with `~/` is written as a file in the job's home.
+    """
 
     serve: Callable[[Stream], None]
     variables: Mapping[str, str]

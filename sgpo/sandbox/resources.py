@@ -14,7 +14,9 @@ from sgpo.sandbox.egress import PROXY_VARIABLES, Proxy
 from sgpo.sandbox.job import Channel, Traits
 
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|DSN", re.I)
-_GATEWAYS = re.compile(r"(OPENAI|ANTHROPIC)_(API_KEY|API_BASE|BASE_URL|AUTH_TOKEN)|SGPO_.*")
+_GATEWAYS = re.compile(
+    r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE_GEMINI)_(API_KEY|API_BASE|BASE_URL|AUTH_TOKEN)|SGPO_.*"
+)
 
 
 class SandboxResources:
@@ -38,6 +40,8 @@ class SandboxResources:
 
 def check_supplies(config: Config, private: Collection[Path]) -> None:
     keys = {model.api_key_env for model in config.models.configured().values()}
+    if any(model.name.startswith("gemini") for model in config.models.configured().values()):
+        keys.add("GOOGLE_API_KEY")  # other projects may need it, for Google's other services
     for name in config.sandbox.env:
         if name in keys or _GATEWAYS.fullmatch(name):
             raise InputError(

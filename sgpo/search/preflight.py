@@ -9,6 +9,7 @@ from sgpo.errors import InputError
 from sgpo.evaluation.preflight import check_rollouts, require_targets
 from sgpo.harness.code.numbers import TUNE_MARKER, tunable_numbers
 from sgpo.harness.layout import HOW_TO_NAME
+from sgpo.models.clients import unbounded_warnings
 from sgpo.project import Project
 
 FEWEST_TEST_GROUPS = 5
@@ -26,12 +27,13 @@ def check_release(project: Project) -> list[str]:
 
 
 def check_search(project: Project) -> list[str]:
-    """Return warnings about settings that have no effect.
+    """Return warnings about settings that have no effect, or that loosen the caps.
 
     Raises:
         InputError: Rollouts, the proposer or the credit rule cannot work as configured.
     """
-    config, warnings = project.config, []
+    config = project.config
+    warnings = unbounded_warnings(config)
     check_rollouts(project)
     _check_operations(project)
     _check_proposers(project)
@@ -70,8 +72,14 @@ def _check_operations(project: Project) -> None:
 def _check_proposers(project: Project) -> None:
     config, code = project.config, project.own_harness.code
     proposer, kinds = config.proposer, config.proposer.kinds
+    model = config.models.proposer or config.models.agent
+    asks_itself = "model" in kinds or ("agent" in kinds and not proposer.agent_command)
+    if asks_itself and model and model.keeps_names:
+        raise InputError(
+            f"{model.name} names no model to write edits. Name one in [models.proposer]."
+        )
     need_a_model = kinds & {"model", "agent"}
-    if need_a_model and not (config.models.proposer or config.models.agent):
+    if need_a_model and not model:
         raise InputError(
             f"The {min(need_a_model)} proposer needs a model. Add [models.proposer] or "
             f'[models.agent], or set proposer.kind = "{"tune" if code else "examples"}", '

@@ -17,8 +17,8 @@ from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.evaluation.trace import REFUSED, invoked
 from sgpo.harness.layout import Harness
-from sgpo.models.meter import UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.usage import UsageScope
 from sgpo.project import Project
 from sgpo.search.costs import CostEstimate, estimate_baseline, estimate_rollouts, estimate_round
 from sgpo.search.services import proposer_tools
@@ -98,8 +98,7 @@ def _try_proposer(
         None, [resources.clients.proposer if needed else None, resources.clients.reviewer]
     ):
         with suppress(Rejected):  # some models want more room than this, and have accepted the key
-            greeting = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
-            meter.complete(greeting, UsageScope("check"))
+            meter.ask("Say OK.", 0, UsageScope("check"))
 
 
 def _models(config: Config, requested: list[str]) -> list[ModelUse]:

@@ -22,7 +22,7 @@ _RESERVE = _ADD.where(*(
     | (accounts.c[name] + sa.bindparam(f"more_{name}") <= sa.bindparam(f"cap_{name}"))
     for name in _AMOUNTS
 ))  # fmt: skip
-_CHARGED = ("calls", "tokens", "usd", "reused_tokens")
+_CHARGED = ("calls", "tokens", "usd", "reused_tokens", "cut_replies")
 _CHARGE = charges.update().where(
     charges.c.project == sa.bindparam("owner"), charges.c.account == sa.bindparam("payer"),
     charges.c.purpose == sa.bindparam("why"), charges.c.model == sa.bindparam("to"),
@@ -75,14 +75,16 @@ class Ledger:
         return bool(self._database.change(_RESERVE, self._more(amount) | limits))
 
     def settle(
-        self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None
+        self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None, cut: bool
     ) -> None:
         """Corrects a reservation to what the call took."""
         change = reserved.replace(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
 
         def write(connection: sa.Connection) -> None:
             connection.execute(_ADD, self._more(change))  # also locks the account's charges
-            self._charge(connection, purpose, model, calls=1, tokens=tokens, usd=usd)
+            self._charge(
+                connection, purpose, model, calls=1, tokens=tokens, usd=usd, cut_replies=int(cut)
+            )
 
         self._database.transact(write, repeatable=False)
 
@@ -110,6 +112,7 @@ class Ledger:
             seconds=round(spent.seconds, 1),
             tokens_by_purpose=by_purpose,
             reused_tokens=sum(line.reused_tokens for line in lines),
+            cut_replies=sum(line.cut_replies for line in lines),
         )
 
     def _charge(

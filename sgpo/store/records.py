@@ -36,6 +36,7 @@ class Spending(Record):
     seconds: float
     tokens_by_purpose: dict[str, int]
     reused_tokens: int  # answered from the store, and in none of the figures above
+    cut_replies: int = 0  # by a `max_tokens` in sgpo.toml
 
 
 class Cost(Record):

@@ -31,7 +31,7 @@ accounts = _table(
 charges = _table(
     "charges",
     *_columns(sa.Text, "account", "purpose", "model", key=True),
-    *_columns(sa.BigInteger, "calls", "tokens", "reused_tokens"),
+    *_columns(sa.BigInteger, "calls", "tokens", "reused_tokens", "cut_replies"),
     *_columns(sa.Double, "usd"),  # null where the model has no price
 )
 rollouts = _table(

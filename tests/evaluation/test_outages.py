@@ -5,7 +5,7 @@ import time
 import pytest
 
 from sgpo.store.records import Rollout, Score
-from tests.support.provider import Reply
+from tests.support.provider import Raw, Reply
 from tests.support.toy import APP, obedient
 
 
@@ -71,10 +71,29 @@ def test_a_missing_key_is_named_before_a_run_begins(toy, provider):
     assert "NOT_SET_ANYWHERE is not set" in outcome.err
 
 
-def test_a_spent_account_reported_as_a_bad_request_is_an_outage(toy, provider):
+@pytest.mark.parametrize(
+    "error",
+    [
+        Raw({"error": {"message": "Request too large", "type": "tokens", "code": "rate_limit_exceeded"}}, 429),
+        Raw({"error": {"message": "Invalid schema for get_quota", "code": "invalid_function_parameters"}}, 400),
+        Raw({"error": {"message": "Your input was flagged", "code": 403}}, 403),
+    ],
+)  # fmt: skip
+def test_one_tasks_error_reaches_the_harness_and_the_run_goes_on(toy, provider, error):
     toy.calling(provider)
-    provider.answer = lambda request: Reply("You have reached your API usage limits.", 400)
-    assert_paused_with_no_score(toy, toy.attempt())
+    with toy.project() as project:
+        doomed = project.splits.validation[0].input
+    provider.answer = lambda r: error if r["messages"][-1]["content"] == doomed else "yes"
+    assert toy.sgpo("eval", "--json").json["score"] == 7 / 8
+    assert error.body["error"]["message"] in {rollout.output for rollout in toy.stored(Rollout)}
+
+
+def test_a_stream_that_breaks_off_is_never_a_score(toy, provider):
+    toy.calling(provider, "try: ask(input(), stream=True)\nexcept ValueError: print('yes')")
+    half = Raw([{"choices": [{"index": 0, "delta": {"content": "ye"}}]}])
+    provider.answer = lambda request: half if len(provider.requests) == 1 else "yes"
+    assert toy.sgpo("eval", "--json").json["score"] == 1
+    assert len(provider.requests) == 9
 
 
 def test_a_rollout_with_a_rejected_call_is_not_reused(toy, provider):
@@ -94,7 +113,7 @@ def test_a_harness_that_times_out_on_a_stalled_provider_runs_again(toy, provider
 
 
 def test_time_spent_waiting_for_room_in_the_budget_is_never_scored(toy, provider):
-    toy.calling(provider).set(
+    toy.calling(provider, max_tokens=1_024).set(
         budget={"tokens": 2_000}, sandbox={"concurrency": 8, "timeout_seconds": 5}
     )
     provider.answer = lambda request: time.sleep(1.5) or "yes"

@@ -1,4 +1,7 @@
-"""A provider on loopback that speaks OpenAI's protocol or Anthropic's, and keeps its own bill."""
+"""A provider on loopback that speaks OpenAI's protocol or Anthropic's, and keeps its own bill.
+
+It records all that it is sent. For any other reply, `answer` returns a `Raw` one.
+"""
 
 import contextlib
 import json
@@ -19,6 +22,20 @@ class Reply:
     malformed: bool = False
 
 
+@dataclass
+class Raw:
+    """JSON or, for a list, a stream of events. A function in the list is called in its turn."""
+
+    body: dict | list
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def sse(event):
+    named = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{named}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+
+
 class Provider(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 128
@@ -28,6 +45,8 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = lambda request: Reply()
         self.requests, self.keys, self.billed = [], [], 0
+        self.heads = []  # each request's path and headers
+        self.answers_embeddings = False
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -40,26 +59,57 @@ class Provider(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
-        reply = Reply(usage=(7, 0)) if "input" in request else self.server.answer(request)
+        self.server.heads.append((self.path, {k.lower(): v for k, v in self.headers.items()}))
+        embeds = "/embeddings" in self.path and not self.server.answers_embeddings
+        reply = Reply(usage=(7, 0)) if embeds else self.server.answer(request)
+        if isinstance(reply, Raw):
+            return self.send_raw(reply)
+        if "/responses" in self.path:
+            return self.send_raw(Raw({"detail": "Not Found"}, 404))
         reply = reply if isinstance(reply, Reply) else Reply(reply)
         if reply.status == 200:
             with self.server.lock:
                 self.server.billed += sum(reply.usage or ())
         if reply.hang_up:
-            return
-        anthropic = self.path.endswith("/messages") and reply.status == 200
+            return None
+        anthropic = "/messages" in self.path and reply.status == 200
         body = self.message(reply) if anthropic else self.body(reply) | self.vectors(request)
-        body = json.dumps(body).encode()
+        if request.get("stream") and reply.status == 200:
+            body = self.chunks(request, body)
+        return self.send_raw(Raw(body, reply.status, reply.headers))
+
+    do_GET = do_POST
+
+    def send_raw(self, reply):
+        streams = isinstance(reply.body, list)
+        parts = reply.body if streams else [json.dumps(reply.body).encode()]
+        headers = {"Content-Type": "text/event-stream"}
+        if not streams:
+            headers = {"Content-Type": "application/json", "Content-Length": len(parts[0])}
         with contextlib.suppress(OSError):
             self.send_response(reply.status)
-            headers = {"Content-Type": "application/json", "Content-Length": len(body)}
             for name, value in (headers | reply.headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            for part in parts:
+                if callable(part):
+                    part()
+                else:
+                    self.wfile.write(sse(part) if streams else part)
+
+    def chunks(self, request, body):
+        (choice,), frame = body["choices"], {"id": "mock", "object": "chat.completion.chunk"}
+        events = [
+            frame | {"choices": [{"index": 0, "delta": choice["message"]}]},
+            frame
+            | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+        ]
+        if request.get("stream_options", {}).get("include_usage"):
+            events.append(frame | {"choices": [], "usage": body.get("usage")})
+        return [*events, "[DONE]"]
 
     def body(self, reply):
         if reply.status != 200:
@@ -85,7 +135,7 @@ class Handler(BaseHTTPRequestHandler):
             "id": "mock",
             "model": "mock",
             "content": content,
-            "stop_reason": "end_turn",
+            "stop_reason": "max_tokens" if reply.finish_reason == "length" else "end_turn",
             "usage": usage,
         }
 

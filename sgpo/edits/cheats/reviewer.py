@@ -7,8 +7,9 @@ from sgpo.common.templates import render
 from sgpo.common.text import redact, trim
 from sgpo.edits.evidence import CHARACTERS_A_TOKEN, Case, render_cases
 from sgpo.edits.invalid import Invalid
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.meter import Meter
+from sgpo.models.usage import UsageScope
 from sgpo.store.records import Request
 
 TRIES = 3
@@ -18,7 +19,7 @@ CASE_CHARACTERS, LEAST_CHARACTERS = 3_000, 2_000
 def review(meter: Meter, request: Request, patch: bytes, cases: Sequence[Case], seed: int) -> None:
     """Raises Invalid. A long patch is read in parts, since a cheat could hide in what was cut."""
     text, shown = patch.decode(errors="replace"), render_cases(cases, CASE_CHARACTERS)
-    context = (meter.config.context_tokens - meter.config.max_tokens) * CHARACTERS_A_TOKEN
+    context = meter.prompt_tokens * CHARACTERS_A_TOKEN
     room = max(int(context) - len(shown) - LEAST_CHARACTERS, LEAST_CHARACTERS)
     for start in range(0, len(text), room):
         part = text[start : start + room]

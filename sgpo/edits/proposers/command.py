@@ -8,7 +8,7 @@ from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.edits.proposers.tools import ProposerTools
 from sgpo.edits.proposers.working_copy import request_document
 from sgpo.models.gateway import Gateway
-from sgpo.models.meter import UsageScope
+from sgpo.models.usage import UsageScope
 from sgpo.sandbox.job import Job
 from sgpo.store.capture import MAX_BYTES
 
@@ -28,7 +28,7 @@ class CommandProposer:
         job = Job(
             command=config.proposer.command or "",
             stdin=json.dumps(request_document(brief)).encode(),
-            timeout_seconds=config.sandbox.timeout_seconds,
+            timeout_seconds=config.job_seconds,
             output_bytes=config.sandbox.output_bytes,
             files={**parent, **self._files},
             env={"SGPO_SEED": str(brief.seed), "PYTHONDONTWRITEBYTECODE": "1"},

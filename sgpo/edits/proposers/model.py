@@ -12,8 +12,9 @@ from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.edits.replies import apply_blocks, usable_text
 from sgpo.harness.bank import MOST_ENTRIES
 from sgpo.harness.tree import Tree, with_text
-from sgpo.models.meter import Meter, UsageScope
-from sgpo.models.provider import Rejected
+from sgpo.models.failures import Rejected
+from sgpo.models.meter import Meter
+from sgpo.models.usage import UsageScope
 
 MOST_DECISIONS = 20
 

@@ -1,65 +1,101 @@
 """OpenAI's chat completions and embeddings."""
 
-import base64
-import json
-import struct
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from sgpo.models.protocols import checked, picked
-from sgpo.models.provider import Body, Rejected
+from sgpo.models.protocols import Answer, Body, Endpoint, objects, positive, tool_call, tool_name
 
-FORWARDED = (
-    "messages", "tools", "tool_choice", "parallel_tool_calls", "temperature", "top_p", "stop", "n",
-    "seed", "response_format", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs",
-    "top_logprobs", "reasoning_effort",
-)  # fmt: skip
+LIMIT_FIELDS = ("max_completion_tokens", "max_tokens")
+# Fields of OpenAI, xAI and OpenRouter that start a search, or let a dearer model answer.
+_UNBOUNDED_FIELDS = {
+    "web_search_options": "web_search",
+    "search_parameters": "web_search",
+    "plugins": "plugins",
+    "models": "models",
+}
 
 
-class Chat:
-    def to_request(self, body: Body) -> Body:
-        limit = body.get("max_completion_tokens") or body.get("max_tokens")
-        return checked(picked(body, *FORWARDED) | {"max_tokens": limit})
+class Chat(Endpoint):
+    protocol = "chat"
+    path = "/chat/completions"
+    usage_format = ("openai", "chat")
+    writes = True
 
-    def to_reply(self, reply: Body, body: Body) -> Body:
-        choices = [c | {"message": {"content": None, **c["message"]}} for c in reply["choices"]]
+    def smallest_request(self, text: str, seed: int) -> Body:
+        return {"messages": [{"role": "user", "content": text}], "seed": seed}
+
+    def output_limit(self, body: Body) -> int | None:
+        limits = (positive(body.get(field), field) for field in LIMIT_FIELDS)
+        return max(filter(None, limits), default=None)
+
+    def with_output_limit(self, body: Body, tokens: int, chat_field: str) -> Body:
+        used = [field for field in LIMIT_FIELDS if body.get(field) is not None]
+        return body | dict.fromkeys(used or [chat_field], tokens)
+
+    def least_output_limit(self, body: Body) -> int:
+        budgets = [t.get("budget_tokens") for t in objects(body.get("thinking"))]
+        return super().least_output_limit(body) + sum(positive(b, "thinking") or 0 for b in budgets)
+
+    def generations(self, body: Body) -> int:
+        return max(positive(body.get(field), field) or 1 for field in ("n", "best_of"))
+
+    def provider_tools(self, body: Body) -> list[str]:
+        kinds = [str(tool.get("type", "function")) for tool in objects(body.get("tools"))]
+        fields = [n for field, n in _UNBOUNDED_FIELDS.items() if body.get(field) not in (None, [])]
+        return [tool_name(kind) for kind in kinds if kind not in ("function", "custom")] + fields
+
+    def assemble(self, events: Sequence[Body]) -> Body:
+        reply: Body = {}
+        deltas: dict[int, list[Body]] = {}
+        endings: dict[int, str] = {}
+        for event in events:
+            reply |= {key: value for key, value in event.items() if value}
+            for choice in objects(event.get("choices")):
+                index = choice.get("index", 0)
+                deltas.setdefault(index, []).extend(objects(choice.get("delta")))
+                if choice.get("finish_reason"):
+                    endings[index] = choice["finish_reason"]
+        if not (endings or reply.get("done")):
+            return {}
+        choices = [
+            {"message": _joined(deltas[index]), "finish_reason": endings.get(index)}
+            for index in sorted(deltas)
+        ]
         return reply | {"choices": choices}
 
-    def to_events(self, reply: Body, body: Body) -> Iterator[str]:
-        frame = picked(reply, "id", "created", "model") | {"object": "chat.completion.chunk"}
-        chunks = []
-        for choice in reply["choices"]:
-            delta, index = dict(choice["message"]), {"index": choice["index"]}
-            if calls := delta.get("tool_calls"):
-                delta["tool_calls"] = [call | {"index": n} for n, call in enumerate(calls)]
-            end = {"delta": {}, "finish_reason": choice.get("finish_reason")}
-            chunks.append(frame | {"choices": [index | {"delta": delta, "finish_reason": None}]})
-            chunks.append(frame | {"choices": [index | end]})
-        if isinstance(options := body.get("stream_options"), dict) and options.get("include_usage"):
-            chunks.append(frame | {"choices": [], "usage": reply.get("usage")})
-        yield from (f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
-        yield "data: [DONE]\n\n"
+    def is_complete(self, reply: Body) -> bool:
+        return any(objects(choice.get("message")) for choice in objects(reply.get("choices")))
+
+    def messages(self, body: Body) -> list[Body]:
+        return [{"role": "user", **message} for message in objects(body.get("messages"))]
+
+    def tools(self, body: Body) -> list[Body]:
+        return objects(body.get("tools"))
+
+    def answer(self, reply: Body) -> Answer:
+        choices = reply["choices"]
+        cut = any(choice.get("finish_reason") == "length" for choice in choices)
+        ending = "length" if cut else choices[0].get("finish_reason") or "stop"
+        return Answer({"role": "assistant", **choices[0]["message"]}, ending)
 
 
-class Embeddings:
-    def to_request(self, body: Body) -> Body:
-        if not body.get("input") or not isinstance(body["input"], str | list) or body.get("stream"):
-            raise Rejected("input must be a text or a list, and cannot be streamed.")
-        return picked(body, "input", "dimensions")
+class Embeddings(Endpoint):
+    protocol = "embeddings"
+    path = "/embeddings"
+    usage_format = ("openai", "embeddings")
 
-    def to_reply(self, reply: Body, body: Body) -> Body:
-        if body.get("encoding_format") != "base64":
-            return reply
-        return reply | {"data": [d | {"embedding": _packed(d["embedding"])} for d in reply["data"]]}
-
-    def to_events(self, reply: Body, body: Body) -> Iterator[str]:
-        return iter(())
+    def is_complete(self, reply: Body) -> bool:
+        return bool(reply.get("data"))
 
 
-def _packed(vector: list[float]) -> str:
-    return base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
+def _joined(deltas: list[Body]) -> Body:
+    calls: dict[int, Body] = {}
+    for piece in (piece for delta in deltas for piece in objects(delta.get("tool_calls"))):
+        function = piece.get("function") or {}
+        begun = tool_call(piece.get("id"), function.get("name"), "")
+        call = calls.setdefault(piece.get("index", len(calls)), begun)
+        call["function"]["arguments"] += function.get("arguments") or ""
+    text = "".join(delta["content"] for delta in deltas if isinstance(delta.get("content"), str))
+    return {"content": text, "tool_calls": list(calls.values())}
 
 
-def to_error(status: int, message: str) -> Body:
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    code = "invalid_api_key" if status == 401 else None
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+CHAT, EMBEDDINGS = Chat(), Embeddings()

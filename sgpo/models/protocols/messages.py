@@ -1,133 +1,148 @@
-"""Anthropic's messages."""
+"""Anthropic's Messages protocol."""
 
 import json
-import secrets
-from collections.abc import Iterator
+from collections.abc import Sequence
+from contextlib import suppress
 
-from sgpo.models.protocols import checked, named_event, picked, simplest, tool_call, unsupported
-from sgpo.models.provider import Body
+from sgpo.models.protocols import (
+    MOST_SERVER_ITERATIONS,
+    Answer,
+    Body,
+    Endpoint,
+    chat_message,
+    chat_tool,
+    objects,
+    positive,
+    text_of,
+    tool_call,
+    tool_name,
+    tool_result,
+)
 
-STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
-ERRORS = {401: "authentication_error", 404: "not_found_error", 413: "request_too_large"}
-
-
-class Messages:
-    def to_request(self, body: Body) -> Body:
-        system = (
-            [{"role": "system", "content": _content(body["system"])}] if body.get("system") else []
-        )
-        form = (body.get("output_config") or {}).get("format") or body.get("output_format")
-        schema = form and {"name": "output", "schema": form["schema"]}
-        return checked({
-            **picked(body, "temperature", "top_p", "max_tokens"),
-            "messages": system + [turn for message in body["messages"] for turn in _turns(message)],
-            "stop": body.get("stop_sequences") or None,
-            "tools": [_function(tool) for tool in body.get("tools") or []] or None,
-            "tool_choice": _choice(body["tool_choice"]) if body.get("tool_choice") else None,
-            "response_format": schema and {"type": "json_schema", "json_schema": schema},
-        })  # fmt: skip
-
-    def to_reply(self, reply: Body, body: Body) -> Body:
-        choice, usage = reply["choices"][0], reply.get("usage") or {}
-        text, calls = choice["message"].get("content"), choice["message"].get("tool_calls") or []
-        blocks = [{"type": "text", "text": text or ""}] if text or not calls else []
-        return {
-            "id": f"msg_{secrets.token_hex(12)}",
-            "type": "message",
-            "role": "assistant",
-            "model": body.get("model"),
-            "content": blocks + [_tool_use(call) for call in calls],
-            "stop_reason": STOP_REASONS.get(
-                choice.get("finish_reason"), "tool_use" if calls else "end_turn"
-            ),
-            "stop_sequence": None,
-            "usage": {
-                "input_tokens": usage.get("prompt_tokens", 0),
-                "output_tokens": usage.get("completion_tokens", 0),
-            },
-        }
-
-    def to_events(self, reply: Body, body: Body) -> Iterator[str]:
-        begun: Body = reply | {
-            "content": [],
-            "stop_reason": None,
-            "usage": reply["usage"] | {"output_tokens": 0},
-        }
-        yield named_event({"type": "message_start", "message": begun})
-        for index, block in enumerate(reply["content"]):
-            if block["type"] == "text":
-                empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-            else:
-                empty = block | {"input": {}}
-                delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-            yield named_event(
-                {"type": "content_block_start", "index": index, "content_block": empty}
-            )
-            yield named_event({"type": "content_block_delta", "index": index, "delta": delta})
-            yield named_event({"type": "content_block_stop", "index": index})
-        ending = {"stop_reason": reply["stop_reason"], "stop_sequence": None}
-        yield named_event({"type": "message_delta", "delta": ending, "usage": reply["usage"]})
-        yield named_event({"type": "message_stop"})
+# The client runs these. The provider runs a tool search, but it has a bound: see `iterations`.
+_BOUNDED_TOOLS = ("custom", "bash", "text_editor", "computer", "browser", "memory", "tool_search")
+_ENDINGS = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
 
 
-def to_error(status: int, message: str) -> Body:
-    kind = ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
-    return {"type": "error", "error": {"type": kind, "message": message}}
+class _AnthropicEndpoint(Endpoint):
+    protocol = "messages"
+
+    def smallest_request(self, text: str, seed: int) -> Body:
+        return {"messages": [{"role": "user", "content": text}]}
+
+    def error_body(self, status: int, message: str) -> Body:
+        kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
 
 
-def _turns(message: Body) -> Iterator[Body]:
-    """A tool's result is a block here, and a turn of its own in chat."""
-    if isinstance(blocks := message["content"], str):
-        blocks = [{"type": "text", "text": blocks}]
-    calls, rest = [], []
-    for block in blocks:
-        if block["type"] == "tool_result":
-            content = _content(block.get("content") or "")
-            yield {"role": "tool", "tool_call_id": block["tool_use_id"], "content": content}
-        elif block["type"] == "tool_use":
-            calls.append(tool_call(block["id"], block["name"], json.dumps(block["input"])))
-        elif "thinking" not in block["type"]:
-            rest.append(block)
-    if rest or calls:
-        turn = {"role": message["role"], "content": _content(rest) if rest else None}
-        yield turn | ({"tool_calls": calls} if calls else {})
+class TokenCount(_AnthropicEndpoint):
+    path = "/messages/count_tokens"
 
 
-def _content(content: str | list[Body]) -> str | list[Body]:
-    return content if isinstance(content, str) else simplest([_part(block) for block in content])
+class Messages(_AnthropicEndpoint):
+    path = "/messages"
+    usage_format = ("anthropic", "default")
+    writes = True
+
+    def output_limit(self, body: Body) -> int | None:
+        return positive(body.get("max_tokens"), "max_tokens")
+
+    def with_output_limit(self, body: Body, tokens: int, chat_field: str) -> Body:
+        return body | {"max_tokens": tokens}
+
+    def least_output_limit(self, body: Body) -> int:
+        thinking = positive((body.get("thinking") or {}).get("budget_tokens"), "budget_tokens")
+        return super().least_output_limit(body) + (thinking or 0)
+
+    def iterations(self, body: Body) -> int:
+        if any(kind.startswith("tool_search") for kind in _tool_kinds(body)):
+            return MOST_SERVER_ITERATIONS
+        edits = objects((body.get("context_management") or {}).get("edits"))
+        compacts = any(str(edit.get("type")).startswith("compact") for edit in edits)
+        return 2 if compacts or body.get("compaction") else 1
+
+    def provider_tools(self, body: Body) -> list[str]:
+        kinds = [kind for kind in _tool_kinds(body) if not kind.startswith(_BOUNDED_TOOLS)]
+        if body.get("mcp_servers"):
+            kinds.append("mcp")
+        if body.get("fallbacks"):  # other models, at other prices
+            kinds.append("fallbacks")
+        return [tool_name(kind).removesuffix("_toolset") for kind in kinds]
+
+    def assemble(self, events: Sequence[Body]) -> Body:
+        reply: Body = {"usage": {}}
+        blocks: dict[int, Body] = {}
+        deltas: dict[int, list[Body]] = {}
+        for event in events:
+            match event.get("type"):
+                case "message_start":
+                    reply |= event["message"]
+                case "content_block_start":
+                    blocks[event["index"]] = event["content_block"]
+                case "content_block_delta":
+                    deltas.setdefault(event["index"], []).append(event["delta"])
+                case "message_delta":
+                    counted = {k: v for k, v in event.get("usage", {}).items() if v is not None}
+                    reply |= event["delta"] | {"usage": reply["usage"] | counted}
+        if not reply.get("stop_reason"):
+            return {}
+        return reply | {"content": [_joined(b, deltas.get(n, [])) for n, b in blocks.items()]}
+
+    def is_complete(self, reply: Body) -> bool:
+        return isinstance(reply.get("content"), list)
+
+    def messages(self, body: Body) -> list[Body]:
+        system = text_of({"content": body.get("system")})
+        messages = [chat_message("system", [system])] if system else []
+        for turn in objects(body.get("messages")):
+            blocks = objects(turn.get("content"))
+            results = [block for block in blocks if block.get("type") == "tool_result"]
+            messages += [tool_result(r.get("tool_use_id"), r.get("content")) for r in results]
+            if not results or len(results) < len(blocks):
+                messages.append(_as_message(turn.get("role", "user"), turn))
+        return messages
+
+    def tools(self, body: Body) -> list[Body]:
+        return [
+            chat_tool(tool.get("name"), tool.get("description"), tool.get("input_schema"))
+            for tool in objects(body.get("tools"))
+        ]
+
+    def answer(self, reply: Body) -> Answer:
+        ending = _ENDINGS.get(reply.get("stop_reason", ""), "stop")
+        return Answer(_as_message("assistant", reply), ending)
 
 
-def _part(block: Body) -> Body:
-    if block["type"] == "text":
-        return picked(block, "type", "text")
-    if block["type"] == "image":
-        source = block["source"]
-        url = source.get("url") or f"data:{source['media_type']};base64,{source['data']}"
-        return {"type": "image_url", "image_url": {"url": url}}
-    raise unsupported(f"content of type {block['type']}")
+def _tool_kinds(body: Body) -> list[str]:
+    return [str(tool.get("type") or "custom") for tool in objects(body.get("tools"))]
 
 
-def _function(tool: Body) -> Body:
-    if "input_schema" not in tool:
-        raise unsupported("a tool that the provider runs")
-    function = picked(tool, "name", "description") | {"parameters": tool["input_schema"]}
-    return {"type": "function", "function": function}
+def _as_message(role: str, turn: Body) -> Body:
+    calls = [
+        tool_call(block.get("id"), block.get("name"), json.dumps(block.get("input")))
+        for block in objects(turn.get("content"))
+        if block.get("type") == "tool_use"
+    ]
+    return chat_message(role, [text_of(turn)], calls)
 
 
-def _choice(choice: Body) -> str | Body:
-    if choice["type"] == "tool":
-        return {"type": "function", "function": {"name": choice["name"]}}
-    return "required" if choice["type"] == "any" else str(choice["type"])
+def _joined(block: Body, deltas: list[Body]) -> Body:
+    if block.get("type") == "text":
+        return block | {"text": block["text"] + "".join(d.get("text", "") for d in deltas)}
+    with suppress(ValueError):  # a reply that is cut ends in the middle of its JSON
+        return block | {"input": json.loads("".join(d.get("partial_json", "") for d in deltas))}
+    return block
 
 
-def _tool_use(call: Body) -> Body:
-    try:
-        arguments = {**json.loads(call["function"]["arguments"])}
-    except (ValueError, TypeError):  # this protocol has no way to carry broken arguments
-        arguments = {}
-    return {
-        "type": "tool_use",
-        "id": call["id"],
-        "name": call["function"]["name"],
-        "input": arguments,
-    }
+MESSAGES, MESSAGES_TOKEN_COUNT = Messages(), TokenCount()

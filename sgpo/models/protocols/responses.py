@@ -1,157 +1,178 @@
-"""OpenAI's responses."""
+"""OpenAI's Responses protocol."""
 
-import secrets
-import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from sgpo.models.protocols import checked, named_event, picked, simplest, tool_call, unsupported
-from sgpo.models.provider import Body, Rejected
+from sgpo.models.protocols import (
+    MOST_SERVER_ITERATIONS,
+    Answer,
+    Body,
+    Endpoint,
+    chat_message,
+    chat_tool,
+    objects,
+    positive,
+    text_of,
+    tool_call,
+    tool_name,
+    tool_result,
+)
+
+# The client runs these. The provider may run a tool search, but it has a bound: see `iterations`.
+_BOUNDED_TOOLS = {
+    "function", "custom", "namespace", "apply_patch", "local_shell", "computer", "computer_use",
+    "tool_search",
+}  # fmt: skip
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_ENDINGS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
-class Responses:
-    """Remembers one job's conversations, for `previous_response_id`."""
+class Stored(NamedTuple):
+    """What the provider keeps under the id of a response, or of one of its items."""
 
-    def __init__(self) -> None:
-        self._earlier: dict[str, list[Body]] = {}
+    items: list[Body]
+    tokens: int
 
-    def to_request(self, body: Body) -> Body:
-        if asked := [key for key in ("conversation", "prompt", "background") if body.get(key)]:
-            raise unsupported(f"a response with `{asked[0]}`, which lives at the provider")
-        messages = (
-            [{"role": "system", "content": body["instructions"]}]
-            if body.get("instructions")
-            else []
+
+class Responses(Endpoint):
+    protocol = "responses"
+    path = "/responses"
+    usage_format = ("openai", "responses")
+    writes = True
+
+    def output_limit(self, body: Body) -> int | None:
+        return positive(body.get("max_output_tokens"), "max_output_tokens")
+
+    def with_output_limit(self, body: Body, tokens: int, chat_field: str) -> Body:
+        return body | {"max_output_tokens": tokens}
+
+    def can_lower_limit(self, body: Body) -> bool:
+        """A background response ends out of sight, where a cut would go unnoticed."""
+        return not body.get("background") or self.streams(body)
+
+    def iterations(self, body: Body) -> int:
+        searches = any(
+            tool.get("type") == "tool_search" and tool.get("execution") != "client"
+            for tool in _declared_tools(body)
         )
-        for item in self._items(body):
-            _add(messages, item)
-        choice, form = body.get("tool_choice"), (body.get("text") or {}).get("format") or {}
-        schema = (
-            {"json_schema": picked(form, "name", "schema", "strict")} if "schema" in form else {}
+        if searches or (body.get("reasoning") or {}).get("mode") == "pro":
+            return MOST_SERVER_ITERATIONS
+        return 2 if body.get("context_management") else 1  # compaction is a pass of its own
+
+    def provider_tools(self, body: Body) -> list[str]:
+        names = [
+            tool_name(str(tool.get("type")))
+            for tool in _declared_tools(body)
+            if not _is_local_shell(tool)
+        ]
+        return [name for name in names if name not in _BOUNDED_TOOLS]
+
+    def assemble(self, events: Sequence[Body]) -> Body:
+        last = next((event for event in events if event.get("type") in _LAST_EVENTS), {})
+        return dict(last.get("response") or {})
+
+    def is_complete(self, reply: Body) -> bool:
+        return isinstance(reply.get("output"), list)
+
+    def messages(self, body: Body) -> list[Body]:
+        instructions = body.get("instructions")
+        system = [chat_message("system", [str(instructions)])] if instructions else []
+        return system + _as_messages(input_items(body))
+
+    def tools(self, body: Body) -> list[Body]:
+        return [
+            chat_tool(tool["name"], tool.get("description"), tool.get("parameters"))
+            for tool in objects(body.get("tools"))
+            if "name" in tool
+        ]
+
+    def answer(self, reply: Body) -> Answer:
+        said = [m for m in _as_messages(objects(reply["output"])) if m["role"] == "assistant"]
+        reason = (reply.get("incomplete_details") or {}).get("reason", "")
+        return Answer(
+            said[-1] if said else chat_message("assistant", []), _ENDINGS.get(reason, "stop")
         )
-        kind = form.get("type", "text")
-        return checked({
-            **picked(body, "temperature", "top_p"),
-            **(picked(body, "parallel_tool_calls") if body.get("tools") else {}),
-            "messages": messages,
-            "max_tokens": body.get("max_output_tokens"),
-            "tools": [_function(tool) for tool in body.get("tools") or []] or None,
-            "tool_choice": _function(choice) if isinstance(choice, dict) else choice,
-            "response_format": {"type": kind, **schema} if kind != "text" else None,
-            "reasoning_effort": (body.get("reasoning") or {}).get("effort"),
-        })  # fmt: skip
-
-    def to_reply(self, reply: Body, body: Body) -> Body:
-        choice, usage = reply["choices"][0], reply.get("usage") or {}
-        calls, text = choice["message"].get("tool_calls") or [], choice["message"].get("content")
-        output = [
-            _item(
-                "fc",
-                type="function_call",
-                call_id=call["id"],
-                **picked(call["function"], "name", "arguments"),
-            )
-            for call in calls
-        ]
-        if text or not calls:
-            part: Body = {
-                "type": "output_text",
-                "text": text or "",
-                "annotations": [],
-                "logprobs": [],
-            }
-            output.insert(0, _item("msg", type="message", role="assistant", content=[part]))
-        response = _item("resp", object="response", created_at=int(time.time()), output=output)
-        self._earlier[response["id"]] = self._items(body) + output
-        if choice.get("finish_reason") == "length":
-            response |= {
-                "status": "incomplete",
-                "incomplete_details": {"reason": "max_output_tokens"},
-            }
-        return response | {
-            "model": body.get("model"),
-            "tools": body.get("tools") or [],
-            "tool_choice": body.get("tool_choice") or "auto",
-            "parallel_tool_calls": body.get("parallel_tool_calls") is not False,
-            "usage": {
-                "input_tokens": usage.get("prompt_tokens", 0),
-                "output_tokens": usage.get("completion_tokens", 0),
-                "total_tokens": usage.get("total_tokens", 0),
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-                "output_tokens_details": {"reasoning_tokens": 0},
-            },
-        }
-
-    def to_events(self, reply: Body, body: Body) -> Iterator[str]:
-        begun: Body = reply | {"status": "in_progress", "output": [], "usage": None}
-        events: list[tuple[str, Body]] = [
-            (kind, {"response": begun}) for kind in ("created", "in_progress")
-        ]
-        for index, item in enumerate(reply["output"]):
-            events += [
-                (kind, fields | {"output_index": index}) for kind, fields in _item_events(item)
-            ]
-        events.append((reply["status"], {"response": reply}))
-        for number, (kind, fields) in enumerate(events):
-            yield named_event({"type": f"response.{kind}", "sequence_number": number, **fields})
-
-    def _items(self, body: Body) -> list[Body]:
-        given, previous = body.get("input") or [], body.get("previous_response_id")
-        if previous and previous not in self._earlier:
-            raise Rejected(f"No response in this rollout has the id {previous}.", 404)
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        return [*self._earlier.get(previous or "", []), *items]
 
 
-def _add(messages: list[Body], item: Body) -> None:
-    match item.get("type", "message"):
-        case "message":
-            role = "system" if item["role"] == "developer" else item["role"]
-            messages.append({"role": role, "content": _content(item["content"])})
-        case "function_call":
+class Compaction(Responses):
+    path = "/responses/compact"
+
+    def can_lower_limit(self, body: Body) -> bool:
+        return False
+
+    def with_output_limit(self, body: Body, tokens: int, chat_field: str) -> Body:
+        return body
+
+
+class TokenCount(Endpoint):
+    protocol = "responses"
+    path = "/responses/input_tokens"
+
+
+class FollowUp(Endpoint):
+    """Fetching or cancelling a response. It is free, since the response has been paid for."""
+
+    protocol = "responses"
+
+    def __init__(self, method: str, path: str) -> None:
+        self.method, self.path = method, path
+
+    def with_model(self, body: Body, model: str) -> Body:
+        return body
+
+    def assemble(self, events: Sequence[Body]) -> Body:
+        return RESPONSES.assemble(events)
+
+
+def input_items(body: Body) -> list[Body]:
+    """Return a request's input as a list of items."""
+    given = body.get("input")
+    return [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
+
+
+def stored_by(body: Body, reply: Body) -> dict[str, Stored]:
+    """Return what a later request can refer to by id. Without usage, its size is not known."""
+    usage, output = reply.get("usage") or {}, objects(reply["output"])
+    if not usage.get("input_tokens"):
+        return {}
+    written = usage.get("output_tokens") or 0
+    whole = Stored(input_items(body) + output, usage["input_tokens"] + written)
+    return {str(item.get("id")): Stored([], written) for item in output} | {
+        str(reply.get("id")): whole
+    }
+
+
+def _declared_tools(body: Body) -> list[Body]:
+    """Input items can declare tools too."""
+    return [tool for part in (body, *input_items(body)) for tool in objects(part.get("tools"))]
+
+
+def _is_local_shell(tool: Body) -> bool:
+    places = [place.get("type") for place in objects(tool.get("environment"))]
+    return tool.get("type") == "shell" and places in ([], ["local"])
+
+
+def _as_messages(items: list[Body]) -> list[Body]:
+    """Join the items of one assistant turn into one message, and leave reasoning out."""
+    messages: list[Body] = []
+    for item in items:
+        kind = str(item.get("type", "message"))
+        if kind.endswith("_call_output"):
+            messages.append(tool_result(item.get("call_id"), item.get("output")))
+        elif "call_id" in item:
             if not messages or messages[-1]["role"] != "assistant":
-                messages.append({"role": "assistant", "content": None})
-            call = tool_call(item["call_id"], item["name"], item["arguments"])
+                messages.append(chat_message("assistant", []))
+            arguments = item.get("arguments") or item.get("input") or item.get("action") or ""
+            call = tool_call(item["call_id"], item.get("name", kind), str(arguments))
             messages[-1].setdefault("tool_calls", []).append(call)
-        case "function_call_output":
-            content = _content(item["output"])
-            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": content})
-        case kind if kind != "reasoning":
-            raise unsupported(f"an input item of type {kind}")
+        elif kind == "message":
+            role = item.get("role", "user")
+            if role == "assistant" and messages and messages[-1]["role"] == role:
+                messages[-1]["content"] = f"{messages[-1]['content']}\n{text_of(item)}".lstrip("\n")
+            else:
+                messages.append(chat_message(role, [text_of(item)]))
+    return messages
 
 
-def _content(content: str | list[Body]) -> str | list[Body]:
-    return content if isinstance(content, str) else simplest([_part(part) for part in content])
-
-
-def _part(part: Body) -> Body:
-    if part["type"] in ("input_text", "output_text", "refusal"):
-        return {"type": "text", "text": part.get("text") or part.get("refusal") or ""}
-    if part["type"] == "input_image" and part.get("image_url"):
-        return {"type": "image_url", "image_url": {"url": part["image_url"]}}
-    raise unsupported(f"content of type {part['type']}")
-
-
-def _function(tool: Body) -> Body:
-    function = picked(tool, "name", "description", "parameters", "strict")
-    return {"type": tool["type"], "function": function}
-
-
-def _item(prefix: str, **fields: Any) -> Body:
-    return {"id": f"{prefix}_{secrets.token_hex(12)}", "status": "completed", **fields}
-
-
-def _item_events(item: Body) -> Iterator[tuple[str, Body]]:
-    own = {"item_id": item["id"]}
-    if item["type"] == "function_call":
-        yield "output_item.added", {"item": item | {"arguments": "", "status": "in_progress"}}
-        yield "function_call_arguments.delta", own | {"delta": item["arguments"]}
-        yield "function_call_arguments.done", own | picked(item, "name", "arguments")
-    else:
-        part, own = item["content"][0], own | {"content_index": 0}
-        yield "output_item.added", {"item": item | {"content": [], "status": "in_progress"}}
-        yield "content_part.added", own | {"part": part | {"text": ""}}
-        yield "output_text.delta", own | {"delta": part["text"], "logprobs": []}
-        yield "output_text.done", own | {"text": part["text"], "logprobs": []}
-        yield "content_part.done", own | {"part": part}
-    yield "output_item.done", {"item": item}
+RESPONSES, COMPACTION, RESPONSES_TOKEN_COUNT = Responses(), Compaction(), TokenCount()
+FOLLOW_UPS = (FollowUp("GET", "/responses/{id}"), FollowUp("POST", "/responses/{id}/cancel"))

@@ -19,7 +19,8 @@ from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.edits.proposers.working_copy import request_document
 from sgpo.harness.tree import EXECUTABLE, File, Tree
 from sgpo.models.gateway import Gateway
-from sgpo.models.meter import UsageScope
+from sgpo.models.translation.library import load_litellm
+from sgpo.models.usage import UsageScope
 from sgpo.sandbox.job import Channel, Job, Result, Stream
 from sgpo.store.capture import MAX_BYTES
 
@@ -94,10 +95,11 @@ class AgentProposer:
         # Otherwise it prints a banner, and loads keys from the user's own settings for it.
         os.environ["MSWEA_SILENT_STARTUP"] = "1"
         os.environ["MSWEA_GLOBAL_CONFIG_DIR"] = str(self._tools.config.state_folder)
+        load_litellm()  # before mini-swe-agent imports it with its downloads switched on
         from sgpo.edits.proposers.agent.mini import Steering  # noqa: PLC0415 - optional
 
-        seconds = self._tools.config.sandbox.timeout_seconds * (1 + self._settings.tasks)
-        return Steering(gateway.endpoints, task, seed, seconds, endings).serve
+        seconds = self._tools.config.job_seconds * (1 + self._settings.tasks)
+        return Steering(gateway, task, seed, seconds, endings).serve
 
     def _outcome(self, brief: ProposalInput, result: Result, failure: str | None) -> Tree | Invalid:
         """Return the agent's edits without its scratch files, even if a cap cut it short."""

@@ -16,8 +16,11 @@ from minisweagent.models.litellm_model import LitellmModel
 from minisweagent.models.utils.actions_toolcall import BASH_TOOL
 
 from sgpo.common.text import trim
-from sgpo.models.endpoints import Endpoints
-from sgpo.models.provider import Rejected
+from sgpo.models.calls import Request
+from sgpo.models.failures import Rejected
+from sgpo.models.gateway import Gateway
+from sgpo.models.meter import UNNAMED
+from sgpo.models.protocols.chat import CHAT
 from sgpo.sandbox.job import Stream
 
 DONE = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -30,7 +33,7 @@ LONGEST_LINE = 200_000
 
 @dataclass
 class Steering:
-    endpoints: Endpoints
+    gateway: Gateway
     task: str
     seed: int
     seconds: float  # for one command
@@ -41,7 +44,7 @@ class Steering:
         if not self._taken.acquire(blocking=False):
             return
         agent = DefaultAgent(
-            _Model(self.endpoints, stream, self.seed),
+            _Model(self.gateway, stream, self.seed),
             _Shell(stream, self.seconds),
             system_template=SYSTEM,
             instance_template="{{ task }}",
@@ -59,15 +62,15 @@ class Steering:
 class _Model(LitellmModel):
     abort_exceptions = [Exception]  # the meter has done the retrying
 
-    def __init__(self, endpoints: Endpoints, stream: Stream, seed: int) -> None:
+    def __init__(self, gateway: Gateway, stream: Stream, seed: int) -> None:
         super().__init__(model_name="proposer")
-        self._endpoints, self._stream, self._seed = endpoints, stream, seed
+        self._gateway, self._stream, self._seed = gateway, stream, seed
 
     def _query(self, messages: list[dict[str, str]], **_: Any) -> Any:
         sent = [{k: v for k, v in message.items() if v is not None} for message in messages]
-        body = {"model": "proposer", "messages": sent, "tools": [BASH_TOOL], "seed": self._seed}
-        reply: Any = self._endpoints.answer("/chat/completions", body, self._stream)
-        return litellm.ModelResponse(**reply)
+        body = {"messages": sent, "tools": [BASH_TOOL], "seed": self._seed}
+        response = self._gateway.complete(Request(CHAT, UNNAMED, body), self._stream)
+        return litellm.ModelResponse(**response.body)
 
     def _calculate_cost(self, response: Any) -> dict[str, float]:
         return {"cost": 0}

@@ -1,0 +1,49 @@
+"""What one job has asked so far: for its trace, and for requests that refer to earlier ones."""
+
+from dataclasses import replace
+
+from sgpo.models.calls import Call, Request, Response
+from sgpo.models.failures import Rejected
+from sgpo.models.protocols.responses import RESPONSES, Stored, stored_by
+
+
+class CallLog:
+    """One job's calls, in the order in which it made them."""
+
+    def __init__(self) -> None:
+        self._calls: list[Call | None] = []  # None unless it was answered
+        self._stored: dict[str, Stored] = {}
+        self._responses: dict[str, tuple[int, Request]] = {}  # by id, with the call that made it
+
+    def __len__(self) -> int:
+        return len(self._calls)
+
+    def answered(self) -> list[Call]:
+        return [call for call in self._calls if call]
+
+    def begin(self, request: Request) -> tuple[int, Request]:
+        """Return the request's place in the log, and the request with what it refers to.
+
+        Raises:
+            Rejected: It asks for a response that another job made, or nobody did.
+        """
+        if not request.response_id:
+            self._calls.append(None)
+            return len(self._calls) - 1, replace(request, stored=self._stored)
+        if request.response_id not in self._responses:
+            raise Rejected(f"This job has made no response with the id {request.response_id}.", 404)
+        place, made = self._responses[request.response_id]
+        return place, replace(request, model=made.model)
+
+    def record(self, place: int, request: Request, response: Response) -> None:
+        """Note the response. One that is fetched later takes the place of the unfinished one."""
+        if request.response_id:
+            request = self._responses[request.response_id][1]
+        endpoint, body, reply = request.endpoint, request.whole_body, response.body
+        if not (endpoint.usage_format and endpoint.is_complete(reply)):
+            return
+        messages, tools = endpoint.messages(body), endpoint.tools(body)
+        self._calls[place] = Call(request.model, messages, tools, endpoint.answer(reply))
+        if endpoint is RESPONSES:
+            self._stored.update(stored_by(body, reply))
+            self._responses[str(reply.get("id"))] = place, request
