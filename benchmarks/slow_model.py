@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomlkit
 
@@ -25,24 +25,39 @@ CALL_TOKENS = 100
 Script = Callable[[dict[str, Any]], dict[str, Any]]  # from a request to the reply's message
 
 
+class Call(NamedTuple):
+    began: float
+    ended: float
+    split: str | None  # of its task; None for a diagnosis or a proposal
+
+
 class SlowModel(ThreadingHTTPServer):
-    """Notes when each call came. With no script it plays the world, its diagnosis and proposer."""
+    """Notes each call. With no script it plays the world, its diagnosis and its proposer.
+
+    A call's duration is log-normal, with `seconds` as its mean and `sigma` as its shape.
+    """
 
     daemon_threads, request_queue_size = True, 128
 
-    def __init__(self, seconds: float, script: Script | None = None) -> None:
+    def __init__(self, seconds: float, script: Script | None = None, sigma: float = 0) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.seconds, self.arrivals = seconds, list[float]()
+        self.arrivals, self.calls = list[float](), list[Call]()
+        self._seconds, self._sigma, self._rng = seconds, sigma, random.Random(0)
         self.script: Script = script or (lambda request: {"content": _answer(request)})
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def draw_seconds(self) -> float:
+        return self._seconds * self._rng.lognormvariate(-(self._sigma**2) / 2, self._sigma)
 
     def handle_error(self, *_: object) -> None:
         """A caller that is killed hangs up."""
 
 
 @contextlib.contextmanager
-def slow_model(seconds: float, script: Script | None = None) -> Iterator[SlowModel]:
-    with SlowModel(seconds, script) as model:
+def slow_model(
+    seconds: float, script: Script | None = None, sigma: float = 0
+) -> Iterator[SlowModel]:
+    with SlowModel(seconds, script, sigma) as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         try:
             yield model
@@ -52,6 +67,7 @@ def slow_model(seconds: float, script: Script | None = None) -> Iterator[SlowMod
 
 class _Handler(BaseHTTPRequestHandler):
     server: SlowModel
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True  # as providers keep connections
 
     def do_POST(self) -> None:
         self.server.arrivals.append(arrived := time.monotonic())
@@ -60,12 +76,19 @@ class _Handler(BaseHTTPRequestHandler):
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
         usage = {"prompt_tokens": CALL_TOKENS - 10, "completion_tokens": 10}
         reply = json.dumps({"id": "slow", "choices": choices, "usage": usage}).encode()
-        time.sleep(max(arrived + self.server.seconds - time.monotonic(), 0))
+        due = arrived + self.server.draw_seconds()
+        self.server.calls.append(Call(arrived, due, _split_of(request)))
+        time.sleep(max(due - time.monotonic(), 0))
         self.send_response_only(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply)
+
+
+def _split_of(request: dict[str, Any]) -> str | None:
+    task = str(request["messages"][-1].get("content")).strip()
+    return next((name for name, own in SPLITS.items() if task.isdigit() and int(task) in own), None)
 
 
 def _answer(request: dict[str, Any]) -> str:
@@ -82,9 +105,9 @@ def _answer(request: dict[str, Any]) -> str:
 def write_project(
     folder: Path, model: SlowModel, agents: int = 1, tasks: int = 60, **sections: Any
 ) -> Path:
-    """The entry agent answers, once the others have passed the task along.
+    """Write a project whose entry agent answers once the other agents have passed the task along.
 
-    No split has more than `tasks`.
+    No split has more than `tasks` tasks.
     """
     others = [f"relay{number}" for number in range(1, agents)]
     for name, text in {"prompt": FIRST_LINE, **dict.fromkeys(others, RELAY)}.items():
@@ -106,7 +129,7 @@ def write_project(
 
 
 def ending(folder: Path) -> list[object]:
-    """Of the latest run: what must not depend on a kill."""
+    """Return the parts of the latest run's result that must not depend on a kill."""
     summary = api.show(folder)
     with Project(load_config(folder)) as project:
         patch = project.snapshots.patch(summary["baseline"], summary["incumbent"])
