@@ -4,16 +4,19 @@ import threading
 import time
 from collections.abc import Mapping, Sequence, Set
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
+
+import sqlalchemy as sa
 
 from sgpo.common.parallel import Executor, gather
 from sgpo.common.seeds import digest
 from sgpo.evaluation.evaluator import Batch, Evaluator, Trial
 from sgpo.evaluation.grades import crash_score
 from sgpo.evaluation.runner import LoadedSnapshot, Runner, retry_transient
-from sgpo.evaluation.scorers import Scorer, ScorerError, scorer_identity
+from sgpo.evaluation.scorers import MatchScorer, Scorer, ScorerError, scorer_identity
 from sgpo.evaluation.trace import REFUSED, Tracer
 from sgpo.models.budget import Budget
 from sgpo.project import Project
@@ -23,6 +26,10 @@ from sgpo.store.scored import ScoredRollout
 from sgpo.tasks.task import Task
 
 KEYS_A_QUERY = 500
+_WITH_KEYS = rollouts.select().where(
+    rollouts.c.project == sa.bindparam("project"),
+    rollouts.c.key.in_(sa.bindparam("keys", expanding=True)),
+)
 
 
 class _Job(NamedTuple):
@@ -91,7 +98,8 @@ class SandboxedEvaluator(Evaluator):
         if not new:
             return
         # The ledger counts only some of the running jobs. Near the cap, wait for an exact count.
-        if running and self._budget.lacking(Spent(rollouts=new + running)) == "rollouts":
+        is_capped = running and self._budget.caps.rollouts
+        if is_capped and self._budget.lacking(Spent(rollouts=new + running)) == "rollouts":
             self.drain()
         self._budget.claim(new, purpose)
 
@@ -104,11 +112,17 @@ class SandboxedEvaluator(Evaluator):
     ) -> dict[str, ScoredRollout]:
         if isinstance(known, _Job):  # it was queued earlier, so it has started
             known = next(iter(known.future.result().values())).rollout
-        if not known:
-            snapshot, task, seed = wanted[0]
-            known = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
-            self._project.database.save(known)
-        return {t.id: ScoredRollout(t, known, self._score(t, known)) for _, t, _ in wanted}
+        if known:
+            return {t.id: ScoredRollout(t, known, self._score(t, known)) for _, t, _ in wanted}
+        snapshot, task, seed = wanted[0]
+        rollout = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
+        if isinstance(self._scorer, MatchScorer) and len(wanted) == 1 and not rollout.error:
+            with suppress(ScorerError):  # it is raised again below, once the rollout is kept
+                score = self._call_scorer(task, rollout)  # takes no time, so one write serves both
+                self._project.database.save(rollout, score)
+                return {task.id: ScoredRollout(task, rollout, score)}
+        self._project.database.save(rollout)  # before scoring, which may fail or be interrupted
+        return self._run(wanted, loaded, rollout, purpose)
 
     def _load(self, snapshot: str) -> LoadedSnapshot:
         harness = self._project.harness(snapshot)
@@ -122,10 +136,8 @@ class SandboxedEvaluator(Evaluator):
     def _find_stored(self, keys: list[str]) -> dict[str, Rollout]:
         database, found = self._project.database, list[Rollout]()
         for start in range(0, len(keys), KEYS_A_QUERY):
-            among = rollouts.c.key.in_(keys[start : start + KEYS_A_QUERY])
-            found += database.select(
-                Rollout, rollouts.select().where(database.where(rollouts), among)
-            )
+            values = {"project": database.project, "keys": keys[start : start + KEYS_A_QUERY]}
+            found += database.select(Rollout, _WITH_KEYS, values)
         # A failure may have a cause outside the key, such as a missing package, that is gone by
         # now. So only the run that met it reuses it.
         return {r.key: r for r in found if r.account == self._budget.account or not _went_wrong(r)}
@@ -133,13 +145,14 @@ class SandboxedEvaluator(Evaluator):
     def _score(self, task: Task, rollout: Rollout) -> Score:
         if rollout.error:
             return crash_score(rollout, self._project.config)
-        database, key = self._project.database, digest(self._score_key(task), rollout.account)
-        if not (score := database.get(Score, rollout=rollout.key, scorer=key)):
-            score = retry_transient(self._budget, partial(self._call_scorer, task, rollout, key))
+        database = self._project.database
+        score = database.get(Score, rollout=rollout.key, scorer=self._score_key(task, rollout))
+        if not score:
+            score = retry_transient(self._budget, partial(self._call_scorer, task, rollout))
             database.save(score)
         return score
 
-    def _call_scorer(self, task: Task, rollout: Rollout, key: str) -> Score:
+    def _call_scorer(self, task: Task, rollout: Rollout) -> Score:
         usage, began = self._runner.usage("judge", task, rollout.seed), time.monotonic()
         try:
             grade = self._scorer.mark(task, rollout, usage)
@@ -148,15 +161,16 @@ class SandboxedEvaluator(Evaluator):
                 self._project.database.delete(Reply, key=reply)
             raise
         cost = usage.cost.replace(seconds=time.monotonic() - began)
-        return Score(rollout=rollout.key, scorer=key, cost=cost, **vars(grade))
+        return Score(rollout=rollout.key, scorer=self._score_key(task, rollout), cost=cost, **vars(grade))
 
-    def _score_key(self, task: Task) -> str:
-        return digest(
+    def _score_key(self, task: Task, rollout: Rollout) -> str:
+        of_task = digest(
             self._scoring,
             task.key,
             self._runner.workspaces.id(task.hidden_tests),
             task.id if self._project.config.scorer.command else "",
         )
+        return digest(of_task, rollout.account)
 
 
 def _went_wrong(rollout: Rollout) -> bool:

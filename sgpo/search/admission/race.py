@@ -94,8 +94,11 @@ class _RaceRunner:
         self._withdrawn: dict[int, str] = {}  # with the reason
 
     def run(self) -> None:
+        had_leader = False
         for _ in self._race.run(self._submit):
-            self._withdraw_unaffordable()
+            if had_leader or self._race.leader:  # the reserve follows the leader's cost
+                self._withdraw_unaffordable()
+            had_leader = bool(self._race.leader)
 
     def withdraw_unproven(self) -> None:
         for arm in self._race.unproven():
