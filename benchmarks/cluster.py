@@ -97,7 +97,7 @@ def measure(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--image", required=True)
-    parser.add_argument("--call-seconds", type=float, default=2)
+    parser.add_argument("--call-seconds", type=float, default=6)
     options = parser.parse_args()
     setting = build_image(), options.image, options.call_seconds
     cases = {"1": (1, False), "4": (4, False), "4, one killed": (4, True)}

@@ -23,17 +23,21 @@ from sgpo.store.records import Candidate
 CALL_SECONDS, LANES = 0.05, 2
 CAP_TOKENS = 60_000
 AT_ONCE = 3
+RELEASE = "release test"
+AIMED_SHARE = 0.2  # of the kills fall in the release test, which is too short to meet by chance
 
 
 class Trial(NamedTuple):
     ending: list[object]
     seconds: float  # from the run's first row in the store, to its end or its kill
+    release_seconds: float
     stage: str
     billed: int  # by the model's own count
     counted: int
 
 
-def trial(image: str, prefect: bool, moment: float | None) -> Trial:
+def trial(image: str, prefect: bool, moment: float | None, in_release: bool = False) -> Trial:
+    """Kill a run `moment` seconds after its start, or after that of its release test."""
     flags = [] if prefect else ["--no-prefect"]
     with tempfile.TemporaryDirectory() as name, slow_model(CALL_SECONDS) as model:
         file = write_project(
@@ -51,13 +55,19 @@ def trial(image: str, prefect: bool, moment: float | None) -> Trial:
             while not all_runs(project.database):
                 assert run.wait(0.02) is None, "it ended before it began"
             began = time.monotonic()
+            release_began = None
+            while (in_release or moment is None) and not release_began and run.wait(0.02) is None:
+                if _stage(project, None) == RELEASE:
+                    release_began = time.monotonic()
             if run.wait(moment) is None:
                 run.kill()
-            seconds, stage = time.monotonic() - began, _stage(project, run.wait())
+            ended, stage = time.monotonic(), _stage(project, run.wait())
         if moment is not None:
             assert Sgpo("resume", *flags).wait() == 0, api.show(file)
         billed, counted = CALL_TOKENS * len(model.arrivals), api.show(file)["spent"]["tokens"]
-        return Trial(ending(folder), seconds, stage, billed, counted)
+        return Trial(
+            ending(folder), ended - began, ended - (release_began or ended), stage, billed, counted
+        )
 
 
 def _stage(project: Project, status: int | None) -> str:
@@ -66,8 +76,8 @@ def _stage(project: Project, status: int | None) -> str:
         return ""
     if run.status == "finished":
         return "closing down"
-    if run.rounds_done == run.settings["search"]["rounds"]:
-        return "release test"
+    if run.stopped_by or run.rounds_done == run.settings["search"]["rounds"]:
+        return RELEASE
     if run.baseline_score is None:
         return "start and baseline"
     stages = {c.stage for c in project.database.find(Candidate, round=run.rounds_done + 1)}
@@ -84,9 +94,12 @@ def main() -> None:
         attempts = partial(threads.map, partial(trial, options.image, options.prefect))
         calm = list(attempts([None] * AT_ONCE))  # under the same load as the rest
         assert all(t.ending == calm[0].ending for t in calm), "even undisturbed runs differ"
+        seconds = min(t.seconds for t in calm)
+        release_seconds = min(t.release_seconds for t in calm)
         while lacking := options.kills - len(killed):  # a run that ends first is no trial
-            moments = [rng.uniform(0, min(t.seconds for t in calm)) for _ in range(lacking)]
-            for result in attempts(moments):
+            aimed = [rng.random() < AIMED_SHARE for _ in range(lacking)]
+            moments = [rng.uniform(0, release_seconds if aim else seconds) for aim in aimed]
+            for result in attempts(moments, aimed):
                 killed += [result] if result.stage else []
                 print(len(killed), result.ending == calm[0].ending, *result[1:], file=sys.stderr)
     same = Counter(t.stage for t in killed if t.ending == calm[0].ending)
