@@ -1,4 +1,4 @@
-"""A scorer's mark, read from what it said or worked out from milestones."""
+"""Grades: read from a scorer's output, or worked out from milestones."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -15,6 +15,8 @@ PICTURE_CHARACTERS = 200_000
 
 @dataclass(frozen=True)
 class Grade:
+    """What a scorer makes of one rollout."""
+
     value: float
     feedback: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
@@ -23,7 +25,7 @@ class Grade:
 
 
 def crash_score(rollout: Rollout, config: Config) -> Score:
-    """No scorer sees a rollout that did not finish, and this is not stored."""
+    """Return the lowest score, for a rollout that did not finish. No scorer sees such a one."""
     lowest, why = config.scorer.range[0], rollout.error or ""
     return Score(
         rollout=rollout.key, scorer="", value=lowest, feedback=why, metrics={}, cost=Cost()
@@ -37,24 +39,36 @@ def milestone_grade(
     high: float,
     own: float | None = None,
 ) -> Grade:
-    """A scorer's `own` score stands in for the partial credit, and a gate still shuts it out."""
+    """Return the grade that follows from the milestones that were met.
+
+    Args:
+        milestones: The task's milestones.
+        met: The names of those that were met.
+        low: The lowest score.
+        high: The highest score.
+        own: A scorer's own score, which replaces the partial credit unless a gate failed.
+    """
     result = grade_milestones(milestones, met)
     reached = [
         Reached(name=m.name, status=result.statuses[m.name], agent=m.agent) for m in milestones
     ]
     groups = {s: [r.name for r in reached if r.status == s] for s in ("failed", "blocked")}
-    said = (f"{s.capitalize()}: {', '.join(names)}." for s, names in groups.items() if names)
-    value = (
-        (1 - result.share) * low + result.share * high if own is None or result.gate_failed else own
-    )
+    notes = (f"{s.capitalize()}: {', '.join(names)}." for s, names in groups.items() if names)
+    value = own
+    if value is None or result.gate_failed:
+        value = (1 - result.share) * low + result.share * high
     return Grade(
-        value, " ".join(said), {STRICT_COMPLETION: float(result.complete)}, milestones=reached
+        value, " ".join(notes), {STRICT_COMPLETION: float(result.complete)}, milestones=reached
     )
 
 
-def read_grade(said: Any, low: float, high: float) -> Grade:
-    """Raises ValueError."""
-    fields = said if isinstance(said, dict) else {"score": said}
+def read_grade(output: Any, low: float, high: float) -> Grade:
+    """Return the grade in a scorer's parsed output: a number, or an object with a score.
+
+    Raises:
+        ValueError: It is malformed, or the score lies outside `low` to `high`.
+    """
+    fields = output if isinstance(output, dict) else {"score": output}
     value, metrics = fields.get("score"), fields.get("metrics") or {}
     rows = _milestones_in(fields)
     if not (_is_number(value) or (rows and value is None)):
@@ -63,21 +77,21 @@ def read_grade(said: Any, low: float, high: float) -> Grade:
         raise ValueError(f"{value:g} is outside scorer.range, [{low:g}, {high:g}]")
     if not isinstance(metrics, dict) or not all(map(_is_number, metrics.values())):
         raise ValueError("its metrics must be an object of numbers")
-    mark = Grade(float(value or 0))
+    grade = Grade(float(value or 0))
     if rows:
         declared = read_milestones([{k: v for k, v in r.items() if k != "passed"} for r in rows])
         met = {row["name"] for row in rows if row["passed"]}
-        mark = milestone_grade(declared, met, low, high, value)
+        grade = milestone_grade(declared, met, low, high, value)
     return replace(
-        mark,
-        feedback=trim(redact(as_text(fields.get("feedback") or mark.feedback)), 4_000),
-        metrics={name: float(metric) for name, metric in metrics.items()} | mark.metrics,
+        grade,
+        feedback=trim(redact(as_text(fields.get("feedback") or grade.feedback)), 4_000),
+        metrics={name: float(metric) for name, metric in metrics.items()} | grade.metrics,
         picture=_picture(fields.get("picture")),
     )
 
 
 def _milestones_in(fields: dict[str, Any]) -> list[dict[str, Any]]:
-    """Beside a score, what has another shape or other keys is the scorer's own affair."""
+    """Return the output's milestones. Beside a score, other shapes and keys are ignored."""
     rows, scored = fields.get("milestones") or [], "score" in fields
     fits = [
         isinstance(row, dict) and "name" in row and row.get("passed", "") in (True, False, None)

@@ -9,6 +9,7 @@ from sgpo.tasks.milestones import milestones_for
 
 
 def check_rollouts(project: Project) -> None:
+    """Raise `InputError` unless the harness can be run and scored as it is configured."""
     config, models = project.config, project.config.models
     if not (config.harness.command or models.agent or models.routes):
         raise InputError(
@@ -47,6 +48,7 @@ def _check_milestones(project: Project) -> None:
 
 
 def require_targets(project: Project, who: str) -> None:
+    """Raise `InputError`, naming `who` as needing them, unless the tasks have targets."""
     if project.splits.validation[0].target is None:
         raise InputError(
             f"{who} needs targets, and {project.config.tasks.path} has no column that is "

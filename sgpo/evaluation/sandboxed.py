@@ -161,7 +161,9 @@ class SandboxedEvaluator(Evaluator):
                 self._project.database.delete(Reply, key=reply)
             raise
         cost = usage.cost.replace(seconds=time.monotonic() - began)
-        return Score(rollout=rollout.key, scorer=self._score_key(task, rollout), cost=cost, **vars(grade))
+        return Score(
+            rollout=rollout.key, scorer=self._score_key(task, rollout), cost=cost, **vars(grade)
+        )
 
     def _score_key(self, task: Task, rollout: Rollout) -> str:
         of_task = digest(

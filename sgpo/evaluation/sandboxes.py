@@ -1,4 +1,4 @@
-"""Where a bench's jobs run, and the sweeping of what killed benches left."""
+"""Opens the sandboxes in which jobs run, and removes the containers that killed runs left."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -20,14 +20,20 @@ log = get_logger(__name__)
 
 
 def open_sandboxes(project: Project, closing: ExitStack) -> tuple[JobRunner, JobRunner]:
-    """One for the harness and the proposer, and one for the scorer."""
+    """Return one job runner for the harness and the proposer, and one for the scorer.
+
+    `closing` closes both.
+
+    Raises:
+        InputError: The configured sandbox or cluster cannot be used.
+    """
     config, lease = project.config, closing.enter_context(project.lock.lease())
     closing.push(partial(_sweep_if_cut_short, config, lease))
     # Hidden tests never enter a guest that runs the harness. Other scorers are trusted.
     kinds = ("harness", "tests") if config.scorer.kind == "tests" else ("harness",)
     pools: list[JobRunner]
     if config.cluster.address:
-        pools = [_cluster(project, lease, kind, closing) for kind in kinds]
+        pools = [_open_cluster(project, lease, kind, closing) for kind in kinds]
     else:
         name, written = project.database.project, has_proposer_written_code(project.database)
         sandbox = open_sandbox(config, name, _recipe(project), lease, written)
@@ -40,10 +46,11 @@ def open_sandboxes(project: Project, closing: ExitStack) -> tuple[JobRunner, Job
 
 
 def sweep_leftovers(project: Project) -> int:
-    """Returns the number of containers. Only this project's dead visits are ever named."""
+    """Remove the containers of this project's killed processes, and return their number."""
     if not (dead := project.lock.dead_leases()):
         return 0
-    if (removed := remove_containers(dead) if _uses_engine(project.config) else 0) is not None:
+    removed = remove_containers(dead) if _uses_engine(project.config) else 0
+    if removed is not None:  # None if no engine answered, and then they are tried again later
         project.lock.forget(dead)
     if removed:
         log.info(f"Removed {count(removed, 'container')} that an earlier run had left")
@@ -51,7 +58,7 @@ def sweep_leftovers(project: Project) -> int:
 
 
 def _sweep_if_cut_short(config: Config, lease: str, error: object, *_: object) -> None:
-    """An interrupt may fall between creating a container and taking charge of it."""
+    """Remove this lease's containers after an error, which may have left one unowned."""
     if error and _uses_engine(config):
         remove_containers([lease])
 
@@ -60,22 +67,22 @@ def _uses_engine(config: Config) -> bool:
     return config.sandbox.kind != "local" and not config.cluster.address
 
 
-def _cluster(project: Project, lease: str, kind: str, closing: ExitStack) -> JobRunner:
+def _open_cluster(project: Project, lease: str, kind: str, closing: ExitStack) -> JobRunner:
     try:
         from sgpo.sandbox.cluster.host import Cluster  # noqa: PLC0415 - an optional dependency
         from sgpo.sandbox.cluster.worker_cache import SandboxSpec, own_version  # noqa: PLC0415
     except ImportError as error:
         raise InputError(f"cluster.address needs Dask ({error}). Install sgpo[dask].") from None
     config, name = project.config, project.database.project
-    order = SandboxSpec(
+    spec = SandboxSpec(
         config.sandbox, name, _recipe(project), config.mounts, lease, kind, own_version()
     )
     dead, wait = project.lock.dead_leases(), config.outages.wait_seconds
-    return closing.enter_context(Cluster(str(config.cluster.address), order, dead, wait))
+    return closing.enter_context(Cluster(str(config.cluster.address), spec, dead, wait))
 
 
 def _recipe(project: Project) -> ImageRecipe | None:
-    """An image is built from the user's own version, without the text that a run may change."""
+    """Return what the image is built from: the user's files, less those that a run may edit."""
     config = project.config
     if not (config.sandbox.dockerfile or config.sandbox.requirements):
         return None

@@ -1,4 +1,4 @@
-"""Scoring one snapshot on one split, outside any run."""
+"""Scores one snapshot on one split, outside any run."""
 
 import secrets
 
@@ -17,6 +17,8 @@ log = get_logger(__name__)
 
 
 class Evaluation(Record):
+    """The result of `sgpo eval`."""
+
     snapshot: str
     split: str
     tasks: int
@@ -29,13 +31,25 @@ class Evaluation(Record):
 
 
 def find_snapshot(project: Project, name: str | None) -> str:
+    """Resolve "baseline", "incumbent", a commit, or None for the user's files.
+
+    Raises:
+        InputError: There is no such snapshot, or no run.
+    """
     if name in ("baseline", "incumbent"):
         return str(getattr(find_run(project.database, None), name))
     return project.snapshots.resolve(name) if name else project.snapshot_baseline()
 
 
 def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation:
-    """Uses the seeds of a first run, which therefore pays for none of these rollouts again."""
+    """Run a snapshot `search.replays` times on each task of a split, and return the means.
+
+    It uses the seeds of a first run, which therefore pays for none of these rollouts again.
+
+    Raises:
+        InputError: The split has no tasks.
+        SgpoError: The harness fails on every task.
+    """
     account, search = f"eval-{secrets.token_hex(8)}", project.config.search
     tasks = project.splits[split]
     if not tasks:
@@ -44,16 +58,16 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
         log.warning("Scores on the test split must not guide your edits, or no verdict holds.")
     batch = trials(snapshot, tasks, range(search.replays), search.seed, 0, split)
     with open_resources(project, account) as resources:
-        replays = resources.evaluator.evaluate(batch, split)
-    errors = [replay.rollout.error for replay in replays if replay.rollout.error]
-    if len(errors) == len(replays):
+        results = resources.evaluator.evaluate(batch, split)
+    errors = [result.rollout.error for result in results if result.rollout.error]
+    if len(errors) == len(results):
         raise SgpoError(f"It failed on every {split} task. Correct the harness.\n{errors[0]}")
     return Evaluation(
         snapshot=snapshot,
         split=split,
         tasks=len(tasks),
-        score=mean_score(replays),
-        metrics=mean_metrics(replays),
+        score=mean_score(results),
+        metrics=mean_metrics(results),
         crashed=len(errors),
         error=errors[0] if errors else None,
         simulated=project.config.models.simulated,

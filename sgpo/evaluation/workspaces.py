@@ -1,4 +1,4 @@
-"""Tasks that are a folder. A rollout's changes to its copy are stored as a commit."""
+"""Workspaces: the folders that tasks come with, and the changes that rollouts make to them."""
 
 import tempfile
 from functools import cache, lru_cache
@@ -19,17 +19,23 @@ _EPOCH = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00
 
 
 class Workspaces:
+    """Keeps each task's folder, and each rollout's changes to its copy, as commits.
+
+    Attributes:
+        checkout: Returns the files that a rollout starts with, as a git repository.
+    """
+
     def __init__(self, project: Project) -> None:
         self._project, self._snapshots = project, project.snapshots
         self._commit = cache(self._capture)
         self.checkout = lru_cache(maxsize=16)(self._checkout)
 
     def id(self, folder: str) -> str:
-        """A commit of the folder as it stands, and nothing for no folder."""
+        """Return a commit of the folder as it stands, or an empty string for no folder."""
         return self._commit(folder) if folder else ""
 
     def record(self, folder: str, files: Tree) -> tuple[str, bytes]:
-        """The commit of what a rollout left in its copy, and that as a patch."""
+        """Commit what a rollout left in its copy, and return the commit and its patch."""
         start = self.id(folder)
         before = self._snapshots.read(start)
         rules = before.get(".gitignore", File(b"")).data.decode(errors="replace").splitlines()
@@ -43,7 +49,7 @@ class Workspaces:
         return changes, self._snapshots.diff(start, changes)
 
     def changed_texts(self, changes: str) -> dict[str, str | None]:
-        """None for a file that was deleted."""
+        """Return the new text of each changed file, or None for one that was deleted."""
         before, after = map(self._snapshots.read, (f"{changes}^", changes))
         return {
             path: after[path].data.decode(errors="replace") if path in after else None
@@ -51,7 +57,7 @@ class Workspaces:
         }
 
     def under_test(self, changes: str, hidden_tests: str) -> Tree:
-        """The changed workspace under the hidden tests, which replace whatever is in their way."""
+        """Return the changed workspace with the hidden tests, which replace files in their way."""
         tests = self._snapshots.read(self.id(hidden_tests)) if hidden_tests else {}
         folders = {str(parent) for path in tests for parent in Path(path).parents}
         kept = {
@@ -67,7 +73,7 @@ class Workspaces:
         )
 
     def _checkout(self, folder: str) -> Tree:
-        """With a history of one commit, since the user's own may hold the solution."""
+        """Return the folder with a new history of one commit. Its own may hold the solution."""
         tree = self._snapshots.read(self.id(folder))
         with tempfile.TemporaryDirectory() as root:
             write_files(((path, file.mode, file.data) for path, file in tree.items()), root)

@@ -1,4 +1,7 @@
-"""The rows of the store, as frozen values."""
+"""The rows of the store, as frozen values.
+
+Field names are column names and JSON keys, so renaming one needs a migration.
+"""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -16,13 +19,18 @@ Moment = Annotated[
 
 
 class Record(BaseModel):
+    """A frozen value that can be stored as a row or as JSON."""
+
     model_config = ConfigDict(frozen=True)
 
     def replace(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed. The new values are not validated."""
         return self.model_copy(update=changes)
 
 
 class Spent(Record):
+    """An amount under each cap: what was spent, or what is reserved."""
+
     tokens: int = 0
     usd: float = 0
     rollouts: int = 0
@@ -30,6 +38,8 @@ class Spent(Record):
 
 
 class Spending(Record):
+    """What an account has spent, as a summary shows it."""
+
     tokens: int
     usd: float | None  # None unless every model that was called has a price
     rollouts: int
@@ -51,6 +61,8 @@ class Cost(Record):
 
 
 class Conversation(Record):
+    """The messages of a chat with a model, and the tools that it was offered."""
+
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] = []
 
@@ -64,6 +76,8 @@ class Transcript(Record):
 
 
 class Rollout(Record):
+    """One run of one snapshot on one task with one seed."""
+
     key: str
     account: str  # the run, evaluation or check that paid for it
     purpose: str | None = None  # the split, as a rule; unknown in stores older than schema 3
@@ -88,6 +102,8 @@ class Reached(Record):
 
 
 class Score(Record):
+    """One scorer's verdict on one rollout."""
+
     rollout: str
     scorer: str
     value: float
@@ -108,15 +124,20 @@ class Reply(Record):
 
 
 class Belief(NamedTuple):
+    """A normal distribution over an unknown number."""
+
     mean: float
     variance: float
 
 
 class Tally(NamedTuple):
+    """A running mean, and the weight of the evidence behind it."""
+
     mean: float
     weight: float
 
     def plus(self, total: float, number: float, memory: float) -> "Tally":
+        """Return the tally with `number` more values that sum to `total`, its weight capped."""
         weight = self.weight + float(number)
         return Tally((self.mean * self.weight + float(total)) / weight, min(weight, memory))
 
@@ -124,17 +145,17 @@ class Tally(NamedTuple):
 class RaceState(Record):
     """What a run's races have shown so far."""
 
-    basis: str = ""
+    basis: str = ""  # as in ValidationScore
     span: float  # of the scorer's range
-    steady: bool  # no score has yet depended on the seed
+    steady: bool  # the harness is deterministic: no score has yet depended on the seed
     start: int = 0  # the incumbent's first cell
     scores: list[float]  # the incumbent's, from that cell on
-    score: float  # the best estimate of the incumbent's level
+    score: float  # the best estimate of the incumbent's mean score
     level: Belief  # what was known of that before those scores
-    difficulty: list[Tally]  # for each task: its score, less the level
-    own_luck: Tally  # these three are variances
-    all_luck: Tally
-    spread: Tally  # of edits' effects
+    difficulty: list[Tally]  # for each task: its score, less the mean score
+    own_luck: Tally  # the variance of the noise that is one snapshot's own
+    all_luck: Tally  # the variance of all noise, with that which snapshots share on a seed
+    spread: Tally  # the variance of edits' effects
 
 
 class Payoff(NamedTuple):
@@ -152,10 +173,12 @@ class ValidationScore(Record):
     variance: float = 0  # of that estimate
     domains: dict[str, float]
     completion: float | None = None  # the share of rollouts that passed every milestone
-    basis: str  # names the tasks, scorer and model; scores on another basis do not compare
+    basis: str  # a fingerprint of the tasks, scorer and models; scores compare only under one
 
 
 class Entry(Record):
+    """A snapshot in an archive."""
+
     snapshot: str
     category: str
     standing: ValidationScore
@@ -163,6 +186,8 @@ class Entry(Record):
 
 
 class ArchiveState(Record):
+    """The contents of an archive."""
+
     policy: str = ""
     slots: dict[str, Entry] = {}
     seen: list[str] = []  # the niches that have had their draw for a slot
@@ -170,6 +195,8 @@ class ArchiveState(Record):
 
 
 class TestResult(Record):
+    """The result of one look at the test split."""
+
     __test__ = False  # not one for pytest to collect
 
     tasks: int
@@ -178,7 +205,7 @@ class TestResult(Record):
     incumbent: float
     gain: float
     interval: tuple[float, float]
-    level: float = 0.05
+    level: float = 0.05  # the significance level
     confidence: float
     p_value: float
     tasks_needed: int | None
@@ -188,6 +215,7 @@ class TestResult(Record):
     tokens: tuple[float, float] | None = None  # of one rollout
 
     def convinces(self, min_gain: float) -> bool:
+        """Return whether this confirms a gain of more than `min_gain`."""
         return self.p_value <= self.level and self.gain > min_gain and not self.regressed
 
 
@@ -204,6 +232,7 @@ class Verification(Record):
         return self.incumbent - self.baseline
 
     def convinces(self, min_gain: float) -> bool:
+        """Return whether this confirms a gain of more than `min_gain`."""
         return self.reproduced and self.gain > min_gain
 
 
@@ -215,7 +244,7 @@ class Look(Record):
     pair: str  # names both trees, the tasks, the scorer and the models
     baseline: str  # its tree
     tasks: list[str]
-    level: float
+    level: float  # the significance level
     validation_gain: float
     result: TestResult
 
@@ -240,6 +269,8 @@ class Carried(Record):
 
 
 class Run(Record):
+    """One search, from a baseline to a verdict."""
+
     id: str
     started_at: Moment
     status: Status = "running"
@@ -286,14 +317,18 @@ class Objection(Record):
 
 
 class Blame(Record):
+    """Which agents and steps a round's failures are attributed to."""
+
     losses: dict[str, float]  # by agent, with what is left of earlier rounds'
     segments: dict[str, list[int]]  # by rollout: the steps at which it went wrong
 
 
 class Round(Record):
+    """One round's parent and diagnosis, and where the run stood at its end."""
+
     run: str
     number: int
-    level: int
+    level: int  # the permission level
     parent: str
     parent_source: Literal["incumbent", "archive"]
     sample: int  # how many optimisation tasks the parent ran
@@ -308,12 +343,17 @@ class Round(Record):
 
 
 class Target(Record):
+    """An agent or a file that an edit is to change."""
+
     name: str
     path: str
 
 
 class Request(Record):
-    """Under the `sgpo` method scope and operation are None, and the targets are only allowed."""
+    """An edit request, which is fixed before any text is generated.
+
+    Under the `sgpo` method it has no scope or operation, and its targets are all that may change.
+    """
 
     scope: str | None = None
     operation: str | None = None
@@ -329,12 +369,16 @@ class Request(Record):
 
 
 class CodeEdit(Record):
+    """What a candidate did to the harness's code."""
+
     kind: Literal["structural", "tuning"]
     lines: int  # of all the code after it
     depth: int  # of its deepest nesting
 
 
 class Candidate(Record):
+    """One attempt at one edit request. `stage` says which steps it has been through."""
+
     run: str
     round: int
     slot: int

@@ -24,17 +24,30 @@ CONNECT_SECONDS = 10
 
 
 class Cluster(contextlib.AbstractContextManager["Cluster"]):
+    """A `JobRunner` whose guests run on Dask workers.
+
+    Args:
+        address: The scheduler's.
+        spec: The sandbox that each worker opens.
+        dead_leases: Those of killed processes, whose containers the workers remove.
+        wait: The seconds for which a missing scheduler or missing workers are waited for.
+
+    Raises:
+        SandboxDown: No scheduler answers, or it has no workers.
+        InputError: The address is malformed, or no worker can open the sandbox.
+    """
+
     def __init__(
-        self, address: str, order: SandboxSpec, dead_leases: list[str], wait: float
+        self, address: str, spec: SandboxSpec, dead_leases: list[str], wait: float
     ) -> None:
-        self._order, self._patience = order, OutageRetry(wait)
+        self._spec, self._retry = spec, OutageRetry(wait)
         self._links: set[Link] = set()
-        self._names: list[tuple[Tree, str]] = []
+        self._digests: list[tuple[Tree, str]] = []
         self._closing, self._closed = threading.Lock(), False
-        self._client = self._patience.call(lambda: _connect(address))
-        self._crew = WorkerRegistry(self._client, order)
+        self._client = self._retry.call(lambda: _connect(address))
+        self._workers = WorkerRegistry(self._client, spec)
         try:
-            self.traits = self._patience.call(partial(self._crew.prepare, dead_leases))
+            self.traits = self._retry.call(partial(self._workers.prepare, dead_leases))
         except BaseException:
             self.__exit__()
             raise
@@ -46,8 +59,8 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         trees = {"files": job.files}
         if job.workspace is not None:
             trees["workspace"] = job.workspace
-        with Link(self._client) as link, self._attended(link):
-            task = self._submit(job, trees, link, workers := self._crew.fit())
+        with Link(self._client) as link, self._registered(link):
+            task = self._submit(job, trees, link, workers := self._workers.fit())
             try:
                 return self._follow(job, trees, link, partial(self._check_waiting, task, workers))
             except SandboxDown:
@@ -61,7 +74,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
     def close(self) -> None:
         with self._closing:
             self._closed, links = True, list(self._links)
-        self._patience.end()
+        self._retry.end()
         for link in links:
             link.wake()
 
@@ -70,11 +83,11 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         deadline = time.monotonic() + CONNECT_SECONDS
         while self._links and time.monotonic() < deadline:  # each tells its worker to stop
             time.sleep(0.05)
-        self._crew.dismiss()
+        self._workers.dismiss()
         self._client.close()
 
     @contextlib.contextmanager
-    def _attended(self, link: Link) -> Iterator[None]:
+    def _registered(self, link: Link) -> Iterator[None]:
         with self._closing:
             if self._closed:
                 raise Halted
@@ -88,22 +101,23 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
     def _submit(
         self, job: Job, trees: dict[str, Tree], link: Link, workers: set[str]
     ) -> Future[None]:
-        recipe = self._order.recipe and self._order.recipe._replace(context={})  # it may be large
-        parcel = JobPayload(
-            replace(self._order, recipe=recipe),
+        recipe = self._spec.recipe and self._spec.recipe._replace(context={})  # it may be large
+        job_payload = JobPayload(
+            replace(self._spec, recipe=recipe),
             self.traits.identity,
             replace(job, files={}, workspace=None, channels={}),
-            {place: self._name(tree) for place, tree in trees.items()},
+            {place: self._digest(tree) for place, tree in trees.items()},
             {name: dict(channel.variables) for name, channel in job.channels.items()},
             link.name,
         )
         key = f"sgpo-job-{link.name.removeprefix('queue-')}"
         # Were `workers` a mere preference, an idle one that is unfit would steal the job.
-        return self._client.submit(run_job, parcel, key=key, workers=workers or None)
+        return self._client.submit(run_job, job_payload, key=key, workers=workers or None)
 
     def _follow(
         self, job: Job, trees: dict[str, Tree], link: Link, check_waiting: Callable[[], None]
     ) -> Result:
+        """Relay a job's frames until its worker sends the result."""
         begun = False
         with Relay(job.channels, link.send) as relay:
             for header, payload in link.frames():
@@ -111,7 +125,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
                     raise Halted
                 match header["kind"]:
                     case "ready" if begun:  # Dask has moved it, and its calls so far are spoilt
-                        self._turn_away(header["reply_to"])
+                        self._stop_worker(header["reply_to"])
                         raise SandboxDown("A Dask worker was lost in the middle of a job.")
                     case "ready":
                         begun = True
@@ -119,7 +133,7 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
                     case "done":
                         return result_of(header, payload)
                     case "failed":
-                        self._crew.rest(header["worker"])
+                        self._workers.rest(header["worker"])
                         raise SandboxDown(f"Dask worker {header['worker']}: {payload.decode()}")
                     case "ping" if not begun:
                         check_waiting()
@@ -128,26 +142,27 @@ class Cluster(contextlib.AbstractContextManager["Cluster"]):
         raise AssertionError("a link's frames never end")
 
     def _check_waiting(self, task: Future[None], allowed: set[str]) -> None:
+        """Raise `SandboxDown` if a job that has not begun never will."""
         if task.status in ("error", "cancelled"):
             why = task.exception() if task.status == "error" else "it was cancelled"
             raise SandboxDown(f"Dask could not run a job: {why!r}")
-        present = self._patience.call(self._crew.present)
+        present = self._retry.call(self._workers.present)
         if allowed and allowed.isdisjoint(present):
             raise SandboxDown("Every Dask worker that was fit for a job has gone.")
 
-    def _turn_away(self, name: str) -> None:
+    def _stop_worker(self, name: str) -> None:
         with Link(self._client) as link:
             link.connect(name)
             link.send("stop")
 
-    def _name(self, tree: Tree) -> str:
-        """Most jobs share a few trees, and a large one is slow to hash."""
-        for known, name in self._names:
+    def _digest(self, tree: Tree) -> str:
+        """Return a tree's digest. Recent ones are kept, since a large tree is slow to hash."""
+        for known, name in self._digests:
             if known is tree:
                 return name
         index, payload = pack_tree(tree)
         name = hashlib.sha256(ascii(index).encode() + payload).hexdigest()
-        self._names = [*self._names, (tree, name)][-KEPT_TREES:]
+        self._digests = [*self._digests, (tree, name)][-KEPT_TREES:]
         return name
 
 

@@ -18,7 +18,7 @@ PING_SECONDS, SILENCE_SECONDS = 2, 30
 
 
 class Link(contextlib.AbstractContextManager["Link"]):
-    """Both ends ping, so each learns of the other's death. Until connected, it pings itself."""
+    """One end of a link. Both ends ping, so each learns of the other's death."""
 
     def __init__(self, client: Client) -> None:
         self._client, self._closed = client, threading.Event()
@@ -28,17 +28,20 @@ class Link(contextlib.AbstractContextManager["Link"]):
         threading.Thread(target=self._ping, daemon=True).start()
 
     def connect(self, name: str) -> None:
+        """Send to the other end's queue from now on. Until then, a link pings itself."""
         with _lost_as_down():
             self._outbox = Queue(name, self._client)
 
     def send(self, kind: str, payload: bytes = b"", **fields: Any) -> None:
-        """Never raises. After a loss this end falls silent, and both ends' `frames` fail."""
+        """Send a frame. This never raises: after a loss, `frames` fails at both ends."""
         self._put(self._outbox, wire.encode(kind, payload, **fields))
 
     def wake(self) -> None:
+        """Make `frames` yield a ping now."""
         self._put(self._inbox, wire.encode("ping"))
 
     def frames(self) -> Iterator[wire.Frame]:
+        """Yield the frames that arrive, and raise `SandboxDown` if the other end falls silent."""
         while True:
             with _lost_as_down():
                 message = self._inbox.get(timeout=SILENCE_SECONDS)

@@ -1,4 +1,4 @@
-"""One job, as a Dask task."""
+"""Runs one job on a worker, as a Dask task."""
 
 import itertools
 import threading
@@ -12,7 +12,7 @@ from sgpo.errors import SgpoError
 from sgpo.harness.tree import Tree
 from sgpo.sandbox import wire
 from sgpo.sandbox.cluster.link import Link
-from sgpo.sandbox.cluster.worker_cache import SandboxSpec, WorkerCache, site_for
+from sgpo.sandbox.cluster.worker_cache import SandboxSpec, WorkerCache, cache_for
 from sgpo.sandbox.job import Channel, Job, SandboxDown, Stream
 from sgpo.sandbox.pool import Pool
 from sgpo.sandbox.relay import tree_of
@@ -24,7 +24,7 @@ CHUNK = 65_536
 class JobPayload:
     """A job without its files and channels, which are named here and follow over the link."""
 
-    order: SandboxSpec
+    spec: SandboxSpec
     identity: str  # of the sandbox that the host expects
     job: Job
     trees: dict[str, str]  # the job's field, and a digest of the tree that belongs there
@@ -32,31 +32,34 @@ class JobPayload:
     reply_to: str
 
 
-def run_job(parcel: JobPayload) -> None:
-    """Everything goes back over the link, so that Dask never has a result to compute again."""
+def run_job(job_payload: JobPayload) -> None:
+    """Run a job, and send its result or its failure back over the link.
+
+    The task itself returns nothing, so Dask never has a result to compute again.
+    """
     with Link(get_client()) as link:
-        link.connect(parcel.reply_to)
+        link.connect(job_payload.reply_to)
         try:
-            with site_for(parcel.order) as site:
-                if site.traits.identity != parcel.identity:
+            with cache_for(job_payload.spec) as worker_cache:
+                if worker_cache.traits.identity != job_payload.identity:
                     raise SandboxDown("Its image differs from that of the other workers.")
-                _serve(parcel, site, link)
+                _serve(job_payload, worker_cache, link)
         except SgpoError as error:
             link.send("failed", str(error).encode(), worker=get_worker().address)
 
 
-def _serve(parcel: JobPayload, site: WorkerCache, link: Link) -> None:
+def _serve(job_payload: JobPayload, worker_cache: WorkerCache, link: Link) -> None:
     frames = link.frames()
-    if (trees := _fetch_trees(parcel, site, link, frames)) is None:
+    if (trees := _fetch_trees(job_payload, worker_cache, link, frames)) is None:
         return
     forwarder = _Forwarder(link)
     channels = {
         name: Channel(partial(forwarder.serve, name), variables)
-        for name, variables in parcel.channels.items()
+        for name, variables in job_payload.channels.items()
     }
-    job = replace(parcel.job, files=trees["files"], workspace=trees.get("workspace"))
+    job = replace(job_payload.job, files=trees["files"], workspace=trees.get("workspace"))
     ended = threading.Event()
-    with site.pool(job) as pool:
+    with worker_cache.pool(job) as pool:
         arguments = (pool, replace(job, channels=channels), link, ended, get_worker().address)
         (running := threading.Thread(target=_run, args=arguments, daemon=True)).start()
         try:
@@ -70,17 +73,19 @@ def _serve(parcel: JobPayload, site: WorkerCache, link: Link) -> None:
 
 
 def _fetch_trees(
-    parcel: JobPayload, site: WorkerCache, link: Link, frames: Iterator[wire.Frame]
+    job_payload: JobPayload, worker_cache: WorkerCache, link: Link, frames: Iterator[wire.Frame]
 ) -> dict[str, Tree] | None:
-    """None if the host no longer wants the job."""
+    """Return the job's trees, from the cache or the host, or None if the job is called off."""
     trees = {
-        place: tree for place, name in parcel.trees.items() if (tree := site.tree(name)) is not None
+        place: tree
+        for place, name in job_payload.trees.items()
+        if (tree := worker_cache.tree(name)) is not None
     }
-    link.send("ready", reply_to=link.name, lacking=sorted(parcel.trees.keys() - trees.keys()))
+    link.send("ready", reply_to=link.name, lacking=sorted(job_payload.trees.keys() - trees.keys()))
     for header, payload in frames:
         if header["kind"] == "files":
             trees[header["place"]] = tree = tree_of(wire.unpack(header["index"], payload))
-            site.keep(parcel.trees[header["place"]], tree)
+            worker_cache.keep(job_payload.trees[header["place"]], tree)
         elif header["kind"] != "ping":
             break
     return trees if header["kind"] == "go" else None

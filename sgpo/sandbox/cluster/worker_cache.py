@@ -20,7 +20,7 @@ from sgpo.sandbox.pool import Pool
 
 IDLE_SECONDS = 60  # a host that was killed cannot say that it has finished
 KEPT_TREES = 16
-_sites: dict[str, "WorkerCache"] = {}
+_caches: dict[str, "WorkerCache"] = {}
 _lock = threading.RLock()
 
 
@@ -37,35 +37,40 @@ class SandboxSpec:
     version: str
 
     @property
-    def site(self) -> str:
+    def cache_key(self) -> str:
+        """The name under which a worker keeps what it has opened for this spec."""
         return f"{self.lease} {self.purpose}"
 
 
 @cache
 def own_version() -> str:
-    """Of the code that the host and its workers must share."""
+    """Return a digest of the code that the host and its workers must share."""
     return digest([file.read_text() for file in sorted(Path(__file__).parents[1].rglob("*.py"))])
 
 
 class WorkerCache:
-    def __init__(self, order: SandboxSpec) -> None:
-        if order.version != own_version():
+    """One open sandbox on a worker, with its idle guests and its recent trees."""
+
+    def __init__(self, spec: SandboxSpec) -> None:
+        if spec.version != own_version():
             raise InputError("It has another version of sgpo. Install the same one everywhere.")
-        self._name = order.site
-        self._sandbox, self.traits = _open_sandbox(order)
+        self._name = spec.cache_key
+        self._sandbox, self.traits = _open_sandbox(spec)
         self._trees: dict[str, Tree] = {}
         self._idle: list[Pool] = []
         self._users, self._timer = 0, threading.Timer(0, self.close)
 
     def tree(self, name: str) -> Tree | None:
+        """Return the tree with this digest, if it is kept."""
         return self._trees.get(name)
 
     def keep(self, name: str, tree: Tree) -> None:
+        """Keep a tree under its digest, in place of the oldest one if need be."""
         self._trees = dict([*self._trees.items(), (name, tree)][-KEPT_TREES:])
 
     @contextmanager
     def pool(self, job: Job) -> Iterator[Pool]:
-        """A pool of one job's own, so that closing it ends that job alone."""
+        """Lend a pool to one job, so that closing the pool ends that job alone."""
         with _lock:
             self._idle.sort(key=lambda pool: pool.holds(job))
             pool = self._idle.pop() if self._idle else Pool(self._sandbox)
@@ -77,20 +82,21 @@ class WorkerCache:
                     self._idle.append(pool)
 
     def use(self, change: int) -> None:
+        """Change the count of users. With none, the cache closes after a while."""
         with _lock:
             self._timer.cancel()
             self._users += change
             if not self._users:
-                wait = IDLE_SECONDS if self._name in _sites else 0
+                wait = IDLE_SECONDS if self._name in _caches else 0
                 self._timer = threading.Timer(wait, self.close)
                 self._timer.daemon = True
                 self._timer.start()
 
     def close(self) -> None:
-        """One that is in use closes when its last job ends."""
+        """Close the sandbox and its guests, now or once its last job has ended."""
         with _lock:
-            if _sites.get(self._name) is self:
-                del _sites[self._name]
+            if _caches.get(self._name) is self:
+                del _caches[self._name]
             if self._users:
                 return
             self._timer.cancel()
@@ -101,38 +107,42 @@ class WorkerCache:
 
 
 @contextmanager
-def site_for(order: SandboxSpec) -> Iterator[WorkerCache]:
+def cache_for(spec: SandboxSpec) -> Iterator[WorkerCache]:
+    """Yield this worker's cache for a spec, which is opened on first use."""
     with _lock:
-        site = _sites[order.site] = _sites.get(order.site) or WorkerCache(order)
-        site.use(+1)
+        worker_cache = _caches[spec.cache_key] = _caches.get(spec.cache_key) or WorkerCache(spec)
+        worker_cache.use(+1)
     try:
-        yield site
+        yield worker_cache
     finally:
-        site.use(-1)
+        worker_cache.use(-1)
 
 
 # Dask calls these two on a worker's event loop, which pulling an image must not hold up.
-async def prepare(order: SandboxSpec, dead_leases: list[str]) -> Traits:
+async def prepare(spec: SandboxSpec, dead_leases: list[str]) -> Traits:
+    """Open the sandbox here, remove the dead leases' containers, and return its traits."""
+
     def work() -> Traits:
-        with site_for(order) as site:
-            if dead_leases and site.traits.kind == "docker":
+        with cache_for(spec) as worker_cache:
+            if dead_leases and worker_cache.traits.kind == "docker":
                 remove_containers(dead_leases)
-            return site.traits
+            return worker_cache.traits
 
     return await asyncio.to_thread(work)
 
 
 async def leave(name: str) -> None:
-    if site := _sites.get(name):
-        await asyncio.to_thread(site.close)
+    """Close this worker's cache of that name."""
+    if worker_cache := _caches.get(name):
+        await asyncio.to_thread(worker_cache.close)
 
 
-def _open_sandbox(order: SandboxSpec) -> tuple[Sandbox, Traits]:
-    for source in order.mounts.values():
+def _open_sandbox(spec: SandboxSpec) -> tuple[Sandbox, Traits]:
+    for source in spec.mounts.values():
         if not source.exists():
             raise InputError(f"{source} does not exist there, and sandbox.mounts needs it.")
-    if order.config.kind == "local":
+    if spec.config.kind == "local":
         local = LocalSandbox(scrubbed_environment())
         return local, local.traits
-    docker = DockerSandbox(order.config, order.project, order.recipe, order.mounts, order.lease)
+    docker = DockerSandbox(spec.config, spec.project, spec.recipe, spec.mounts, spec.lease)
     return docker, replace(docker.traits, identity=docker.contents)
