@@ -55,7 +55,9 @@ def test_it_edits_tests_and_fixes_in_docker_and_every_try_is_charged(docker_toy,
 def test_it_is_stopped_at_its_cap_and_its_work_so_far_is_judged(
     docker_toy, provider, first, outcome
 ):
-    scripted(docker_toy, provider, [first, "ls"], "python3", tokens=20_000)
+    scripted(docker_toy, provider, [first, "ls"], "python3", tokens=20_000).set(
+        sandbox={"concurrency": 1}
+    )
     script = provider.answer
 
     def costly(request):

@@ -25,7 +25,7 @@ def with_workspaces(toy, agent=AGENT):
 
 
 def test_a_coding_agent_evolves_against_hidden_tests_in_docker(docker_toy):
-    summary = with_workspaces(docker_toy).run()
+    summary = with_workspaces(docker_toy).set(sandbox={"concurrency": 1}).run()
     assert (summary["verdict"], summary["test"]["gain"]) == ("confirmed", 1)
     assert any("+fixed" in rollout.output for rollout in docker_toy.stored(Rollout))
     assert any("still broken" in score.feedback for score in docker_toy.stored(Score))

@@ -75,7 +75,7 @@ def test_nights_in_one_process_leave_nothing_open(docker_toy):
         return own.num_fds(), len(own.children(recursive=True)), threading.active_count()
 
     after = []
-    docker_toy.one_edit()
+    docker_toy.one_edit().set(sandbox={"concurrency": 1})
     for _ in range(2):
         docker_toy.run("--fresh")
         docker_toy.sgpo("gc", "--days", 0)

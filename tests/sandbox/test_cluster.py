@@ -18,9 +18,9 @@ def test_workers_run_docker_and_one_budget_holds_across_them(docker_toy, provide
     toy.one_edit().set(tasks={"splits": [23, 4, 5]})
     provider.answer = lambda request: Reply(obedient(request), usage=(25, 5))
     with dask.worker():
-        summary = toy.run("--tokens", 2_000, "--rounds", 20)
+        summary = toy.run("--tokens", 1_700, "--rounds", 20)
     assert (summary["verdict"], summary["stopped_by"]) == ("confirmed", "tokens")
-    assert 500 < provider.billed == summary["spent"]["tokens"] <= 2_000
+    assert 500 < provider.billed == summary["spent"]["tokens"] <= 1_700
     eventually(
         lambda: not dask.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
     )

@@ -1,5 +1,7 @@
 import json
 import math
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,12 +31,16 @@ def test_the_scorer_allows_not_the_least_excess(second, problem):
         checked(json.dumps([TOUCHING[0], second]), 2)
 
 
-def test_the_example_is_tuned_without_a_model_and_the_report_draws_the_packing(tmp_path):
+def test_the_example_is_tuned_without_a_model_and_the_report_draws_the_packing(
+    tmp_path, monkeypatch
+):
+    # The machine's `python3` may be a version manager's script, which is slower than the solver.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     assert cli("init", tmp_path, "--example", "circle-packing").status == 0
     config = tmp_path / "sgpo.toml"
     config.write_text(config.read_text().replace("= 40", "= 8") + 'kind = "local"\n')
     solver = tmp_path / "harness/solver.py"
-    solver.write_text(solver.read_text().replace("STEPS = 4_000", "STEPS = 500"))
+    solver.write_text(solver.read_text().replace("STEPS = 4_000", "STEPS = 250"))
     summary = cli("run", "-c", config, "--rounds", 1, "--no-prefect", "--json").json
     assert (summary["candidates"][0]["code"]["kind"], summary["spent"]["tokens"]) == ("tuning", 0)
     assert summary["verification"]["incumbent"] > summary["verification"]["baseline"] > 2
