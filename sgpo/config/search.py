@@ -47,7 +47,8 @@ class SearchConfig(Section):
     """The rollouts of each task under `full` admission and in `sgpo eval`. Use 1 for a
     deterministic harness."""
     batch: PositiveInt = 16
-    """The rollouts in one step of a race."""
+    """The rollouts that a race keeps [outstanding](admission.md#the-window). It keeps up to three
+    times as many if the budget is ample."""
     sample: PositiveInt = 6
     """The optimisation tasks that are run for a round's diagnosis. More are drawn if few fail."""
     islands: Annotated[int, Field(ge=2, le=16)] = 3
