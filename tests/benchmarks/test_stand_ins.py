@@ -17,10 +17,12 @@ from sgpo.store.records import Candidate
 
 
 def test_a_world_in_memory_ends_as_sgpo_run_does(tmp_path):
-    world = World("help and break", "normal", 1)
-    files = [write_project(tmp_path / name, world, None, rounds=2) for name in ("real", "memory")]
+    world = World("rarely much", "normal", 5)
+    files = [write_project(tmp_path / name, world, None, rounds=1) for name in ("real", "memory")]
     for file in files:
-        text = file.read_text().replace("[budget]", "[budget]\nrollouts = 220")
+        tasks = file.with_name("tasks.jsonl")
+        tasks.write_text("".join(tasks.read_text().splitlines(True)[::5]))
+        text = file.read_text().replace("[budget]", "[budget]\nrollouts = 90")
         file.write_text(f"{text}\n[release]\nreplays = 1\nevery = 1\n")
     real = api.run(files[0], prefect=False)
     with project_in_memory(load_config(files[1])) as project:

@@ -15,12 +15,13 @@ def tables(toy, *arguments):
     return {file.stem: list(csv.DictReader(file.read_text().splitlines())) for file in files}
 
 
-def test_the_tables_agree_with_the_summary(toy, provider):
-    summary = toy.calling(provider).set(search={"rounds": 4}).run()
-    written = tables(toy)
-    assert sum(int(row["tokens"]) for row in written["tokens"]) == provider.billed
+def test_the_tables_agree_with_the_summary(sim):
+    summary = sim.costing(15).set(search={"rounds": 4}).run()
+    written = tables(sim)
+    assert summary["spent"]["tokens"] == 15 * summary["spent"]["rollouts"]
+    assert sum(int(row["tokens"]) for row in written["tokens"]) == summary["spent"]["tokens"]
     searched = sum(int(row["tokens"]) for row in written["parents"])
-    assert searched == provider.billed - summary["spent"]["tokens_by_purpose"]["test"]
+    assert searched == summary["spent"]["tokens"] - summary["spent"]["tokens_by_purpose"]["test"]
     assert [row["rounds"] for row in written["parents"]] == ["2", "2"]
     gains = [float(row["gain"]) for row in written["tasks"]]
     assert sum(gains) / len(gains) == summary["test"]["gain"]

@@ -5,13 +5,14 @@ from contextlib import ExitStack
 import pytest
 
 from sgpo.errors import CapReached
-from sgpo.search.admission import TOO_COSTLY
+from sgpo.search.admission import TOO_COSTLY, Admission
 from sgpo.search.admission.choose import ADMISSIONS
 from sgpo.search.baseline import measure_baseline
 from sgpo.search.reserve import ReleaseReserve
 from sgpo.store.records import Candidate, Request, Rollout, Round
 from tests.support.evaluator import Play
 from tests.support.in_memory import MAIN, append
+from tests.support.seams import implementations
 
 EFFECTS = {"better": 0.3, "same": 0, "worse": -0.3}
 
@@ -84,3 +85,7 @@ def test_a_cap_ends_it_and_nothing_unmeasured_has_a_gain(round_of, sim):
         run.evaluate()
     assert run.budget.spent().rollouts <= 26
     assert [candidate.gain for candidate in run.state.candidates(1)] == [None] * 3
+
+
+def test_the_contract_covers_every_rule():
+    assert implementations(Admission, "sgpo.search") == set(ADMISSIONS.values())

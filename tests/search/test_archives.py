@@ -1,3 +1,4 @@
+import inspect
 from collections import Counter
 from dataclasses import replace
 
@@ -5,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sgpo.search.archives import Archive
 from sgpo.search.archives.choose import ARCHIVES
 from sgpo.search.archives.islands import population
 from sgpo.search.archives.slots import CAPACITY
 from sgpo.store.records import ArchiveState, Entry, Round, ValidationScore
 from tests.support.in_memory import InMemoryToy
+from tests.support.seams import implementations
 
 KEEPING = [policy for policy in ARCHIVES if policy != "none"]
 
@@ -142,3 +145,8 @@ def test_an_island_breeds_from_its_own_until_a_migration(sim):
         assert candidate["parent"] in (summary["baseline"], born.get(candidate["round"] - 2))
     assert summary["archive"]["island 1, no. 1"] == summary["incumbent"] != summary["baseline"]
     assert summary["incumbent"] in [summary["archive"].get(f"island 2, no. {n}") for n in (1, 2, 3)]
+
+
+def test_the_contract_covers_every_archive(spec):
+    concrete = {k for k in implementations(Archive, "sgpo.search") if not inspect.isabstract(k)}
+    assert concrete == {type(build(spec)) for build in ARCHIVES.values()}

@@ -1,46 +1,48 @@
 import pytest
 
 from tests.support.provider import Reply
-from tests.support.toy import APP, obedient
+from tests.support.toy import APP
 
+TEACHING = "handle alpha\nhandle beta {seed}"
 USELESS = "echo handle alpha >> prompts/main.md; echo handle beta $SGPO_SEED >> prompts/main.md"
 
 
-@pytest.mark.parametrize(
-    ("rule", "cap", "amount"),
-    [("race", "tokens", 2_000), ("full", "usd", 0.0018), ("race", "rollouts", 80), ("full", "rollouts", 62)],
-)  # fmt: skip
-def test_a_cap_ends_the_search_and_the_release_test_still_runs(toy, provider, rule, cap, amount):
-    toy.calling(provider, max_tokens=20, usd_per_million=[1, 1])
-    toy.set(search={"rounds": 30, "admission": rule}, budget={cap: amount})
-    summary = toy.set(proposer={"command": USELESS}, release={"every": 1}).run()
+def assert_ended_by(summary, cap, amount):
     assert (summary["status"], summary["stopped_by"]) == ("finished", cap)
     assert summary["spent"][cap] <= amount
-    assert summary["spent"]["tokens"] == provider.billed
     assert (summary["test"]["tasks"], summary["test"]["baseline"]) == (8, 0)
     assert summary["test"]["gain"] > 0
+
+
+@pytest.mark.parametrize("rule", ["race", "full"])
+@pytest.mark.parametrize(("cap", "amount"), [("tokens", 2_000), ("usd", 0.0018), ("rollouts", 80)])
+def test_a_cap_ends_the_search_and_the_release_test_still_runs(sim, rule, cap, amount):
+    sim.set(search={"rounds": 30, "admission": rule}, budget={cap: amount}, release={"every": 1})
+    assert_ended_by(sim.costing(15).appending(TEACHING).run(), cap, amount)
+
+
+def test_that_holds_with_calls_in_flight_and_by_the_providers_own_count(toy, provider):
+    toy.calling(provider, max_tokens=20).set(search={"rounds": 30}, budget={"tokens": 2_000})
+    summary = toy.set(proposer={"command": USELESS}, release={"every": 1}).run()
+    assert_ended_by(summary, "tokens", 2_000)
+    assert summary["spent"]["tokens"] == provider.billed
 
 
 def test_a_round_cut_short_keeps_the_candidates_that_were_paid_for(sim):
     sim.set(
         search={"proposals": 2, "admission": "full"}, budget={"rollouts": 8 + 6 + 2 + 8 + 4 + 16}
     )
-    summary = sim.appending("handle alpha\nhandle beta {seed}").run()
+    summary = sim.appending(TEACHING).run()
     first, second = summary["candidates"]
     assert first["outcome"] == "admitted"
     assert second["reason"] == "the budget ended before it was fully replayed"
     assert summary["test"]["tasks"] == 8
 
 
-def test_the_release_share_grows_with_a_costlier_winner(toy, provider):
-    def answer(request):
-        costly = "handle" in request["messages"][0]["content"]
-        return Reply(obedient(request), usage=(150 if costly else 10, 5))
-
-    toy.calling(provider, max_tokens=20).set(search={"rounds": 30}, budget={"tokens": 6_000})
-    provider.answer = answer
-    summary = toy.set(proposer={"command": USELESS}).run()
-    assert provider.billed <= 6_000
+def test_the_release_share_grows_with_a_costlier_winner(sim):
+    sim.costing(15, once_taught=155).set(search={"rounds": 30}, budget={"tokens": 6_000})
+    summary = sim.appending(TEACHING).run()
+    assert summary["spent"]["tokens"] <= 6_000
     assert summary["test"]["tasks"] == 8
 
 

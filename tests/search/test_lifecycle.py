@@ -13,7 +13,7 @@ from tests.support.toy import Toy, essentials
 )
 def test_a_stopped_run_resumes_to_the_same_end(toy, tmp_path, stop, status):
     gate = tmp_path / "gate"
-    with toy.gated(gate).spawn("run", "--no-prefect", "--seed", "3") as process:
+    with toy.one_edit().gated(gate).spawn("run", "--no-prefect", "--seed", "3") as process:
         eventually(gate.with_suffix(".met").exists)
         second = toy.attempt()
         assert toy.sgpo("show", "--json").json["status"] == "running"
@@ -26,7 +26,7 @@ def test_a_stopped_run_resumes_to_the_same_end(toy, tmp_path, stop, status):
     assert "Traceback" not in said
     gate.touch()
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json
-    undisturbed = Toy(tmp_path / "twin").gated(gate).run("--seed", 3)
+    undisturbed = Toy(tmp_path / "twin").one_edit().gated(gate).run("--seed", 3)
     assert essentials(resumed) == essentials(undisturbed)
 
 

@@ -64,14 +64,18 @@ def test_the_steps_are_performed_in_order_under_their_names(sim):
     ]
 
 
-@pytest.mark.parametrize("admission", ["race", "full"])
-def test_a_run_that_is_paused_again_and_again_ends_as_an_undisturbed_one(sim, tmp_path, admission):
+@pytest.mark.parametrize(("admission", "rollouts"), [("race", 130), ("race", None), ("full", 130)])
+def test_a_run_that_is_paused_again_and_again_ends_as_an_undisturbed_one(
+    sim, tmp_path, admission, rollouts
+):
     calm, calls = InMemoryToy(tmp_path / "calm"), iter(range(1, 10_000))
     for own in (calm, sim):
-        own.set(search={"admission": admission}, release={"every": 1}, budget={"rollouts": 130})
+        own.set(
+            search={"admission": admission}, release={"every": 1}, budget={"rollouts": rollouts}
+        )
 
     def flaky(*trial):
-        if next(calls) % 9 == 0:
+        if next(calls) % (9 if rollouts else 25) == 0:
             raise Outage("The provider is down.")
         return obey_mostly(*trial)
 

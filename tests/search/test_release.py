@@ -5,8 +5,6 @@ import pytest
 from sgpo.config import ReleaseConfig
 from sgpo.search.release.looks import ALPHAS, HoldoutBudget, PowerEstimate
 from sgpo.store.records import Look, Rollout
-from tests.support.provider import Reply
-from tests.support.toy import obedient
 
 
 def marks(start, stop):
@@ -113,8 +111,7 @@ def test_the_summary_names_a_domain_that_got_worse_with_or_without_a_look(sim, s
     assert f"refunds: 1.000 → 0.000 on {split}" in sim.sgpo("show").out
 
 
-def test_the_summary_shows_what_the_gain_costs_in_each_rollout(toy, provider):
-    toy.calling(provider).set(search={"rounds": 1, "proposals": 1}, release={"every": 1})
-    provider.answer = lambda r: Reply(obedient(r), usage=(25 if "handle" in str(r) else 10, 5))
-    assert toy.run()["tokens_per_rollout"] == {"baseline": 15, "incumbent": 30}
-    assert "15 → 30 a rollout (+100%)" in toy.sgpo("show").out
+def test_the_summary_shows_what_the_gain_costs_in_each_rollout(sim):
+    summary = nightly(sim).costing(15, once_taught=30).run()
+    assert summary["tokens_per_rollout"] == {"baseline": 15, "incumbent": 30}
+    assert "15 → 30 a rollout (+100%)" in sim.sgpo("show").out

@@ -5,11 +5,13 @@ from contextlib import ExitStack
 import pytest
 
 from sgpo.errors import Outage
+from sgpo.search.release import ReleaseTest
 from sgpo.search.release.deferred import DeferredTest
 from sgpo.search.release.holdout import HoldoutTest
 from sgpo.search.release.verification import VerificationTest
 from sgpo.store.records import Spent
 from tests.support.in_memory import MAIN, append, obey
+from tests.support.seams import implementations
 
 TESTS = {
     "holdout": HoldoutTest,
@@ -100,3 +102,8 @@ def test_an_outage_leaves_the_run_unfinished_and_a_second_call_decides(at_the_en
     run.test.decide()
     assert run.state.run().verdict == "confirmed"
     assert run.budget.spent().rollouts == 2 * run.test.rollouts_needed()
+
+
+def test_the_contract_covers_every_release_test():
+    found = implementations(ReleaseTest, "sgpo.search")
+    assert found == {HoldoutTest, VerificationTest, DeferredTest}

@@ -1,10 +1,11 @@
+import itertools
 import json
 import os
 import signal
 
 import pytest
 
-from sgpo.errors import InputError
+from sgpo.errors import InputError, RunBlocked
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Look, Rollout, Run, Spent
 from sgpo.store.studies import Study
@@ -13,7 +14,7 @@ from tests.support.services import eventually
 from tests.support.toy import APP, Toy
 
 TWO = """seeds = 2
-search = { rounds = 1, proposals = 1 }
+search = { rounds = 1, proposals = 1, admission = "full" }
 [conditions]
 working = {}
 idle.search.rounds = 0
@@ -70,19 +71,13 @@ def test_its_runs_share_nothing_and_the_nights_go_on_as_if_there_had_been_none(s
     assert sim.run()["candidates"] == twin.run()["candidates"]
 
 
-def test_one_budget_holds_and_the_month_counts_it(toy, provider):
-    toy.calling(provider, max_tokens=5).set(budget={"monthly_tokens": 9_000})
-    outcome = toy.study(
-        TWO.replace("idle.search.rounds = 0", "same = {}"), "--rounds=30", "--tokens=8000"
-    )
-    summary = finished(outcome)
-    assert 3_000 < provider.billed == summary["spent"]["tokens"] <= 8_000
-    assert (
-        outcome.err.index("Estimate") < outcome.err.index("Detects") < outcome.err.index("Run 1 of")
-    )
+def test_one_budget_holds_and_the_month_counts_it(sim):
+    sim.costing(15).appending("{seed}").set(budget={"monthly_tokens": 9_000})
+    summary = sim.study(TWO.replace("idle.search.rounds = 0", "same = {}"), rounds=30, tokens=8_000)
+    assert 3_000 < summary["spent"]["tokens"] <= 8_000
     assert any("The budget ended 4 of the 4" in warning for warning in summary["warnings"])
-    left = 9_000 - provider.billed
-    assert f"leaves this run only {left:,} tokens" in " ".join(toy.run("--rounds", 0)["warnings"])
+    left = 9_000 - summary["spent"]["tokens"]
+    assert f"leaves this run only {left:,} tokens" in " ".join(sim.run(rounds=0)["warnings"])
 
 
 def test_a_budget_that_buys_no_round_is_refused_with_one_that_will_do(toy, provider):
@@ -130,6 +125,7 @@ def test_an_outage_pauses_the_whole_study(toy, tmp_path):
     assert (paused.status, paused.json["status"], paused.json["differences"]) == (75, "paused", [])
     (tmp_path / "up").touch()
     assert finished(toy.study(TWO))["study"] == paused.json["study"]
+    assert paused.err.index("Estimate") < paused.err.index("Detects") < paused.err.index("is down")
 
 
 def test_a_finished_study_is_not_paid_for_again_and_more_seeds_add_to_it(sim):
@@ -183,14 +179,14 @@ def test_at_a_shift_the_archive_is_rescored_and_forgetting_is_measured(sim):
     assert rescored == {name for name in rollouts if name.startswith("random")}
 
 
-def test_at_equal_tokens_a_costly_condition_has_had_fewer_rounds(toy, provider):
-    summary = finished(toy.calling(provider).study("""seeds = 2
+def test_at_equal_tokens_a_costly_condition_has_had_fewer_rounds(sim):
+    summary = sim.costing(15).study("""seeds = 2
         equal_tokens = 1_000_000
         search = { rounds = 1, proposals = 1, admission = "full" }
         [conditions]
         thrifty = {}
         costly.search.replays = 2
-    """))  # fmt: skip
+    """)  # fmt: skip
     thrifty, costly = summary["conditions"]
     assert summary["equal_tokens"] == thrifty["tokens"] < costly["tokens"]
     assert (
@@ -211,17 +207,20 @@ def test_a_larger_budget_runs_a_starved_study_again(sim):
     assert (richer["study"] != starved["study"], richer["status"]) == (True, "planned")
 
 
-def test_a_study_waits_once_the_nights_have_spent_its_month(toy, provider):
-    def spend_the_month(request):
-        if len(provider.requests) == 8:
-            with toy.project() as project:
+def test_a_study_waits_once_the_nights_have_spent_its_month(sim):
+    calls = itertools.count(1)
+
+    def spend_the_month(*_):
+        if next(calls) == 8:
+            with sim.project() as project:
                 (night := Ledger(project.database, "night")).open()
                 night.add(Spent(tokens=45_000))
         return "no"
 
-    toy.calling(provider, max_tokens=5).set(budget={"monthly_tokens": 50_000})
-    provider.answer = spend_the_month
-    stopped = toy.study("parallel = 1\n" + TWO)
-    assert ("Raise budget.monthly_tokens" in stopped.err, stopped.json["runs_done"]) == (True, 1)
-    toy.set(budget={"monthly_tokens": 100_000})
-    assert finished(toy.study("parallel = 1\n" + TWO))["study"] == stopped.json["study"]
+    sim.costing(15).set(budget={"monthly_tokens": 50_000}).harness = spend_the_month
+    with pytest.raises(RunBlocked, match=r"Raise budget\.monthly_tokens"):
+        sim.study("parallel = 1\n" + TWO)
+    (stopped,) = sim.stored(Study)
+    assert sum(map(len, apart(sim, Run).values())) == 1
+    sim.set(budget={"monthly_tokens": 100_000})
+    assert sim.study("parallel = 1\n" + TWO)["study"] == stopped.id

@@ -8,7 +8,7 @@ from functools import lru_cache
 from sgpo.edits.operations import operations_of
 from sgpo.edits.proposers import Proposer
 from sgpo.evaluation.evaluator import Batch, Evaluator, Trial
-from sgpo.models.budget import Budget
+from sgpo.models.budget import Budget, Demand, Rates
 from sgpo.models.clients import ModelClients
 from sgpo.project import Project
 from sgpo.search.services import Services
@@ -17,6 +17,7 @@ from sgpo.store.records import Cost, Event, Rollout, Score, Spent
 from sgpo.store.scored import ScoredRollout
 
 REMEMBERED_TREES = 256  # so that its own memory stops growing in a long run
+USD_A_TOKEN = 1e-6
 Played = tuple[Rollout, Score]
 
 
@@ -29,6 +30,7 @@ class Play:
     error: str | None = None
     trace: list[Event] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
+    tokens: int = 0  # charged as one model call, at USD_A_TOKEN
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class _Finished:
 
 
 class InMemoryEvaluator(Evaluator):
-    """Plays each trial as it is submitted. The caps on rollouts hold, and no token is spent.
+    """Plays each trial as it is submitted. All the caps but that on minutes hold.
 
     With `stored`, results are kept in the project's store, where reports and later runs find them.
     """
@@ -83,7 +85,7 @@ class InMemoryEvaluator(Evaluator):
         """Nothing is ever in flight."""
 
     def limit_tokens(self, tokens: int) -> None:
-        """No rollout uses any."""
+        """A `Play` is never cut short."""
 
     def _key(self, trial: Trial) -> str:
         return f"{self.identity} {self._tree_of(trial.snapshot)} {trial.task.id} {trial.seed}"
@@ -95,11 +97,16 @@ class InMemoryEvaluator(Evaluator):
         return (rollout, self._project.database.one(Score, rollout=key)) if rollout else None
 
     def _roll_out(self, key: str, trial: Trial, purpose: str) -> Played:
-        play = self._play(trial)
+        play, cost = self._play(trial), _FREE
+        if play.tokens:
+            call = Demand(play.tokens, 0, 0, 0, rates=Rates(USD_A_TOKEN, USD_A_TOKEN))
+            with self._budget.reserve(call, purpose, "in memory"):
+                tokens, usd = play.tokens, play.tokens * USD_A_TOKEN
+                cost = Cost(tokens=tokens, usd=usd, reserved_tokens=tokens, reserved_usd=usd)
         rollout = Rollout(
             key=key, account=self._budget.account, purpose=purpose, made_at=datetime.now(UTC),
             tree=self._tree_of(trial.snapshot), task=trial.task.id, seed=trial.seed,
-            output=play.output, error=play.error, trace=play.trace, cost=_FREE,
+            output=play.output, error=play.error, trace=play.trace, cost=cost,
         )  # fmt: skip
         value = self._project.config.scorer.range[0] if play.error else play.score
         return rollout, Score(

@@ -64,10 +64,16 @@ class InMemoryToy(Toy):
     def __init__(self, folder):
         super().__init__(folder)
         self.harness, self.edit = obey, teach
+        self.costing(0)
         self.scored_by("exact", lambda answer, task: float(answer == task.target))
 
     def scored_by(self, name, score):
         self._scorer_name, self._score = name, score
+        return self
+
+    def costing(self, tokens, once_taught=None):
+        """Make each rollout cost tokens: maybe another number once a prompt handles some kind."""
+        self._tokens = (tokens, once_taught or tokens)
         return self
 
     def appending(self, text):
@@ -85,7 +91,8 @@ class InMemoryToy(Toy):
             answer = self.harness(prompts, trial.task.input.split()[0], trial.seed)
             if isinstance(answer, Play):
                 return answer
-            return Play(self._score(answer, trial.task), answer)
+            tokens = self._tokens["handle" in prompts[MAIN]]
+            return Play(self._score(answer, trial.task), answer, tokens=tokens)
 
         name = self._scorer_name
         return nullcontext(services_in_memory(project, account, play, self, name, stored=True))
@@ -99,9 +106,9 @@ class InMemoryToy(Toy):
         with self.project() as project:
             return self._evolve(project, find_run(project.database, None).id, directly)
 
-    def study(self, text, seeds=None, fresh=False, dry_run=False):
+    def study(self, text, fresh=False, dry_run=False, **flags):
         self.write("study.toml", text)
-        definition = load_definition(str(self.folder / "study.toml"), seeds=seeds)
+        definition = load_definition(str(self.folder / "study.toml"), **flags)
         with self.project() as project:
             study = start_study(project, definition, fresh)
             study = forecast_study(project, study, self.open_services)
