@@ -44,7 +44,7 @@ def diagnose(
             objections=objections,
         )
         # Half a diagnosis is still one, unlike half a patch.
-        return trim(usable_text(reply, "stop" if ending == "length" else ending), 2_000)
+        return trim(usable_text(reply, ending), 2_000)
     except (Invalid, Rejected) as problem:
         log.info(f"No gradient this round ({problem})")
         return ""

@@ -25,8 +25,6 @@ _FROM_THE_FORM = ("text to add at the end", "text to put in its place", "the who
 def usable_text(reply: str, finish_reason: str) -> str:
     """The reply without its reasoning, unless that leaves nothing fit to use."""
     text = _REASONING.sub("", reply).strip()
-    if finish_reason == "length":
-        raise Invalid("cut off", "the reply ran into the proposer model's max_tokens")
     if finish_reason == "content_filter" or (_REFUSAL.match(text) and not _BLOCK.search(text)):
         raise Invalid("refusal", f"the model declined: {trim(text, 120)!r}")
     if not text and reply.strip():

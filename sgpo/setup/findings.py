@@ -4,12 +4,20 @@ from sgpo.store.records import Record, Spending, Target
 
 
 class ModelUse(Record):
+    """One model name that the harness asked for."""
+
     requested: str
     section: str
-    model: str
+    model: str  # that answered
+    replaced: bool  # it is another one than was asked for
+    translated: bool  # its calls went into another protocol
+    lost: list[str]  # the fields that did not reach the provider then
+    reports_usage: bool
 
 
 class Estimate(Record):
+    """What a run is likely to cost."""
+
     tokens_a_rollout: int
     tokens_a_round: int
     rounds: int  # that the budget pays for, up to search.rounds
@@ -19,6 +27,8 @@ class Estimate(Record):
 
 
 class Checkup(Record):
+    """All that `sgpo check` found. Its fields are the keys of its `--json`."""
+
     agents: list[Target]
     code: list[str]
     tasks: dict[str, int]

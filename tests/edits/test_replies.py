@@ -24,7 +24,6 @@ def applied(reply, ending="stop", files=TEAM):
         ("I'm sorry, but I can't help with that.", "stop", "refusal"),
         ('<write target="find">I cannot assist with this.</write>', "stop", "refusal"),
         (GOOD, "content_filter", "refusal"),
-        (GOOD, "length", "cut off"),
         (f"<think>Perhaps {GOOD}</think>", "stop", "only reasoning"),
         ("<think>Let me see", "stop", "only reasoning"),
         ("You should add a rule.", "stop", "malformed reply"),

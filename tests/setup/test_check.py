@@ -23,9 +23,9 @@ def test_it_lists_the_models_and_its_estimate_is_what_a_run_then_spends(toy, pro
         proposer={"command": "echo $SGPO_SEED >> prompts/main.md"}, search={"admission": "full"}
     )
     checkup = check(toy)
-    assert checkup["models"] == [
-        {"requested": "m", "section": "models.agent", "model": "openai/mock"}
-    ]
+    (use,) = checkup["models"]
+    assert (use["requested"], use["section"], use["model"]) == ("m", "models.agent", "openai/mock")
+    assert (use["replaced"], use["translated"], use["lost"]) == (True, False, [])
     assert checkup["spent"]["rollouts"] == 1
     release = 2 * 8 * 15  # which this run, admitting nothing, does not need
     assert checkup["estimate"]["tokens"] - release == pytest.approx(
@@ -90,7 +90,50 @@ def test_a_broken_proposer_and_an_idle_pattern_are_caught(toy):
     assert any("promts/* matches no agent" in warning for warning in checkup["warnings"])
 
 
-def test_a_reply_that_is_cut_off_is_named(toy, provider):
-    toy.calling(provider)
+@pytest.mark.parametrize(("limit", "cause"), [(9, "in sgpo.toml"), (99, "harness's own limit")])
+def test_a_reply_that_is_cut_off_is_traced_to_its_limit(toy, provider, limit, cause):
+    toy.calling(provider, "print(ask(input(), max_tokens=20))", max_tokens=limit)
     provider.answer = lambda request: Reply("ye", finish_reason="length")
-    assert any("max_tokens" in warning for warning in check(toy)["warnings"])
+    warnings = " ".join(check(toy)["warnings"])
+    assert (cause in warnings, "scorer failed" in warnings) == (True, False)
+
+
+def test_the_judge_and_the_proposer_are_each_tried_and_their_limits_named(toy, provider):
+    toy.model_proposer(provider, max_tokens=500).set(
+        scorer={"kind": "rubric"}, models={"judge": provider.model(max_tokens=300)}
+    )
+    looks_whole = '<append target="main">Be brief.</append> {"score": 1}'
+    provider.answer = lambda request: Reply(looks_whole, finish_reason="length")
+    problems = " ".join(check(toy)["problems"])
+    assert "cut off at models.judge.max_tokens = 300" in problems
+    assert "cut off at models.proposer.max_tokens = 500" in problems
+
+
+@pytest.mark.xdist_group("litellm")
+def test_every_field_that_translation_loses_is_listed(toy, provider):
+    fields = """path="/v1/messages", max_tokens=2000, top_k=3, temperature=0.5, stop_sequences=["x"],
+        system=[{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}}],
+        tools=[{"name": "t", "description": "T", "input_schema": {"type": "object"}}],
+        messages=[
+            {"role": "user", "content": "Go"},
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "t", "input": {"a": 1}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "No", "is_error": True}]},
+        ]"""
+    toy.calling(provider, f"try: ask('', {fields})\nexcept KeyError: print('yes')")
+    provider.answer = lambda request: "ok"
+    checkup = check(toy)
+    lost = ["messages.content.is_error", "top_k", "system.cache_control"]
+    assert checkup["models"][0]["lost"] == lost
+    assert any(", ".join(lost) in warning for warning in checkup["warnings"])
+    assert len(provider.requests) == len(checkup["scores"])  # finding them sent nothing
+
+
+def test_kept_names_allowed_tools_and_missing_usage_are_reported(toy, provider):
+    toy.calling(provider, name="openai/*", allow=["web_search"])
+    provider.answer = lambda request: Reply("no", usage=None)
+    checkup = check(toy)
+    assert (checkup["models"][0]["model"], checkup["models"][0]["replaced"]) == ("openai/m", False)
+    warnings = " ".join(checkup["warnings"])
+    assert ("no longer hard" in warnings, "does not report its usage" in warnings) == (True, True)
+    toy.set(proposer={"kind": "model", "command": None, "files": None})
+    assert "Name one in [models.proposer]" in check(toy)["problems"][0]

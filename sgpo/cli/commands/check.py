@@ -57,7 +57,10 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
         ]
         yield "Test", "\n".join(lines)
     if checkup.configured:
-        lines = [f"{use.requested} → {use.model} ({use.section})" for use in checkup.models]
+        lines = []
+        for use in checkup.models:
+            how = f"{use.section}, translated" if use.translated else use.section
+            lines.append(f"{use.requested} → {use.model} ({how})")
         used = {use.section for use in checkup.models}
         for section, model in checkup.configured.items():
             if section not in used:

@@ -35,6 +35,8 @@ class ModelProposer:
         except Rejected as error:
             return Proposal(Invalid("proposer failed", f"the provider refused the prompt: {error}"))
         reply = redact(reply)
+        if ending == "length":
+            return Proposal(Invalid("cut off", self.meter.why_cut), reply, int(usage.cost.tokens))
         try:
             tree = (_with_decisions if consolidates else _with_blocks)(
                 brief, usable_text(reply, ending)
