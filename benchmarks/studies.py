@@ -1,14 +1,14 @@
 """The paper's three studies on `agentx`, with its simulated model, at a tenth of the rollouts."""
 
 import argparse
-import sys
 import time
 from pathlib import Path
-from unittest import mock
 
 from benchmarks.agentx_inline import inline
 from benchmarks.agentx_tokens import write_example
 from sgpo import cli
+from sgpo.cli.terminal import ConsoleHandler
+from sgpo.common.logs import logging_to
 
 # One replay for three, and 9 rounds for 30. The seeds, the tasks and the conditions are all there.
 TENTH = """based_on = "{name}"
@@ -29,14 +29,10 @@ def main() -> None:
         if not folder.exists():
             write_example(folder)
         (file := folder / f"{name}.toml").write_text(TENTH.format(name=name, rounds=ROUNDS[name]))
-        words = ["sgpo", "study", str(file), "--no-prefect", *flags]
+        words = ["study", str(file), "--no-prefect", *flags]
         began = time.process_time()
-        with (
-            inline(folder),
-            mock.patch.object(sys, "argv", words),
-            mock.patch.object(sys, "exit"),
-        ):
-            cli.main()
+        with inline(folder), logging_to(ConsoleHandler()):
+            cli.app(words, standalone_mode=False)
         print(f"{name} took {(time.process_time() - began) / 60:.1f} minutes of CPU, without git's")
 
 
