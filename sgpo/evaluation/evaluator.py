@@ -38,8 +38,9 @@ class Batch(Protocol):
     def results(self) -> list[ScoredRollout]:
         """Wait for every trial, and return the results in the order of the trials.
 
-        A harness that crashes is no error: its rollout gets the lowest score. After an error, the
-        rollouts that had finished are kept, and cost nothing when they are submitted again.
+        A harness that crashes is no error: its rollout gets the lowest score. An error is raised
+        once nothing is in flight any more. The rollouts that finished are kept, and cost nothing
+        when they are submitted again.
 
         Raises:
             CapReached: A cap on tokens, dollars or minutes was reached on the way.

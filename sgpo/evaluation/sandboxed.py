@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,9 +42,14 @@ class _Job(NamedTuple):
 @dataclass(frozen=True)
 class _Batch:
     wanted: list[tuple[_Job, str]]  # for each trial: its job, and its task's id
+    drain: Callable[[], None]
 
     def results(self) -> list[ScoredRollout]:
-        outcomes = gather([job.future for job, _ in self.wanted])
+        try:
+            outcomes = gather([job.future for job, _ in self.wanted])
+        except Exception:
+            self.drain()  # so that other batches' rollouts are kept, and spend nothing later
+            raise
         return [by_task[task] for by_task, (_, task) in zip(outcomes, self.wanted, strict=True)]
 
 
@@ -82,7 +87,8 @@ class SandboxedEvaluator(Evaluator):
             for key, future in zip(work, self._executor.submit([*work.values()]), strict=True):
                 jobs[key] = _Job(by_key[key].keys(), future)
             self._in_flight = jobs
-        return _Batch([(jobs[key], trial.task.id) for key, trial in zip(keys, batch, strict=True)])
+        wanted = [(jobs[key], trial.task.id) for key, trial in zip(keys, batch, strict=True)]
+        return _Batch(wanted, self.drain)
 
     def drain(self) -> None:
         wait(job.future for job in self._in_flight.values())

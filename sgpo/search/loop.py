@@ -57,7 +57,8 @@ def run_round(steps: Steps, state: RunState, number: int) -> None:
     """Run one round. Each step stores its result, and skips what the store already has."""
     run = state.run()
     if run.stopped_by:
-        return _select_what_was_paid_for(steps, state, number)
+        _select_what_was_paid_for(steps, state, number)
+        return
     log.info(str(progress_of(state.database, run)))
     try:
         plan = steps.request(number)
@@ -65,8 +66,9 @@ def run_round(steps: Steps, state: RunState, number: int) -> None:
         candidates = map_chained(plan.candidates, generate, check, steps.candidates_at_once(plan))
         candidates = steps.evaluate(plan, candidates)
     except CapReached:
-        return _select_what_was_paid_for(steps, state, number)
-    return steps.select(plan.round, candidates)
+        _select_what_was_paid_for(steps, state, number)
+    else:
+        steps.select(plan.round, candidates)
 
 
 def _select_what_was_paid_for(steps: Steps, state: RunState, number: int) -> None:

@@ -7,7 +7,7 @@ import pytest
 from sgpo.errors import CapReached, SgpoError
 from sgpo.evaluation.evaluator import Trial, trials
 from sgpo.search.services import open_services
-from sgpo.store.records import Spent
+from sgpo.store.records import Score, Spent
 from tests.support.evaluator import Play
 from tests.support.in_memory import MAIN, append, obey
 from tests.support.services import eventually
@@ -120,3 +120,17 @@ def test_a_slow_rollout_holds_up_no_later_batch_in_the_sandbox(toy, tmp_path):
         assert not gate.exists()
         gate.touch()
         assert slow.results()[0].score.value == 1
+
+
+def test_an_error_in_the_sandbox_is_raised_only_once_other_batches_have_finished(toy, tmp_path):
+    begun, failed = tmp_path / "begun", tmp_path / "failed"
+    slow = f"touch {begun}; until [ -e {failed} ]; do sleep 0.05; done; sleep 0.5; echo fine"
+    fast = f"until [ -e {begun} ]; do sleep 0.05; done; echo poison"
+    toy.write("harness/app.sh", f"if [ $SGPO_SEED = 0 ]; then {fast}; else {slow}; fi")
+    toy.scoring(f"open('{failed}', 'w').close(); assert case['output'] == 'fine'; print(1)")
+    with toy.project() as project, open_services(project, "account") as services:
+        baseline, task = project.snapshot_baseline(), project.splits.validation[0]
+        first, _ = (services.evaluator.submit([Trial(baseline, task, n)], "test") for n in (0, 1))
+        with pytest.raises(SgpoError, match="scorer"):
+            first.results()
+        assert [score.value for score in project.database.find(Score)] == [1]

@@ -18,6 +18,7 @@ from sgpo.store.scored import ScoredRollout
 
 REMEMBERED_TREES = 256  # so that its own memory stops growing in a long run
 USD_A_TOKEN = 1e-6
+_FREE = Cost()
 Played = tuple[Rollout, Score]
 
 
@@ -123,9 +124,6 @@ class InMemoryEvaluator(Evaluator):
         else:
             for pair in played:
                 self._memory(pair[0].tree)[pair[0].key] = pair
-
-
-_FREE = Cost()
 
 
 def services_in_memory(

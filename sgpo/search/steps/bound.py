@@ -56,7 +56,7 @@ class Steps:
         self._select = partial(select, spec, state, archive, budget)
         self._release = release_test.decide
         self._config, self._budget, self._reserve = spec.config, budget, reserve
-        self._state, self._evaluator, self._orchestrator = state, evaluator, perform
+        self._state, self._orchestrator = state, perform
 
     def baseline(self) -> None:
         self._perform("baseline", "baseline", self._baseline)
@@ -117,7 +117,6 @@ class Steps:
             except CapReached as reached:  # a search is meant to end so: the step has not failed
                 log.info(f"The search has reached its cap on {reached.cap}")
                 self._state.update(stopped_by=reached.cap)
-                self._evaluator.drain()  # so that none of it spends the release test's share
                 outcomes.append(reached)
 
         self._orchestrator(name, title, attempt)
