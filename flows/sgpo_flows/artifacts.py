@@ -9,6 +9,7 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
 from sgpo.project import Project
 from sgpo.report import markdown
+from sgpo.report.charts.run import score_chart
 from sgpo.report.summary import summarise
 from sgpo.report.summary_text import subject_line
 from sgpo.report.timeline import load_timeline
@@ -74,8 +75,6 @@ class RunArtifacts:
 
     def publish(self, client: SyncPrefectClient) -> None:
         """Update every artifact."""
-        from sgpo.report.charts.run import score_chart  # noqa: PLC0415 - slow to import
-
         project, publisher, run = self._project, self._publisher, self._run()
         summary = summarise(project, run)
         curve = score_chart(load_timeline(project.database, run)).png()
