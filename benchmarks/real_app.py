@@ -18,7 +18,7 @@ import tomlkit
 from benchmarks.real_run import ROOT, SGPO, banking77_sample, row
 
 IMAGE = "sgpo-real-app:1"
-APP = '''\
+APP = """\
 import sys
 from typing import Literal
 
@@ -37,7 +37,7 @@ agent = Agent(
     model_settings={{"temperature": 0}},
 )
 print(agent.run_stream_sync(sys.stdin.read()).get_output().intent)
-'''
+"""
 
 
 def write_app(folder: Path, banking77: Path, model: str) -> None:

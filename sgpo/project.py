@@ -72,7 +72,7 @@ class Project(AbstractContextManager["Project"]):
         try:
             yield
         except BaseException:
-            self.database.patience.end()
+            self.database.outage_retry.end()
             raise
 
     def with_config(self, config: Config) -> "Project":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sgpo.config import Config
 from sgpo.credit.advantages import gigpo
 from sgpo.credit.blame import MilestoneGraph, StepWeights, last_diverging_step, loss_by_agent
-from sgpo.credit.distilling import guided
+from sgpo.credit.distilling import distil_milestones
 from sgpo.credit.episodes import Episode, episode_of, steps_of
 from sgpo.models.clients import ModelClients
 from sgpo.store.records import Blame, Event
@@ -72,7 +72,7 @@ def _build_episodes(
     episodes = [episode_of(result.rollout, result.score, config.scorer) for result in group]
     if config.search.credit != "admire" or all(episode.solved for episode in episodes):
         return episodes
-    return guided(clients, group[0].task.input_text, episodes).group
+    return distil_milestones(clients, group[0].task.input_text, episodes).group
 
 
 def _steps_named_by_scorer(result: ScoredRollout, episode: Episode) -> StepWeights:

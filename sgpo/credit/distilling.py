@@ -8,7 +8,7 @@ from sgpo.common.json_values import json_values
 from sgpo.common.templates import render
 from sgpo.common.text import trim
 from sgpo.credit.advantages import match_milestones
-from sgpo.credit.embeddings import embedded
+from sgpo.credit.embeddings import embed
 from sgpo.credit.episodes import Episode
 from sgpo.models.clients import ModelClients
 from sgpo.models.failures import Rejected
@@ -25,13 +25,13 @@ class Guided(NamedTuple):
     milestones: list[str]
 
 
-def guided(clients: ModelClients, task: str, group: Sequence[Episode]) -> Guided:
-    """Without a success there are no milestones, and the episodes stay as they are."""
+def distil_milestones(clients: ModelClients, task: str, group: Sequence[Episode]) -> Guided:
+    """Return the episodes with distilled milestones, or unchanged if none succeeded."""
     assert clients.proposer
-    if not (milestones := _distilled(clients.proposer, task, group)):
+    if not (milestones := _distil(clients.proposer, task, group)):
         return Guided(list(group), [{} for _ in group], [])
     actions = [step.action for episode in group for step in episode.steps]
-    vectors = embedded([*milestones, *actions], clients.embedding)
+    vectors = embed([*milestones, *actions], clients.embedding)
     rows = iter((vectors[len(milestones) :] @ vectors[: len(milestones)].T).tolist())
     matches = [match_milestones([next(rows) for _ in episode.steps]) for episode in group]
     marked = []
@@ -42,20 +42,20 @@ def guided(clients: ModelClients, task: str, group: Sequence[Episode]) -> Guided
     return Guided(marked, matches, milestones)
 
 
-def _distilled(meter: Meter, task: str, group: Sequence[Episode]) -> list[str]:
-    """A better success is a shorter one."""
+def _distil(meter: Meter, task: str, group: Sequence[Episode]) -> list[str]:
+    """Return the milestones of the first success, refined by each shorter one."""
     milestones, fewest = list[str](), math.inf
     for episode in group:
         if (
             episode.solved
             and 0 < len(episode.steps) < fewest
-            and (new := _asked(meter, task, episode, milestones))
+            and (new := _ask(meter, task, episode, milestones))
         ):
             milestones, fewest = new, len(episode.steps)
     return milestones
 
 
-def _asked(meter: Meter, task: str, episode: Episode, earlier: list[str]) -> list[str]:
+def _ask(meter: Meter, task: str, episode: Episode, earlier: list[str]) -> list[str]:
     each = max(STEPS_CHARACTERS // len(episode.steps), 40)
     prompt = render(
         "sgpo.credit",

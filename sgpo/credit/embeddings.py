@@ -17,22 +17,23 @@ LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"  # Sentence-BERT, as ONNX
 BATCH, CHARACTERS, TOKENS = 32, 2_000, 256
 
 
-def embedded(texts: Sequence[str], meter: Meter | None) -> np.ndarray:
+def embed(texts: Sequence[str], meter: Meter | None) -> np.ndarray:
+    """Return one unit vector for each text, or raise `InputError` if the model gives none."""
     distinct, vectors = list(dict.fromkeys(texts)), list[Any]()
     for start in range(0, len(distinct), BATCH):
         batch = [
             printable(trim(t, CHARACTERS)).strip() or "." for t in distinct[start : start + BATCH]
         ]
         if meter:
-            vectors += _remotely(batch, meter)
+            vectors += _embed_remotely(batch, meter)
         else:
-            vectors += list(_locally(batch))
+            vectors += list(_embed_locally(batch))
     by_text = dict(zip(distinct, vectors, strict=True))
     table = np.array([by_text[text] for text in texts], dtype=float)
     return np.asarray(table / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12))
 
 
-def _remotely(texts: list[str], meter: Meter) -> list[Any]:
+def _embed_remotely(texts: list[str], meter: Meter) -> list[Any]:
     advice = "Name an embedding model in [models.embedding]."
     try:
         rows = meter.send_own(EMBEDDINGS, {"input": texts}, UsageScope("credit", "embedding"))[
@@ -47,7 +48,7 @@ def _remotely(texts: list[str], meter: Meter) -> list[Any]:
     return [row["embedding"] for row in rows]
 
 
-def _locally(texts: list[str]) -> np.ndarray:
+def _embed_locally(texts: list[str]) -> np.ndarray:
     tokenizer, model = _local_model()
     encoded = tokenizer.encode_batch(texts)
     ids, mask = np.array([e.ids for e in encoded]), np.array([e.attention_mask for e in encoded])

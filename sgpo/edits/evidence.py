@@ -25,6 +25,8 @@ CHARACTERS_A_TOKEN = 2.5  # cautious: prose has about 4
 
 @dataclass(frozen=True)
 class Case:
+    """One scored rollout of an optimisation task."""
+
     input: Any
     target: Any
     output: str
@@ -49,7 +51,7 @@ def case_of(replay: ScoredRollout, top_score: float) -> Case:
 
 
 def notes_in(cases: Sequence[Case]) -> list[tuple[str, float]]:
-    """Each once, with the best score of a rollout that proposed it. The best come first."""
+    """Return each note once, with the best score of a rollout that made it, best first."""
     notes: dict[str, float] = {}
     for case in sorted(cases, key=lambda case: -case.score):
         for note in case.notes:
@@ -67,7 +69,7 @@ def ask_with_cases(
     /,
     **values: Any,
 ) -> tuple[str, str]:
-    """The reply and why it ended. A prompt refused as too long is halved and sent again."""
+    """Return the reply and why it ended. A prompt that is refused is halved and sent again."""
     prompt = partial(render, "sgpo.edits", template, **_harness_values(harness), **values)
     context = meter.prompt_tokens * CHARACTERS_A_TOKEN
     room = min(int(context) - len(prompt(cases="")), MOST_CASE_CHARACTERS)
@@ -81,13 +83,14 @@ def ask_with_cases(
 
 
 def render_cases(cases: Sequence[Case], characters: int) -> str:
+    """Return as many cases as fit in about this many characters."""
     characters = max(characters, LEAST_CASE_CHARACTERS // 2)
     shown = cases[: max(1, min(MOST_CASES, characters // LEAST_CASE_CHARACTERS))]
     return "\n".join(_fitted(case, characters // len(shown) - 1) for case in shown)
 
 
 def _fitted(case: Case, characters: int) -> str:
-    """Shortens the longest parts first."""
+    """Return the case as text, with its longest parts shortened until it fits."""
     # Where an agent's actions are traced, its replies would only repeat them.
     told = [event["agent"] for event in case.trace if {"agent", "action", "state"} <= event.keys()]
     events = (event for event in case.trace if not ("call" in event and event.get("agent") in told))

@@ -23,7 +23,7 @@ _FROM_THE_FORM = ("text to add at the end", "text to put in its place", "the who
 
 
 def usable_text(reply: str, finish_reason: str) -> str:
-    """The reply without its reasoning, unless that leaves nothing fit to use."""
+    """Return the reply without its reasoning, or raise `Invalid` if nothing usable is left."""
     text = _REASONING.sub("", reply).strip()
     if finish_reason == "content_filter" or (_REFUSAL.match(text) and not _BLOCK.search(text)):
         raise Invalid("refusal", f"the model declined: {trim(text, 120)!r}")
@@ -35,7 +35,7 @@ def usable_text(reply: str, finish_reason: str) -> str:
 
 
 def apply_blocks(parent: Harness, text: str, new_paths: Mapping[str, str]) -> Tree:
-    """Blocks may name anything. Whether that was allowed is for the checks to say."""
+    """Return the tree with the reply's blocks applied. The checks judge what they may touch."""
     blocks = _BLOCK.findall(text)
     if not blocks or len(blocks) != len(re.findall(_OPENING, text)):
         raise Invalid("malformed reply", "it needs <append>, <edit> or <write> blocks, each closed")
@@ -64,7 +64,7 @@ def apply_blocks(parent: Harness, text: str, new_paths: Mapping[str, str]) -> Tr
 
 
 def _rewrite_agent(parent: Harness, tree: Tree, name: str, verb: str, content: str) -> Tree:
-    """Builds on the reply's earlier blocks, leaving aside any that broke other files."""
+    """Apply one block on top of the earlier ones, ignoring those for other files."""
     path = parent.agents[name].path
     current = load_harness(parent.config, {**parent.tree, path: tree[path]})
     text = _revised(current.agents[name].text, verb, content, name)
@@ -75,7 +75,8 @@ def _revised(text: str, verb: str, content: str, name: str) -> str:
     kept = re.sub(r"\n\s*\Z", "", text)  # closing quotes keep their indentation
     ending = text[len(kept) :] if text else "\n"
     if verb == "append":
-        return kept + "\n" * bool(text) + _words(content) + ending
+        before = f"{kept}\n" if text else ""
+        return before + _words(content) + ending
     if verb == "write":
         return text[: len(text) - len(text.lstrip("\n"))] + _words(content) + ending
     if not (replacements := _REPLACEMENT.findall(content)):

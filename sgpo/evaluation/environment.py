@@ -26,6 +26,8 @@ GRACE_SECONDS = 30  # to write its result once the harness has ended
 
 
 class Environment(contextlib.ExitStack):
+    """One episode of `environment.command`, started when the harness connects."""
+
     def __init__(self, config: Config, task: Task, seed: int) -> None:
         super().__init__()
         self._config, self._task, self._seed = config, task, seed
@@ -36,7 +38,7 @@ class Environment(contextlib.ExitStack):
         self.callback(self._end)
 
     def outcome(self) -> tuple[bytes, str | None]:
-        """Its result, or what went wrong as the end of a sentence about the harness."""
+        """Return its result, or what went wrong as the end of a sentence about the harness."""
         with self._lock:
             self._open = False
         if not self._process:
@@ -60,7 +62,7 @@ class Environment(contextlib.ExitStack):
         with self._lock:
             if not self._open:  # a second try would be a look at the episode's future
                 return
-            self._open, self._process = False, (process := self._started())
+            self._open, self._process = False, (process := self._start())
         assert process.stdin
         assert process.stdout
         threading.Thread(target=_feed, args=(stream, process.stdin), daemon=True).start()
@@ -68,7 +70,7 @@ class Environment(contextlib.ExitStack):
             while chunk := os.read(process.stdout.fileno(), CHUNK):
                 stream.write(chunk)
 
-    def _started(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> subprocess.Popen[bytes]:
         (self._folder / "task").write_text(json.dumps(self._task.document))
         (self._folder / "result").touch()
         files = {f"SGPO_{name.upper()}": str(self._folder / name) for name in ("task", "result")}

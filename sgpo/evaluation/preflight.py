@@ -4,7 +4,7 @@ import os
 
 from sgpo.errors import InputError
 from sgpo.project import Project
-from sgpo.sandbox.resources import check_supplies
+from sgpo.sandbox.resources import check_sandbox_resources
 from sgpo.tasks.milestones import milestones_for
 
 
@@ -31,7 +31,7 @@ def check_rollouts(project: Project) -> None:
         )
     if config.scorer.kind == "tests" and not all(t.workspace for t in project.splits.everything()):
         raise InputError("The tests scorer needs a `workspace` folder for every task. Add them.")
-    check_supplies(config, project.private)
+    check_sandbox_resources(config, project.private)
     for section, model in models.configured().items():
         if (variable := model.api_key_env) and not os.environ.get(variable, "").strip():
             # One that is not in capitals may be the key itself, pasted in the wrong place.

@@ -60,4 +60,6 @@ def open_resources(project: Project, account: str) -> Iterator[RunResources]:
         scorer = make_scorer(config, clients.judge, scoring_pool, budget, runner)
         evaluator = SandboxedEvaluator(project, runner, scorer, budget)
         closing.callback(evaluator.close)
-        yield RunResources(budget, clients, pool, scoring_pool, runner.supplies.links, evaluator)
+        yield RunResources(
+            budget, clients, pool, scoring_pool, runner.sandbox_resources.links, evaluator
+        )

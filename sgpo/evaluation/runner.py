@@ -44,6 +44,8 @@ class LoadedSnapshot:
 
 
 class Runner:
+    """Makes rollouts, and names each by a key that covers all that it depends on."""
+
     def __init__(
         self,
         config: Config,
@@ -54,7 +56,7 @@ class Runner:
     ) -> None:
         self._config, self._pool, self._clients, self._budget = config, pool, clients, budget
         self.workspaces = workspaces
-        self.supplies = SandboxResources(config, pool.traits)
+        self.sandbox_resources = SandboxResources(config, pool.traits)
         self.token_limit = config.budget.rollout_tokens
         self._settings = {
             "SGPO_MEMORY": config.harness.memory,
@@ -70,44 +72,52 @@ class Runner:
             {name: model_identity(config, model) for name, model in models.items()},
             pool.traits.identity,
             config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
-            self.supplies.identity,
+            self.sandbox_resources.identity,
             config.budget.model_dump(include={"rollout_tokens", "rollout_calls"}),
         )
         if command := config.environment.command:
             self.identity = digest(self.identity, command, config.script_digest(command))
 
-    def key(self, subject: LoadedSnapshot, task: Task, seed: int) -> str:
+    def key(self, snapshot: LoadedSnapshot, task: Task, seed: int) -> str:
+        """Return the key under which this rollout is stored."""
         seen = task.key if self._config.environment.command else task.input
         return digest(
-            self.identity, subject.tree_id, seen, self.workspaces.id(task.workspace), seed
+            self.identity, snapshot.tree_id, seen, self.workspaces.id(task.workspace), seed
         )
 
     def usage(self, purpose: str, task: Task, seed: int) -> UsageScope:
-        """Snapshots that run one task with one seed share the replies to their identical calls."""
+        """Return a scope in which snapshots with this task and seed share identical calls."""
         return UsageScope(purpose, digest(task.input, self.workspaces.id(task.workspace), seed))
 
-    def roll_out(self, subject: LoadedSnapshot, task: Task, seed: int, purpose: str) -> Rollout:
-        attempt = partial(self._once, subject, task, seed, purpose)
+    def roll_out(self, snapshot: LoadedSnapshot, task: Task, seed: int, purpose: str) -> Rollout:
+        """Run the harness, and return the rollout. A crash is a rollout too, with an `error`.
+
+        Raises:
+            CapReached: The budget ran out before it finished.
+            Outage: The model or the sandbox stayed down.
+        """
+        attempt = partial(self._attempt, snapshot, task, seed, purpose)
         with self._clients.rollout_slot(), self._budget.rollout():
             rollout, hung_up = retry_transient(self._budget, attempt)
-            # Its own timeout on a stalled provider, or a call that it always cancels: see which.
+            # The provider may have stalled, or the harness may always cancel a call. Try again.
             return retry_transient(self._budget, attempt)[0] if hung_up else rollout
 
-    def _once(
-        self, subject: LoadedSnapshot, task: Task, seed: int, purpose: str
+    def _attempt(
+        self, snapshot: LoadedSnapshot, task: Task, seed: int, purpose: str
     ) -> tuple[Rollout, bool]:
+        """Return the rollout, and whether the harness hung up on a slow model call."""
         refusals: list[str] = []
         job = Job(
-            command=self._command(subject.harness),
+            command=self._command(snapshot.harness),
             fork=not self._config.harness.command,
             stdin=task.input_text.encode(errors="replace"),
             timeout_seconds=self._config.job_seconds,
             output_bytes=self._config.sandbox.output_bytes,
-            files=subject.files,
+            files=snapshot.files,
             workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
             collect_bytes=2 * MAX_BYTES if task.workspace else 0,
-            env={**self.supplies.env, **self._settings, "SGPO_SEED": str(seed)},
-            channels=self.supplies.channels(refusals),
+            env={**self.sandbox_resources.env, **self._settings, "SGPO_SEED": str(seed)},
+            channels=self.sandbox_resources.channels(refusals),
         )
         gateway = Gateway(
             self._clients.route,
@@ -117,40 +127,40 @@ class Runner:
             built_in=not self._config.harness.command,
         )
         began = time.monotonic()
-        result, failure = self._played(gateway, job, task, seed)
+        result, failure = self._run_job(gateway, job, task, seed)
         output, changes = result.stdout, None
         if task.workspace and not failure:
             changes, patch = self.workspaces.record(task.workspace, result.files)
             output = output if self._config.environment.command else patch
         rollout = Rollout(
-            key=self.key(subject, task, seed),
+            key=self.key(snapshot, task, seed),
             account=self._budget.account,
             purpose=purpose,
-            tree=subject.tree_id,
+            tree=snapshot.tree_id,
             task=task.id,
             seed=seed,
             made_at=datetime.now(UTC),
             output=redact(output.decode(errors="replace")).replace("\0", "").strip(),
             changes=changes,
             error=failure and f"The harness {failure}",
-            trace=subject.tracer.trace(gateway.calls, gateway.refusals + refusals, result.trace),
+            trace=snapshot.tracer.trace(gateway.calls, gateway.refusals + refusals, result.trace),
             cost=gateway.usage.cost.replace(seconds=time.monotonic() - began),
             transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
         )
         return rollout, gateway.abandoned and not result.limit
 
-    def _played(
+    def _run_job(
         self, gateway: Gateway, job: Job, task: Task, seed: int
     ) -> tuple[Result, str | None]:
-        """With why it failed. An environment's result takes the place of what was printed."""
+        """Return the result and why it failed, if so. An environment's result replaces stdout."""
         if not self._config.environment.command:
             result = gateway.run(self._pool, job, self._budget, self._variables)
             return result, gateway.failure(result, job)
         with Environment(self._config, task, seed) as environment:
             job = replace(job, channels={**job.channels, "environment": environment.channel})
             result = gateway.run(self._pool, job, self._budget, self._variables)
-            output, trouble = environment.outcome()
-        failures = filter(None, [gateway.failure(result, job), trouble])
+            output, problem = environment.outcome()
+        failures = filter(None, [gateway.failure(result, job), problem])
         return replace(result, stdout=output), "\nIt ".join(failures) or None
 
     def _command(self, harness: Harness) -> str | list[str]:
@@ -160,7 +170,7 @@ class Runner:
 
 
 def retry_transient(budget: Budget, job: Callable[[], T]) -> T:
-    """Runs a job again, with backoff, while outages spoil it. The third one pauses the run."""
+    """Run a job again, with backoff, while outages spoil it. The third one pauses the run."""
     retrying = Retrying(
         retry=retry_if_exception_type(TransientFailure),
         wait=wait_exponential(),

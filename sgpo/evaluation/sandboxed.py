@@ -135,7 +135,7 @@ class SandboxedEvaluator(Evaluator):
         return LoadedSnapshot(
             self._project.snapshots.tree_id(snapshot),
             harness,
-            {**harness.tree, **self._runner.supplies.links},
+            {**harness.tree, **self._runner.sandbox_resources.links},
             Tracer(harness.agents.values()),
         )
 
@@ -161,7 +161,7 @@ class SandboxedEvaluator(Evaluator):
     def _call_scorer(self, task: Task, rollout: Rollout) -> Score:
         usage, began = self._runner.usage("judge", task, rollout.seed), time.monotonic()
         try:
-            grade = self._scorer.mark(task, rollout, usage)
+            grade = self._scorer.grade(task, rollout, usage)
         except ScorerError:
             for reply in usage.keys:  # or a resumed run would fail on the same replies
                 self._project.database.delete(Reply, key=reply)

@@ -31,11 +31,20 @@ DEFAULT_RUBRIC = "The answer is correct and complete, and does what the task ask
 
 
 class Scorer(Protocol):
-    def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
-        """A value within the scorer's range. A scorer that cannot give one raises."""
+    """Grades the rollouts that did not crash."""
+
+    def grade(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
+        """Return a grade within the scorer's range, with any model calls booked to `usage`.
+
+        Raises:
+            ScorerError: It cannot grade this rollout. That is never a score.
+            Outage: Its model or its sandbox is down.
+        """
 
 
 class ScorerError(SgpoError):
+    """The scorer failed on a task."""
+
     def __init__(self, config: Config, task: Task, problem: str) -> None:
         name = config.scorer.command or config.scorer.kind
         super().__init__(
@@ -46,9 +55,11 @@ class ScorerError(SgpoError):
 
 @dataclass(frozen=True)
 class MatchScorer:
+    """Compares the output with the task's target."""
+
     config: Config
 
-    def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
+    def grade(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
         scorer = self.config.scorer
         try:
             share, feedback = MATCHES[scorer.kind](scorer, task, rollout.output)
@@ -59,11 +70,11 @@ class MatchScorer:
 
 @dataclass(frozen=True)
 class MilestoneScorer:
-    """It reads the output alone, so what a harness claims in its trace earns nothing."""
+    """Counts the milestones in the output. What a harness claims in its trace earns nothing."""
 
     config: Config
 
-    def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
+    def grade(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
         declared = milestones_for(task, self.config.scorer)
         met = {own.name for own in declared if own.pattern and own.pattern.search(rollout.output)}
         return milestone_grade(declared, met, *self.config.scorer.range)
@@ -71,10 +82,12 @@ class MilestoneScorer:
 
 @dataclass(frozen=True)
 class RubricScorer:
+    """Has the judge model grade the output by a rubric."""
+
     config: Config
     judge: Meter
 
-    def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
+    def grade(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
         low, high = self.config.scorer.range
         rubric = task.metadata.get("rubric") or self.config.scorer.rubric or DEFAULT_RUBRIC
         output = trim(rollout.output, self.judge.prompt_tokens)
@@ -98,13 +111,15 @@ class RubricScorer:
 
 @dataclass(frozen=True)
 class CommandScorer:
+    """Runs the user's own command on the host."""
+
     config: Config
     judge: Meter | None
     host: JobRunner
     budget: Budget
     workspaces: Workspaces
 
-    def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
+    def grade(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
         scorer = self.config.scorer
         case = {"task": task.document, "output": rollout.output, "trace": rollout.trace}
         if rollout.changes:
@@ -130,22 +145,22 @@ class CommandScorer:
 
 @dataclass(frozen=True)
 class HiddenTestsScorer:
-    """Runs what the harness wrote, so it is sandboxed, with no model and no network."""
+    """Runs hidden tests on what the harness wrote, in a sandbox with no model and no network."""
 
     config: Config
     pool: JobRunner
     budget: Budget
     runner: Runner
 
-    def mark(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
-        scorer, supplies = self.config.scorer, self.runner.supplies
+    def grade(self, task: Task, rollout: Rollout, usage: UsageScope) -> Grade:
+        scorer = self.config.scorer
         job = Job(
             command=scorer.command or "",
             stdin=b"",
             timeout_seconds=scorer.timeout_seconds,
             output_bytes=self.config.sandbox.output_bytes,
             files=self.runner.workspaces.under_test(str(rollout.changes), task.hidden_tests),
-            env=supplies.env,
+            env=self.runner.sandbox_resources.env,
         )
         result = Gateway(lambda _: None, usage, 0).run(self.pool, job, self.budget, {})
         if not (failure := result.failure(job)):
@@ -156,7 +171,7 @@ class HiddenTestsScorer:
         return Grade(scorer.range[0], f"The tests {failure}\n{printed}".strip())
 
     def _starts(self, job: Job, task: Task) -> bool:
-        """On the untouched workspace, to tell a wrong command from one that the harness broke."""
+        """Return whether the command starts on the untouched workspace, so is not itself wrong."""
         workspaces = self.runner.workspaces
         files = workspaces.under_test(workspaces.id(task.workspace), task.hidden_tests)
         return self.pool.run(replace(job, files=files)).status not in (126, 127)
@@ -165,6 +180,7 @@ class HiddenTestsScorer:
 def make_scorer(
     config: Config, judge: Meter | None, pool: JobRunner, budget: Budget, runner: Runner
 ) -> Scorer:
+    """Return the scorer that `[scorer]` configures."""
     if config.scorer.kind == "command":
         return CommandScorer(config, judge, pool, budget, runner.workspaces)
     if config.scorer.kind == "tests":
@@ -178,6 +194,7 @@ def make_scorer(
 
 
 def scorer_identity(config: Config) -> str:
+    """Return a digest that changes whenever the same rollout might get another score."""
     scorer, models = config.scorer, config.models
     scripts = config.script_digest(scorer.command)
     judge = (
@@ -189,7 +206,7 @@ def scorer_identity(config: Config) -> str:
 
 
 def _last_json(printed: str) -> Any:
-    """All of the output, or its last line, since scripts often print more as they go."""
+    """Parse all of the output or else its last line, since scripts often print as they go."""
     for text in (printed, printed.rpartition("\n")[2]):
         try:
             return json.loads(text)

@@ -29,6 +29,7 @@ class Tracer:
         }
 
     def trace(self, calls: list[Call], refusals: list[str], lines: bytes) -> list[Event]:
+        """Return the events of the calls, of the refusals, and of the harness's own lines."""
         events = [self._event(number, call) for number, call in enumerate(calls, 1)]
         return events + [{REFUSED: what} for what in dict.fromkeys(refusals)] + _own_lines(lines)
 
@@ -57,7 +58,7 @@ class Tracer:
         return event
 
     def _agents_in(self, sent: str) -> list[str]:
-        """The likeliest agent, then any others whose whole prompt is there too."""
+        """Return the likeliest agent, then any others whose whole prompt is there too."""
         found = []
         for name, pieces in self._pieces.items():
             matched = sum(len(piece) for piece in pieces if piece in sent)
@@ -68,6 +69,7 @@ class Tracer:
 
 
 def invoked(agent: str, trace: list[Event]) -> bool:
+    """Return whether the agent took part in the rollout."""
     return any(
         e.get("agent") == agent or ("call" in e and agent in e.get("also", ())) for e in trace
     )

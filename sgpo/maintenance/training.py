@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from sgpo.common.seeds import digest
 from sgpo.credit.advantages import Credit, admire, beacon, gigpo
-from sgpo.credit.distilling import guided
+from sgpo.credit.distilling import distil_milestones
 from sgpo.credit.episodes import Episode, episode_of
 from sgpo.evaluation.grades import crash_score
 from sgpo.maintenance.rows import Row
@@ -158,7 +158,7 @@ def _steps(project: Project, groups: Iterator[Group]) -> Iterator[Row]:
         for task, attempts in groups:
             group = [attempt.episode for attempt in attempts]
             if clients:
-                group, matches, milestones = guided(clients, task.input_text, group)
+                group, matches, milestones = distil_milestones(clients, task.input_text, group)
                 credits = admire(group, matches, len(milestones))
             else:
                 credits = {"beacon": beacon, "gigpo": gigpo}[rule](group)

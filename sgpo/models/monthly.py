@@ -5,7 +5,7 @@ from sgpo.store.ledger import Ledger
 
 
 def lowered_caps(caps: BudgetConfig, ledger: Ledger) -> dict[str, float]:
-    """`tokens` and `usd`, each only if the month leaves this account less than its own cap."""
+    """Return `tokens` and `usd`, each only if the month leaves less than the run's own cap."""
     if not (caps.monthly_tokens or caps.monthly_usd):
         return {}
     spent, lowered = ledger.others_this_month(), {}

@@ -120,7 +120,7 @@ class PaidCall:
             if not getattr(error, "billed", False):
                 charge.waive()
             if isinstance(error, Unavailable):
-                usage.trouble = error
+                usage.outage = error
             if (
                 lowered
                 and isinstance(error, Rejected)
@@ -181,4 +181,4 @@ class PaidCall:
         try:
             PaidCall(self._provider, self._budget, smallest, usage)._attempt()
         finally:
-            self._usage.trouble = usage.trouble or self._usage.trouble
+            self._usage.outage = usage.outage or self._usage.outage

@@ -100,5 +100,5 @@ class RetriedCall(Generic[T]):
         return max(_backoff(state), getattr(error, "retry_after_seconds", 0))
 
     def _pause(self, seconds: float) -> None:
-        log.info(f"{self.usage.trouble} Trying again in {seconds:.0f} s.", retry=True)
+        log.info(f"{self.usage.outage} Trying again in {seconds:.0f} s.", retry=True)
         self.sleep(seconds)

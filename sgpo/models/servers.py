@@ -15,7 +15,7 @@ _users = Counter[tuple[str, Path]]()
 
 @contextmanager
 def shared_server(command: str, folder: Path, name: str) -> Iterator[str]:
-    """Yields its URL. It ends with its last user."""
+    """Yield the server's URL. The server ends with its last user."""
     key = command, folder
     with _lock:
         if key not in _running:

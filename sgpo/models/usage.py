@@ -19,7 +19,7 @@ class UsageScope:
     scope: str = ""  # names the task and the seed; calls without one are never reused
     timeout_seconds: float = float("inf")
     cost: Cost = field(default_factory=Cost)  # with reused calls, whoever paid for them
-    trouble: Unavailable | None = None  # the last outage, even if a retry got past it
+    outage: Unavailable | None = None  # the last outage, even if a retry got past it
     held_by: str | None = None  # a cap under which a call had to wait
     closed: bool = False  # nobody waits for a reply any more
     keys: list[str] = field(default_factory=list)  # under which its replies may be stored
@@ -37,7 +37,7 @@ class UsageScope:
 
     def note_delay(self, cause: str) -> None:
         """Note that a call had to wait. If the job then runs out of time, it is not scored."""
-        self.trouble = self.trouble or Unavailable(f"A model call had to wait for {cause}.", False)
+        self.outage = self.outage or Unavailable(f"A model call had to wait for {cause}.", False)
 
     def next_key(self, model: str, request: Request) -> str:
         """Return the key under which this call's reply is stored.

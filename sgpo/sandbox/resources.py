@@ -38,7 +38,7 @@ class SandboxResources:
         return {"network": proxy} if self._hosts else {}
 
 
-def check_supplies(config: Config, private: Collection[Path]) -> None:
+def check_sandbox_resources(config: Config, private: Collection[Path]) -> None:
     keys = {model.api_key_env for model in config.models.configured().values()}
     if any(model.name.startswith("gemini") for model in config.models.configured().values()):
         keys.add("GOOGLE_API_KEY")  # other projects may need it, for Google's other services

@@ -60,7 +60,7 @@ def track_status(project: Project, name: str, kind: type[Run | Study] = Run) -> 
     except BaseException as error:
         with suppress(Outage):  # it then counts as killed, and resumes just as well
             if isinstance(error, Cancelled | Halted) or not isinstance(error, Exception):
-                project.database.patience.end()
+                project.database.outage_retry.end()
                 mark("interrupted")
             else:
                 mark("paused" if isinstance(error, Outage) else "failed", str(error))

@@ -3,8 +3,8 @@
 import copy
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -37,10 +37,12 @@ _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # Postgres takes no NUL, and U
 
 
 class Database:
+    """One project's rows in a SQLite or Postgres store, which is migrated as it is opened."""
+
     def __init__(self, url: sa.URL, project: str, wait_seconds: float = 0) -> None:
         self.project = self._root = project
         self.engine = open_engine(url)
-        self.patience = OutageRetry(wait_seconds)
+        self.outage_retry = OutageRetry(wait_seconds)
         # SQLite has one writer. Queueing here is far quicker than its own sleep-and-retry.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
         try:
@@ -55,17 +57,17 @@ class Database:
             raise
 
     def close(self) -> None:
-        self.patience.end()
+        self.outage_retry.end()
         self.engine.dispose()
 
     def apart(self, place: str) -> "Database":
-        """Rows that the project's own queries never meet. It shares this one's connections."""
+        """Return a view of rows that the project's queries never meet, on the same connections."""
         other = copy.copy(self)
         other.project = f"{self._root}{_APART}{place}"
         return other
 
     def where_apart(self, table: sa.Table, start: str = "") -> sa.ColumnElement[bool]:
-        """In every place apart whose name starts so. SQLite's LIKE would ignore case."""
+        """Match each place apart whose name starts so. SQLite's LIKE would ignore case."""
         prefix = f"{self._root}{_APART}{start}"
         return sa.func.substr(table.c.project, 1, len(prefix)) == prefix
 
@@ -73,22 +75,23 @@ class Database:
         return (table.c.project == self._root) | self.where_apart(table)
 
     def transact(self, work: Callable[[sa.Connection], T], repeatable: bool = True) -> T:
-        """Tried again through an outage.
+        """Run `work` in a transaction, and again through an outage.
 
         A commit whose answer is lost may have happened. Work that is not `repeatable` is then
         taken as done.
         """
-        return self.patience.call(partial(self._attempt, work, repeatable))
+        return self.outage_retry.call(partial(self._attempt, work, repeatable))
 
     def rows(self, query: sa.Select[Any], values: Any = None) -> Sequence[sa.Row[Any]]:
-        return self.transact(lambda connection: connection.execute(query, values).all())
+        """Return a query's rows. Under WAL, a read need not queue behind SQLite's writer."""
+        return self.outage_retry.call(partial(self._read, query, values))
 
     def change(self, statement: sa.Executable, values: Any = None, repeatable: bool = True) -> int:
-        """Returns the number of rows."""
+        """Run one statement, and return the number of rows that it changed."""
         return self.transact(lambda c: c.execute(statement, values).rowcount, repeatable)
 
     def compact(self) -> None:
-        """Gives freed space back to the disk. Postgres reuses it by itself."""
+        """Give freed space back to the disk. Postgres reuses it by itself."""
         if self.engine.name == "sqlite":
             checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
             for command in (checkpoint, "VACUUM", checkpoint):
@@ -99,7 +102,7 @@ class Database:
         return sa.and_(*(table.c[name] == value for name, value in values.items()))
 
     def save(self, *records: Record) -> None:
-        """Writes them all, or none."""
+        """Insert or update the records, all or none."""
 
         def write(connection: sa.Connection) -> None:
             for record in records:
@@ -119,7 +122,7 @@ class Database:
         self.change(TABLES[kind].delete().where(self.where(TABLES[kind], **values)))
 
     def find(self, kind: type[R], **values: Any) -> list[R]:
-        """The records with these values, in the order of their key."""
+        """Return the records with these values, in the order of their key."""
         values["project"] = self.project
         wanted = {f"is_{name}": value for name, value in values.items()}
         return self.select(kind, _select(TABLES[kind], *values), wanted)
@@ -136,17 +139,29 @@ class Database:
     ) -> list[R]:
         return [kind.model_validate(row._asdict()) for row in self.rows(query, values)]
 
+    def _read(self, query: sa.Select[Any], values: Any) -> Sequence[sa.Row[Any]]:
+        with self._naming_failures(), self.engine.connect() as connection:
+            return connection.execute(query, values).all()
+
     def _attempt(self, work: Callable[[sa.Connection], T], repeatable: bool) -> T:
         done: list[T] = []
+        with self._naming_failures():
+            try:
+                with self._turn, self.engine.begin() as connection:
+                    done.append(work(connection))
+            except sa.exc.OperationalError as error:
+                if repeatable or not (done and error.connection_invalidated):
+                    raise
+        return done[0]
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
         try:
-            with self._turn, self.engine.begin() as connection:
-                done.append(work(connection))
+            yield
         except sa.exc.OperationalError as error:
-            if repeatable or not (done and error.connection_invalidated):
-                raise translate_error(error, self.engine.url) from None
+            raise translate_error(error, self.engine.url) from None
         except sa.exc.TimeoutError:
             raise Outage("The store is too slow to answer. Check its load.") from None
-        return done[0]
 
 
 # Building a statement takes longer than running it, so these are built once.

@@ -30,6 +30,8 @@ _CHARGE = charges.update().where(
 
 
 class Ledger:
+    """One account in the store."""
+
     def __init__(self, database: Database, account: str) -> None:
         self._database = database
         self.account = account
@@ -37,9 +39,11 @@ class Ledger:
     @property
     def waits(self) -> int:
         """How often the store has had to be waited for."""
-        return self._database.patience.waits
+        return self._database.outage_retry.waits
 
     def open(self) -> None:
+        """Create the account if it is new, and recount its rollouts."""
+
         def write(connection: sa.Connection) -> None:
             if not connection.execute(_READ, self._own()).first():
                 row = {"project": self._database.project, "id": self.account}
@@ -60,13 +64,13 @@ class Ledger:
         return int(self._database.rows(sa.select(sa.func.count()).where(own))[0][0])
 
     def others_this_month(self) -> Spent:
-        """The project's other accounts. One that spent in two months counts in full in both."""
+        """Return what other accounts spent. One that spans two months counts in full in both."""
         database = self._database
         others = database.anywhere(accounts) & ~database.where(accounts, id=self.account)
         return _total(database, others & (accounts.c.month == _month()))
 
     def reserve(self, amount: Spent, caps: Spent) -> bool:
-        """Counts the amount as spent if it fits under the caps, so a crash cannot lose it.
+        """Count the amount as spent if it fits under the caps, so a crash cannot lose it.
 
         `amount.seconds` is the clock's reading, here and below. If a commit is in doubt, a
         reservation is made again and a refund is not, so the cap holds either way.
@@ -77,7 +81,7 @@ class Ledger:
     def settle(
         self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None, cut: bool
     ) -> None:
-        """Corrects a reservation to what the call took."""
+        """Correct a reservation to what the call took."""
         change = reserved.replace(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
 
         def write(connection: sa.Connection) -> None:
@@ -99,6 +103,7 @@ class Ledger:
         self._database.change(_ADD, self._more(amount), repeatable=False)
 
     def spending(self) -> Spending:
+        """Return the account as it is reported."""
         query = charges.select().where(self._database.where(charges, account=self.account))
         lines = self._database.rows(query.order_by(charges.c.purpose))
         by_purpose = Counter[str]()
@@ -133,7 +138,7 @@ class Ledger:
 
 
 def spent_apart(database: Database, place: str, exactly: bool = False) -> Spent:
-    """By every account in a place apart and, unless `exactly`, in those below it."""
+    """Return what was spent in a place apart and, unless `exactly`, in those below it."""
     within = database.apart(place).where(accounts)
     return _total(database, within if exactly else database.where_apart(accounts, place))
 

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from sgpo.credit.blame import MilestoneGraph, loss_by_agent, targeting_probabilities
-from sgpo.credit.embeddings import embedded
+from sgpo.credit.embeddings import embed
 from sgpo.credit.episodes import Episode, steps_of
 from sgpo.store.records import Round
 from tests.support.services import missing
@@ -86,7 +86,7 @@ def chain(toy, provider, credit):
 
 def local_model():
     try:
-        embedded(["ready"], None)
+        embed(["ready"], None)
     except Exception as error:
         missing(f"The local embedding model is not at hand: {error}")
 
@@ -122,5 +122,5 @@ def test_an_agent_that_the_scorer_names_is_blamed_whatever_the_harness_claims(to
 @pytest.mark.service
 def test_the_local_model_tells_a_paraphrase_from_another_action():
     local_model()
-    take, pick, leave = embedded(["take the lamp", "pick up the lamp", "go to the mill"], None)
+    take, pick, leave = embed(["take the lamp", "pick up the lamp", "go to the mill"], None)
     assert take @ pick > 0.75 > take @ leave

@@ -78,9 +78,9 @@ def test_every_scorer_prefers_the_right_answer_within_its_range(toy, provider, k
     if kind == "rubric":
         provider.answer = judge
         toy.set(models={"judge": provider.model()})
-    with mock.patch.object(scorer, "mark", autospec=True, side_effect=scorer.mark) as mark:
+    with mock.patch.object(scorer, "grade", autospec=True, side_effect=scorer.grade) as grade:
         result = evaluate(toy, kind, settings)
-    assert mark.call_count == 2
+    assert grade.call_count == 2
     assert_scores_keep_the_contract(toy)
     assert result["score"] == (LOW + HIGH) / 2
     assert result["spent"]["tokens_by_purpose"] == ({"judge": 30} if kind == "rubric" else {})
@@ -91,7 +91,7 @@ class BrokenScorer:
     right: Grade
     wrong: Grade
 
-    def mark(self, task, rollout, usage):
+    def grade(self, task, rollout, usage):
         return self.right if rollout.output == task.target else self.wrong
 
 

@@ -17,18 +17,18 @@ CASE_CHARACTERS, LEAST_CHARACTERS = 3_000, 2_000
 
 
 def review(meter: Meter, request: Request, patch: bytes, cases: Sequence[Case], seed: int) -> None:
-    """Raises Invalid. A long patch is read in parts, since a cheat could hide in what was cut."""
+    """Raise `Invalid` unless the model passes the patch. A long one is read whole, in parts."""
     text, shown = patch.decode(errors="replace"), render_cases(cases, CASE_CHARACTERS)
     context = meter.prompt_tokens * CHARACTERS_A_TOKEN
     room = max(int(context) - len(shown) - LEAST_CHARACTERS, LEAST_CHARACTERS)
     for start in range(0, len(text), room):
         part = text[start : start + room]
         prompt = render("sgpo.edits", "review", request=request, patch=part, cases=shown)
-        if reason := _verdict(meter, prompt, seed):
+        if reason := _ask_for_verdict(meter, prompt, seed):
             raise Invalid("cheat", f"the reviewer model says: {trim(redact(reason), 400)}")
 
 
-def _verdict(meter: Meter, prompt: str, seed: int) -> str | None:
+def _ask_for_verdict(meter: Meter, prompt: str, seed: int) -> str | None:
     for attempt in range(TRIES):
         try:
             reply, _ = meter.ask(prompt, seed ^ attempt, UsageScope("review"))

@@ -101,8 +101,8 @@ class Gateway:
         if self.abandoned or result.limit == "time":
             if budget.store_waits != store_waits:
                 self.usage.note_delay("the store")
-            if self.usage.trouble:
-                raise TransientFailure(str(self.usage.trouble))
+            if self.usage.outage:
+                raise TransientFailure(str(self.usage.outage))
             if self.usage.held_by:  # its time went on waiting for room in the budget
                 raise CapReached(self.usage.held_by)
         if result.status == EX_TEMPFAIL:
@@ -136,7 +136,7 @@ class Gateway:
                 self.refusals.append(f"A call for {request.model} was rejected: {error}")
                 raise
             except Exception as error:
-                if not (self.usage.closed and error is self.usage.trouble):
+                if not (self.usage.closed and error is self.usage.outage):
                     self._fatal = self._fatal or error
             stream.kill_job()
             raise _JobEnded
