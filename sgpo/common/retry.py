@@ -36,6 +36,16 @@ class OutageRetry:
 
     def call(self, work: Callable[[], T]) -> T:
         """Return the result of `work`, or raise its last `Outage` once the time is up."""
+        try:
+            return work()  # without tenacity, whose bookkeeping costs as much as a small query
+        except Outage as first:
+            unhandled = [first]
+
+        def attempt() -> T:
+            if unhandled:
+                raise unhandled.pop()
+            return work()
+
         retrying = Retrying(
             retry=retry_if_exception_type(Outage),
             wait=wait_exponential(multiplier=0.25, max=4),
@@ -45,7 +55,7 @@ class OutageRetry:
             reraise=True,
         )
         try:
-            return retrying(work)
+            return retrying(attempt)
         except Outage:
             self.end()
             raise

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sgpo.models.calls import Request
 from sgpo.models.media import image_tokens, pdf_tokens
@@ -50,7 +50,7 @@ def worst_input_tokens(request: Request, model: str, context_tokens: int) -> int
             tokens += request.stored[reference].tokens
         else:
             unseen = True
-    for attachment in _attachments(body, ""):
+    for attachment in _attachments(body):
         own = _tokens_of(attachment, model)
         unseen = unseen or own is None
         tokens += min(own or 0, context_tokens) - len(attachment.encoded or "")
@@ -77,25 +77,28 @@ def _tokens_of(attachment: Attachment, model: str) -> int | None:
     return None
 
 
-def _attachments(node: Any, kind: str) -> Iterator[Attachment]:
-    """Find the media of every protocol. `kind` is what the part around this node says it holds."""
-    for holder in objects(node):
+def _attachments(body: Body) -> Iterator[Attachment]:
+    """Find the media of every protocol."""
+    pending = [(body, "")]  # each with what the part around it says that it holds
+    while pending:
+        holder, around = pending.pop()
         stated = holder.get("media_type") or holder.get("mimeType") or holder.get("mime_type")
         if "image" in str(holder.get("type")):
             stated = stated or "image"
-        media_type = str(stated or kind)
+        media_type = str(stated or around)
         if stated and isinstance(holder.get("data"), str):
             yield Attachment(media_type, holder["data"])
         for key, value in holder.items():
-            if key in _LINKS and isinstance(value, str) and not _is_citation(holder):
-                inline = _DATA_URL.match(value)
-                yield (
-                    Attachment(inline[1], value[inline.end() :])
-                    if inline
-                    else Attachment(media_type, None)
-                )
+            if isinstance(value, str):
+                if key in _LINKS and not _is_citation(holder):
+                    yield _linked(value, media_type)
             elif key not in _PLAIN_DATA and not (key == "input" and isinstance(value, dict)):
-                yield from _attachments(value, media_type)
+                pending += [(inner, media_type) for inner in objects(value)]
+
+
+def _linked(link: str, media_type: str) -> Attachment:
+    inline = _DATA_URL.match(link)
+    return Attachment(inline[1], link[inline.end() :]) if inline else Attachment(media_type, None)
 
 
 def _references(body: Body) -> list[str]:

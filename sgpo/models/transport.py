@@ -5,7 +5,9 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
+from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import httpx
 
@@ -38,19 +40,20 @@ def send_directly(
     client: httpx.Client, address: Address, model: str, request: Request, timeout_seconds: float
 ) -> Parts:
     """Post the request, with the provider's address and key in place of the gateway's."""
-    headers = {**request.headers, **address.key_header(request)}
+    headers = {"user-agent": "sgpo", **request.headers, **address.key_header(request)}
     if request.body:
         headers["content-type"] = "application/json"
     if request.endpoint.protocol == "messages":
         headers.setdefault("anthropic-version", ANTHROPIC_VERSION)
-    with client.stream(
+    # Built apart from the client, which would add the cookies of other jobs' responses.
+    outgoing = httpx.Request(
         request.endpoint.method,
-        address.url(request, model),
-        params=address.query(request) or None,
+        _parsed_url(address.url(request, model), urlencode(address.query(request))),
         headers={name.encode(): value.encode() for name, value in headers.items()},
         content=json.dumps(request.body, separators=(",", ":")) if request.body else None,
-        timeout=httpx.Timeout(timeout_seconds, connect=CONNECT_SECONDS),
-    ) as response:
+        extensions={"timeout": httpx.Timeout(timeout_seconds, connect=CONNECT_SECONDS).as_dict()},
+    )
+    with closing(client.send(outgoing, stream=True)) as response:
         kept = end_to_end(response.headers)
         yield Part(response.status_code, kept, b"")
         for content in response.iter_bytes():
@@ -94,3 +97,8 @@ def interruptible(parts: Parts, check: Callable[[], None]) -> Iterator[Part]:
             yield item
     finally:
         left.set()
+
+
+@lru_cache(maxsize=64)
+def _parsed_url(address: str, query: str) -> httpx.URL:
+    return httpx.URL(f"{address}?{query}" if query else address)

@@ -107,6 +107,7 @@ def test_a_request_beyond_the_size_limit_is_refused_before_it_is_read(hold):
         ('key="stolen"', "good for this job only"),
         ('path="/v1/files"', "/v1/files"),
         ('n="1000"', "n must be a number"),
+        ("x=json.loads('[' * 300 + ']' * 300)", "nested more than 200"),
         ("stream_options=3", "wrong type"),
     ],
 )

@@ -5,7 +5,6 @@ import json
 from sgpo.errors import InputError
 from sgpo.models.calls import OnEvents, Request, Response
 from sgpo.models.failures import ModelNotFound, Rejected, message_of
-from sgpo.models.limits import demand_of
 from sgpo.models.meter import Meter
 from sgpo.models.protocols.responses import RESPONSES
 from sgpo.models.provider import Provider
@@ -17,12 +16,19 @@ BYTES_A_TOKEN = 4
 
 def check_bounded(request: Request, provider: Provider) -> None:
     """Raise `Rejected` unless the request's cost has a bound, or the user has waived that."""
+    endpoint, body = request.endpoint, request.body
     try:
-        tools = request.endpoint.provider_tools(request.body)
-        demand_of(request, provider)
-        request.endpoint.with_model(request.body, provider.model)
-        dict(request.body.get("stream_options") or {})
-    except (TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+        tools = endpoint.provider_tools(body)
+        for read in (
+            endpoint.output_limit,
+            endpoint.least_output_limit,
+            endpoint.generations,
+            endpoint.iterations,
+        ):
+            read(body)
+        endpoint.with_model(body, provider.model)
+        dict(body.get("stream_options") or {})
+    except (TypeError, AttributeError, ValueError, OverflowError) as error:
         raise Rejected(f"The request has a field of the wrong type: {error}.") from None
     if refused := sorted(set(tools) - set(provider.config.allow)):
         raise Rejected(

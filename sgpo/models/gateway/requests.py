@@ -3,15 +3,17 @@
 import json
 import re
 from dataclasses import replace
+from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from sgpo.models.calls import Request
 from sgpo.models.failures import Rejected
 from sgpo.models.gateway.http import Exchange
 from sgpo.models.meter import UNNAMED
-from sgpo.models.protocols import Endpoint, chat, gemini, messages, responses
+from sgpo.models.protocols import Body, Endpoint, chat, gemini, messages, responses
 from sgpo.models.transport import end_to_end
 
+MAX_DEPTH = 200
 _ENDPOINTS = {
     (endpoint.method, endpoint.path): endpoint
     for endpoint in (
@@ -81,6 +83,8 @@ def parse_request(method: str, target: str, content: bytes) -> Request:
         body = None
     if not isinstance(body, dict):
         raise Rejected("The request's body must be a JSON object.")
+    if _depth(body) > MAX_DEPTH:
+        raise Rejected(f"The request's JSON is nested more than {MAX_DEPTH} levels deep.")
     in_path = unquote(parts["model"] or parts["deployment"] or "")
     return Request(
         endpoint,
@@ -89,3 +93,12 @@ def parse_request(method: str, target: str, content: bytes) -> Request:
         version=parts["version"] or "",
         response_id=response_id[0] if response_id else "",
     )
+
+
+def _depth(body: Body) -> int:
+    depth, level = 0, list[Any]([body])
+    while level:
+        depth += 1
+        inner = (v for node in level for v in (node.values() if isinstance(node, dict) else node))
+        level = [value for value in inner if isinstance(value, dict | list)]
+    return depth
