@@ -1,6 +1,7 @@
 """An error's kind comes from its status, codes and headers, or from a control request."""
 
 import time
+from email.utils import formatdate
 
 import pytest
 
@@ -66,15 +67,16 @@ def test_the_words_of_a_message_decide_nothing(error, kind):
         (failure(429, {"retry-after-ms": "1500", "retry-after": "2"}), 1.5),
         (failure(529, {"retry-after": "7"}), 7),
         (failure(429, details=[{"@type": "RetryInfo", "retryDelay": "34.5s"}]), 34.5),
-        (
-            failure(503, {"retry-after": "Thu, 01 Jan 2099 00:00:00 GMT"}),
-            4_070_908_800 - time.time(),
-        ),
         (failure(503, {"retry-after": "soon"}), 0),
     ],
 )
 def test_each_way_of_asking_for_a_wait_is_read(error, seconds):
     assert error.retry_after_seconds == pytest.approx(seconds)
+
+
+def test_a_wait_until_a_date_is_read():
+    error = failure(503, {"retry-after": formatdate(time.time() + 3_600, usegmt=True)})
+    assert error.retry_after_seconds == pytest.approx(3_600, abs=60)
 
 
 def test_an_outage_is_retried_after_the_time_that_the_provider_asks_for(hold, provider):
