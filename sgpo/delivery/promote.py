@@ -15,7 +15,7 @@ from sgpo.errors import InputError
 from sgpo.harness.tree import LINK, File, Tree, changed_paths
 from sgpo.project import Project
 from sgpo.report.summary import summarise
-from sgpo.store.git import GitFailed, git
+from sgpo.store.git import GitFailed, git, repository_top
 from sgpo.store.history import require_finished
 from sgpo.store.records import Record, Run
 
@@ -39,15 +39,14 @@ class _Repository:
     """The user's git repository, found from the harness's folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.top = folder
-        top = self.query("rev-parse", "--show-toplevel")
+        self.top, top = folder, repository_top(folder)
         self.head = self.query("rev-parse", "--verify", "HEAD")
         if not (top and self.head):
             raise InputError(
                 f"{folder} is not in a git repository with a commit, so there is nothing to branch "
                 "from. Commit it first, or apply the patch that `sgpo diff` prints."
             )
-        self.prefix, self.top = self.query("rev-parse", "--show-prefix"), Path(top)
+        self.prefix, self.top = self.query("rev-parse", "--show-prefix"), top
 
     def run(self, *arguments: str, stdin: bytes = b"", **env: str) -> bytes:
         return git(self.top, *arguments, stdin=stdin, user_config=True, env=env)

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from sgpo.errors import InputError
 from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR, File, Tree
-from sgpo.store.git import GitFailed, git
+from sgpo.store.git import GitFailed, git, repository_top
 
 MAX_BYTES = 100_000_000  # each rollout gets its own copy
 # Reports start with this. They show test tasks, so wherever one is saved, no snapshot takes it.
@@ -24,7 +24,7 @@ def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
         git_dir: Any repository of sgpo's own, with which git applies ignore rules outside one.
 
     Raises:
-        InputError: The folder is missing or too large, or a file cannot be read.
+        InputError: The folder is missing or too large, or a file or its repository cannot be read.
         GitFailed: Git could not list the files.
     """
     if not folder.is_dir():
@@ -86,9 +86,7 @@ def _is_report(file: Path) -> bool:
 
 def _in_repository(folder: Path) -> bool:
     """Return whether a folder is in a repository that does not ignore it as a whole."""
-    try:
-        git(folder, "rev-parse", "--show-toplevel", user_config=True)
-    except GitFailed:
+    if not repository_top(folder):
         return False
     try:
         git(folder, "check-ignore", "--quiet", "../" + folder.name, user_config=True)

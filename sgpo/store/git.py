@@ -9,7 +9,7 @@ from pathlib import Path
 
 from git import Git, GitCommandError
 
-from sgpo.errors import DiskFull, SgpoError
+from sgpo.errors import DiskFull, InputError, SgpoError
 
 _ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 FULL_BYTES = 100_000_000  # git has by then removed what it began to write
@@ -19,8 +19,6 @@ _SAFE = ("core.quotepath=false", "core.fsmonitor=false", f"core.hooksPath={os.de
 
 class GitFailed(SgpoError):
     """A git command failed. The message holds git's own."""
-
-    pass
 
 
 def git(
@@ -71,3 +69,24 @@ def git(
                 raise DiskFull(folder) from None
             raise GitFailed(f"git failed in {folder}: {error.stderr.strip()}") from None
     return bytes(output)
+
+
+def repository_top(folder: Path) -> Path | None:
+    """Return the top of the user's repository that holds the folder, or None if there is none.
+
+    Raises:
+        InputError: There is one, and git cannot read it, for example as another user owns it.
+    """
+    try:
+        top = git(folder, "rev-parse", "--show-toplevel", user_config=True)
+    except GitFailed as failure:
+        folder = folder.resolve()
+        # Git, too, looks no further than the folder's own file system.
+        around = (f for f in (folder, *folder.parents) if f.stat().st_dev == folder.stat().st_dev)
+        if broken := next((f for f in around if (f / ".git").exists()), None):
+            raise InputError(
+                f"Git cannot read the repository at {broken}, so sgpo cannot tell which files it "
+                f"ignores. Make `git status` work there for this user. {failure}"
+            ) from None
+        return None
+    return Path(os.fsdecode(top).removesuffix("\n"))

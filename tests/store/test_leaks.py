@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 
 import pytest
@@ -39,6 +41,26 @@ def test_private_files_inside_the_harness_folder_reach_no_snapshot_rollout_or_pr
     seen = summary["candidates"][0]["reason"].split("status 1: ")[1].split()
     assert sorted(seen) == sorted(f"./{path}" for path in [*public, "edit.py"])
     assert (toy.folder / ".sgpo/.gitignore").read_text() == "*\n"
+
+
+@pytest.mark.parametrize("fault", ["another owner", "bad config", "bad HEAD", "moved"])
+def test_a_repository_that_git_cannot_read_is_refused_before_any_snapshot(toy, monkeypatch, fault):
+    toy.write(".gitignore", "*.pem\n")
+    toy.write("harness/key.pem", "secret")
+    toy.committed()
+    if fault == "another owner":
+        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+        monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    elif fault == "moved":
+        shutil.rmtree(toy.folder / ".git")
+        toy.write(".git", "gitdir: ../elsewhere\n")
+    else:
+        toy.write(f".git/{fault.split()[1]}", "[nonsense")
+    outcome = toy.sgpo("eval")
+    assert (outcome.status, f"repository at {toy.folder}," in outcome.err) == (2, True)
+    assert ("safe.directory" in outcome.err) == (fault == "another owner")
+    assert toy.stored(Rollout) == []
 
 
 def test_a_harness_in_an_ignored_folder_still_has_its_files(toy):
