@@ -24,6 +24,8 @@ with (ROOT / "harness_targets/sgpo_targets/intents/tasks.csv").open() as file:
 
 def chatty(request):
     """Knows every answer, and wraps it in words until it is told not to."""
+    if "messages" not in request:  # its server has no Responses endpoint, so sgpo translates
+        return None
     first, last = request["messages"][0]["content"], request["messages"][-1]
     if target := re.search(r'<request operation="\w+" targets="([^"]+)"', first):
         return f'<append target="{target[1]}">{RULE}</append>'

@@ -196,8 +196,14 @@ def test_the_ui_shows_tasks_logs_and_artifacts_and_model_text_stays_text(site):
         )
 
         def shows(path, text):
-            page.goto(f"/v2/{path}")
-            expect(page.get_by_text(text).first).to_be_visible(timeout=60_000)
+            for loads_left in (2, 1, 0):  # on a busy machine, Prefect's page may never fill
+                page.goto(f"/v2/{path}")
+                try:
+                    return expect(page.get_by_text(text).first).to_be_visible(timeout=30_000)
+                except AssertionError:
+                    if not loads_left:
+                        raise
+            return None
 
         shows(f"runs/flow-run/{flow_run}?tab=TaskRuns", re.compile(r"round 1 · check · \w+ main"))
         shows(f"runs/flow-run/{flow_run}?tab=Logs", "Measuring the baseline")
