@@ -21,6 +21,8 @@ def headline(summary: Summary) -> str:
         return "unchanged: a reviewer refused its edits"
     if summary.objections:
         return "unconfirmed: a reviewer refused an edit, and the rest has not been tested"
+    if summary.verdict == "unchanged" and not summary.candidates:
+        return "unchanged: no edit was proposed"
     if summary.verdict == "unchanged" and all(c.score is None for c in summary.candidates):
         return "unchanged: no candidate got as far as a score"
     if summary.verdict == "unchanged":

@@ -6,6 +6,7 @@ import pytest
 from sgpo.common.text import keep_secret
 from sgpo.evaluation.evaluator import Trial
 from sgpo.evaluation.resources import open_resources
+from sgpo.models import clients
 from sgpo.store.records import Reply, Rollout
 from tests.support.provider import Reply as Answer
 
@@ -108,3 +109,11 @@ def test_replies_that_broke_the_judge_are_not_served_again(toy, provider):
     assert toy.sgpo("eval").status == 1
     provider.answer = lambda request: '{"score": 1}'
     assert toy.sgpo("eval", "--json").json["score"] == 1
+
+
+def test_nothing_that_an_older_gateway_stored_is_used(two_agents, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(clients, "GATEWAY_VERSION", clients.GATEWAY_VERSION - 1)
+        first = spent(two_agents)["tokens"]
+        assert spent(two_agents)["tokens"] == 0
+    assert spent(two_agents)["tokens"] == first > 0
