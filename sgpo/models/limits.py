@@ -6,6 +6,7 @@ from sgpo.models.bounds import worst_input_tokens
 from sgpo.models.budget import Demand
 from sgpo.models.calls import Request
 from sgpo.models.catalogue import UNKNOWN_CLAUDE_OUTPUT_TOKENS, UNKNOWN_WORST_TOKENS
+from sgpo.models.protocols.chat import CHAT
 from sgpo.models.provider import Provider
 
 FIRST_USUAL_LIMIT = 8_192  # until a reply has been seen
@@ -13,15 +14,24 @@ LEAST_USUAL_LIMIT = 1_024
 HEADROOM = 4  # a lowered limit is this many times the longest reply so far
 
 
+def limit_of(request: Request, provider: Provider) -> int | None:
+    """Return the output limit that the provider will hold the request to, if any."""
+    if request.endpoint is CHAT and provider.reads_only_max_tokens:
+        return CHAT.output_limit({"max_tokens": request.body.get("max_tokens")})
+    return request.endpoint.output_limit(request.body)
+
+
 def with_limit(request: Request, provider: Provider, tokens: int) -> Request:
     """Return the request with this output limit, in the field that it already uses, if any."""
+    if request.endpoint is CHAT and provider.reads_only_max_tokens:
+        return request.with_body(request.body | {"max_tokens": tokens})
     body = request.endpoint.with_output_limit(request.body, tokens, provider.chat_limit_field)
     return request.with_body(body)
 
 
 def with_configured_limit(request: Request, provider: Provider) -> Request:
     """Hold the request to the user's `max_tokens`, and give it a limit if it cannot go without."""
-    asked, most = request.endpoint.output_limit(request.body), provider.config.max_tokens
+    asked, most = limit_of(request, provider), provider.config.max_tokens
     if most and (asked is None or asked > most):
         return with_limit(request, provider, most)
     if asked is None and _needs_limit(request, provider):
@@ -50,7 +60,7 @@ def demand_of(request: Request, provider: Provider) -> Demand:
     context = figures.input_tokens or provider.config.context_tokens or UNKNOWN_WORST_TOKENS
     iterations = endpoint.iterations(body)
     inputs = worst_input_tokens(request, provider.model, context) if endpoint.usage_format else 0
-    full = endpoint.output_limit(body) or figures.output_tokens or UNKNOWN_WORST_TOKENS
+    full = limit_of(request, provider) or figures.output_tokens or UNKNOWN_WORST_TOKENS
     if not endpoint.writes:
         full = 0
     least = min(endpoint.least_output_limit(body), full) if endpoint.can_lower_limit(body) else full

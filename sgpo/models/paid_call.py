@@ -8,7 +8,14 @@ from sgpo.errors import CapReached, InputError, Outage
 from sgpo.models.budget import Budget, Charge, Demand
 from sgpo.models.calls import OnEvents, Request, Response
 from sgpo.models.failures import Abandoned, Rejected, TransientFailure, Unavailable
-from sgpo.models.limits import HEADROOM, demand_of, usual_limit, with_configured_limit, with_limit
+from sgpo.models.limits import (
+    HEADROOM,
+    demand_of,
+    limit_of,
+    usual_limit,
+    with_configured_limit,
+    with_limit,
+)
 from sgpo.models.prices import tokens_in, usage_of
 from sgpo.models.provider import Provider
 from sgpo.models.retries import RetriedCall
@@ -39,8 +46,9 @@ class PaidCall:
         on_events: OnEvents | None = None,
     ) -> None:
         self._provider, self._budget, self._throttle = provider, budget, provider.throttle
-        self._asked_limit = request.endpoint.output_limit(request.body)
+        self._asked_limit = limit_of(request, provider)
         self._request = with_configured_limit(request, provider)
+        self._limit = limit_of(self._request, provider)
         self._usage, self._on_events = usage, on_events
         self._streamed = False  # the sender has had part of a reply, so there is no second attempt
 
@@ -90,8 +98,11 @@ class PaidCall:
             lowered = charge.limit < demand.full_limit
             response = self._send(charge, lowered)
             written = self._bill(charge, response)
+            if written > charge.limit * demand.generations:
+                self._provider.note_overrun(self._request)
             answer = self._request.endpoint.answer(response.body)
-            if answer and answer.finish_reason == "length":
+            # Ollama calls a response "completed" even if its limit cut it.
+            if answer and (answer.finish_reason == "length" or written == charge.limit):
                 self._handle_cut(charge, lowered, written)
         room = demand.at(min(usual_limit(written) + demand.least_limit, demand.full_limit))
         cost = Cost(
@@ -151,8 +162,7 @@ class PaidCall:
 
     def _handle_cut(self, charge: Charge, lowered: bool, written: int) -> None:
         """Raise if a limit of sgpo's choosing cut the reply, and count it if the user's did."""
-        provider, request = self._provider, self._request
-        sent_limit = request.endpoint.output_limit(request.body)
+        provider, sent_limit = self._provider, self._limit
         if lowered:
             if not 0 < written < 0.9 * charge.limit:  # or else the model ran out of context first
                 raise _LoweredLimitFailed(charge.limit, cut=True)
@@ -166,7 +176,7 @@ class PaidCall:
 
     def _may_be_too_high(self, limit: int, refusal: Rejected) -> bool:
         """vLLM refuses a limit that does not fit its context, where it accepts having none."""
-        added = self._request.endpoint.output_limit(self._request.body) is None
+        added = self._limit is None
         unknown = not self._provider.published.output_tokens
         return added and unknown and refusal.status == 400 and limit // 2 >= LEAST_HALVED_LIMIT
 

@@ -56,6 +56,7 @@ class Provider:
         self.translated = deque[Request](maxlen=16)  # the latest, for `sgpo check` to look into
         self.longest_reply_tokens: int | None = None
         self.omits_usage = False
+        self.reads_only_max_tokens = address.vendor.startswith("ollama")
         self.throttle = throttle
         self._http = http
 
@@ -77,6 +78,11 @@ class Provider:
         vendor, own_server = self.address.vendor, self.address.own_url and not self.published.entry
         at_openai = vendor == "azure" or (vendor == "openai" and not own_server)
         return "max_completion_tokens" if at_openai else "max_tokens"
+
+    def note_overrun(self, request: Request) -> None:
+        """Learn from a reply beyond its limit that the server ignores `max_completion_tokens`."""
+        if "max_completion_tokens" in request.body and self.chat_limit_field == "max_tokens":
+            self.reads_only_max_tokens = True
 
     def speaks(self, endpoint: Endpoint) -> bool:
         return endpoint.protocol in self.protocols

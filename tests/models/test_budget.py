@@ -123,6 +123,24 @@ def test_a_stream_that_a_lowered_limit_cut_spoils_its_job(hold, provider, post):
     assert isinstance(held.finish(), TransientFailure)
 
 
+def test_a_cut_that_the_server_calls_complete_is_still_a_cut(hold, provider):
+    provider.answer = lambda request: Reply(usage=(10, min(10_000, limit_of(request))))
+    ask(hold(budget={"tokens": 60_000}))
+    assert [limit_of(request) for request in provider.requests] == [8_192, 32_768]
+
+
+@pytest.mark.parametrize(("name", "limits"), [("ollama/m", [900, 900]), ("openai/m", [None, 900])])
+def test_a_server_that_ignores_max_completion_tokens_is_held_by_max_tokens(
+    hold, provider, post, name, limits
+):
+    provider.answer = lambda request: Reply(usage=(10, 300))
+    held = hold(name=name, max_tokens=900)
+    for _ in limits:
+        post(held, "/v1/chat/completions", {"messages": ASK, "max_completion_tokens": 50})
+    assert [request.get("max_tokens") for request in provider.requests] == limits
+    assert {request["max_completion_tokens"] for request in provider.requests} == {50}
+
+
 def test_a_lowered_limit_stays_above_the_thinking_budget(hold, provider, post):
     body = {"messages": ASK, "max_tokens": 64_000, "thinking": {"type": "enabled", "budget_tokens": 20_000}}  # fmt: skip
     post(hold(name="anthropic/claude-haiku-4-5", budget={"tokens": 40_000}), "/v1/messages", body)
