@@ -15,9 +15,18 @@ _NO_SUCH_MODEL = {"model_not_found", "DeploymentNotFound"}
 _SPENT_ACCOUNT = {
     "insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "billing_error",
     "enforced_spend_limit_reached", "contract_spend_limit_reached", "organization_on_hold",
-    "budget_exceeded", "FAILED_PRECONDITION",
+    "budget_exceeded",
 }  # fmt: skip
-_FILTERED = {"content_filter", "content_policy_violation", "moderation_blocked", "invalid_prompt"}
+_FILTERED = {
+    "content_filter", "content_policy_violation", "moderation_blocked", "invalid_prompt",
+    "bio_policy", "misalignment_policy_violation", "image_content_policy_violation",
+}  # fmt: skip
+_BAD_IMAGE = {
+    "invalid_image", "invalid_image_format", "invalid_base64_image", "invalid_image_url",
+    "invalid_image_mode", "image_too_large", "image_too_small", "image_parse_error",
+    "image_file_too_large", "unsupported_image_media_type", "empty_image_file",
+    "failed_to_download_image", "image_file_not_found",
+}  # fmt: skip
 # An error inside a stream, or inside a 200, has a code in place of a status.
 _STATUS_OF_CODE = {
     "overloaded_error": 529,
@@ -25,7 +34,7 @@ _STATUS_OF_CODE = {
     "rate_limit_exceeded": 429,
     "invalid_request_error": 400,
     "context_length_exceeded": 400,
-} | dict.fromkeys(_FILTERED, 400)
+} | dict.fromkeys(_FILTERED | _BAD_IMAGE, 400)
 
 
 class Rejected(SgpoError):
@@ -139,6 +148,8 @@ def failure_of(response: Response, who: str, key_source: str) -> SgpoError:
     general = {403: bad_key, 404: not_found, 405: not_found, 501: not_found}.get(status)
     if status == 400 and response.body.get("type") == "error" and not error.get("details"):
         general = spent  # Anthropic reports an empty balance as a bad request, with no code
+    if "FAILED_PRECONDITION" in codes:
+        general = spent  # Gemini says so of an account without billing, and of a file not ready
     return Rejected(said, status, response, general)
 
 

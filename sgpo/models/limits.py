@@ -58,11 +58,15 @@ def demand_of(request: Request, provider: Provider) -> Demand:
     usual = usual_limit(provider.longest_reply_tokens)
     endpoint, body, figures = request.endpoint, request.body, provider.published
     context = figures.input_tokens or provider.config.context_tokens or UNKNOWN_WORST_TOKENS
+    if "context-1m" in request.headers.get("anthropic-beta", ""):
+        context = max(context, 1_000_000)
     iterations = endpoint.iterations(body)
     inputs = worst_input_tokens(request, provider.model, context) if endpoint.usage_format else 0
     full = limit_of(request, provider) or figures.output_tokens or UNKNOWN_WORST_TOKENS
     if not endpoint.writes:
         full = 0
+    elif figures.input_tokens:  # a longer request is refused, for nothing
+        inputs = min(inputs, context + (figures.output_tokens or 0))
     least = min(endpoint.least_output_limit(body), full) if endpoint.can_lower_limit(body) else full
     if request.translated and body.get("reasoning_effort"):
         least = min(FIRST_USUAL_LIMIT, full)  # litellm makes it a thinking budget, which must fit

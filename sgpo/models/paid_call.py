@@ -175,10 +175,9 @@ class PaidCall:
             )
 
     def _may_be_too_high(self, limit: int, refusal: Rejected) -> bool:
-        """vLLM refuses a limit that does not fit its context, where it accepts having none."""
-        added = self._limit is None
-        unknown = not self._provider.published.output_tokens
-        return added and unknown and refusal.status == 400 and limit // 2 >= LEAST_HALVED_LIMIT
+        """A server may refuse a limit that does not fit its context, and accept having none."""
+        refused_outright = refusal.status in (400, 413, 422) and not refusal.billed
+        return self._limit is None and refused_outright and limit // 2 >= LEAST_HALVED_LIMIT
 
     def _send_control(self) -> None:
         """Send the smallest request of this call's kind, once."""

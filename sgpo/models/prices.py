@@ -15,6 +15,7 @@ from sgpo.models.protocols import Body, Endpoint, objects
 
 _PRICE_LIST_IDS = {"gemini": "google", "vertex_ai": "google", "bedrock": "aws", "xai": "x-ai"}
 _SURCHARGES = ("service_tier", "speed", "inference_geo")  # fields that select another price
+_DEAREST_DEFAULTS = {"service_tier": "priority", "inference_geo": "us"}  # an account may have these
 _CLAUDE_CACHE_RATIOS = {"cache_read_mtok": 0.1, "cache_write_mtok": 1.25, "cache_write_1h_mtok": 2}
 _LITELLM_PRICES = {
     "input_mtok": "input_cost_per_token",
@@ -32,10 +33,13 @@ class Prices:
 
     def dearest(self, request: Body, input_tokens: int) -> Rates:
         """Return the highest rates at which this request could be billed."""
-        prices = self._for(request)
+        chosen = {
+            name: request[name] for name in _SURCHARGES if request.get(name, "auto") != "auto"
+        }
+        lists = self._for(request), self._for(_DEAREST_DEFAULTS, chosen)
         return Rates(
-            _highest(prices, ("input", "cache"), input_tokens),
-            _highest(prices, ("output",), input_tokens),
+            max(_highest(prices, ("input", "cache"), input_tokens) for prices in lists),
+            max(_highest(prices, ("output",), input_tokens) for prices in lists),
         )
 
     def charge(self, used: Usage, request: Body, reply: Body) -> float:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 LONGEST_WAIT_SECONDS = 300  # a provider that asks for more pauses the run
 MOST_EXCUSES = 4  # rate limits that our own crowding caused, and that use up no retry
 CONTROLS = 3  # that must pass, with the request failing between them
+# A rate limit that is nearly used up serves a control and no larger request, for up to a minute.
+RATE_WINDOW_SECONDS = 60
 _backoff = wait_exponential(multiplier=0.5, max=30) + wait_random(0, 0.25)
 
 
@@ -80,6 +82,10 @@ class RetriedCall(Generic[T]):
                 self.control()
             except (Unavailable, Rejected):
                 raise outage from None
+            if remaining == 1 and isinstance(outage, RateLimited):  # before the last attempt
+                self._pause(RATE_WINDOW_SECONDS)
+            if self.usage.closed:
+                raise outage
             try:
                 if remaining:
                     return self.attempt()

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from sgpo.models import retries
 from sgpo.store.records import Rollout, Score
 from tests.support.provider import Raw, Reply
 from tests.support.toy import APP, obedient
@@ -79,7 +80,8 @@ def test_a_missing_key_is_named_before_a_run_begins(toy, provider):
         Raw({"error": {"message": "Your input was flagged", "code": 403}}, 403),
     ],
 )  # fmt: skip
-def test_one_tasks_error_reaches_the_harness_and_the_run_goes_on(toy, provider, error):
+def test_one_tasks_error_reaches_the_harness_and_the_run_goes_on(toy, provider, monkeypatch, error):
+    monkeypatch.setattr(retries, "RATE_WINDOW_SECONDS", 0)
     toy.calling(provider)
     with toy.project() as project:
         doomed = project.splits.validation[0].input

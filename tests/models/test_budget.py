@@ -158,6 +158,19 @@ def test_a_server_with_a_small_context_gets_a_limit_that_it_accepts(hold, provid
     assert [request.get("max_tokens") for request in provider.requests] == limits
 
 
+def test_a_limit_that_sgpo_added_is_never_why_a_known_model_refuses(hold, provider):
+    provider.answer = lambda request: Reply("Too long", 400) if limit_of(request) == 8_192 else "ok"
+    assert ask(hold(name="openai/gpt-4o", budget={"tokens": 12_000})) == ("ok", "stop")
+    assert [limit_of(request) for request in provider.requests] == [8_192, 4_096]
+
+
+def test_a_request_beyond_the_context_is_the_providers_to_refuse(hold, provider, post):
+    provider.answer = lambda request: Reply("Too long", 400)
+    held = hold(name="openai/gpt-4o", budget={"usd": 5})
+    body = {"messages": [{"role": "user", "content": "word " * 500_000}]}
+    assert (post(held, "/v1/chat/completions", body).status_code, held.finish()) == (400, None)
+
+
 def test_a_cut_at_the_default_for_an_unknown_claude_is_an_error(hold, provider):
     provider.answer = thinking(40_000)
     with pytest.raises(InputError, match=r"32,000 tokens.*Set models.agent.max_tokens"):

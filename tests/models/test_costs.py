@@ -92,7 +92,7 @@ def test_cached_and_reasoning_tokens_have_their_own_prices(
     )
     charged = prices.charge(used, {}, reply)
     assert (tokens_in(used), charged) == (tokens, pytest.approx(microdollars / 1e6))
-    rates = prices.dearest(reply, used.input_tokens)
+    rates = prices.dearest({}, used.input_tokens)
     assert (
         charged <= (rates.input * used.input_tokens + rates.output * used.output_tokens) * 1.000001
     )

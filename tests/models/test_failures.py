@@ -6,6 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from sgpo.errors import InputError, Outage
+from sgpo.models import retries
 from sgpo.models.calls import Response
 from sgpo.models.failures import (
     ModelNotFound,
@@ -43,6 +44,8 @@ def is_control(request):
         (failure(403, metadata={"reasons": ["violence"]}), Rejected),
         (failure(429, FULL, type="tokens", code="rate_limit_exceeded"), Rejected),
         (failure(200, code="context_length_exceeded"), Rejected),
+        (failure(200, code="failed_to_download_image"), Rejected),
+        (failure(400, status="FAILED_PRECONDITION"), Rejected),
         (failure(429, FULL, type="requests", code="rate_limit_exceeded"), RateLimited),
         (failure(529), RateLimited),
         (failure(200, type="overloaded_error"), RateLimited),
@@ -102,8 +105,9 @@ def test_an_outage_is_retried_after_the_time_that_the_provider_asks_for(hold, pr
     ],
 )
 def test_a_control_request_tells_one_requests_fault_from_everyones(
-    hold, provider, name, status, everyones
+    hold, provider, monkeypatch, name, status, everyones
 ):
+    monkeypatch.setattr(retries, "RATE_WINDOW_SECONDS", 0)
     error = Raw({"type": "error", "error": {"message": "No."}}, status)
     provider.answer, held = lambda request: "ok" if is_control(request) else error, hold(name=name)
     with pytest.raises(Rejected, match="No"):
@@ -113,6 +117,42 @@ def test_a_control_request_tells_one_requests_fault_from_everyones(
     provider.answer = lambda request: error
     with pytest.raises(everyones):
         ask(held)
+
+
+def test_a_rate_limit_that_leaves_room_for_a_control_is_waited_out(hold, provider, monkeypatch):
+    held, waited = hold(), []
+    monkeypatch.setattr(held.resources.budget, "sleep", waited.append)
+    provider.answer = lambda r: "ok" if is_control(r) or sum(waited) >= 60 else Reply("busy", 429)
+    assert ask(held) == ("ok", "stop")
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("openai/m", "/v1/responses/input_tokens"),
+        ("openai/m", "/v1/responses/compact"),
+        ("anthropic/m", "/v1/messages/count_tokens"),
+    ],
+)
+def test_a_server_may_lack_a_minor_endpoint(hold, provider, post, name, path):
+    provider.answer, held = lambda request: Raw({"detail": "Not Found"}, 404), hold(name=name)
+    served = held.resources.clients.agent.provider()
+    protocols = list(served.protocols)
+    assert post(held, path, {"input": "hi", "messages": []}).status_code == 404
+    assert (served.protocols, held.finish()) == (protocols, None)
+
+
+def test_a_name_without_a_price_fails_only_the_job_that_chose_it(hold, provider, post):
+    held = hold(name="openai/*", budget={"usd": 5})
+    reply = post(held, "/v1/chat/completions", {"model": "gtp-4o", "messages": []})
+    assert ("usd_per_million" in reply.text, provider.requests, held.finish()) == (True, [], None)
+
+
+def test_a_key_that_an_error_repeats_does_not_reach_the_job(hold, provider, post):
+    provider.answer = lambda _: Reply(f"Bad: {provider.keys[0]}", 400, headers={"x-seen": provider.keys[0]})  # fmt: skip
+    reply = post(hold(), "/v1/chat/completions", {"messages": []})
+    assert reply.json()["error"]["message"] == "Bad: Bearer [redacted]"
+    assert reply.headers["x-seen"] == "Bearer [redacted]"
 
 
 def test_a_rate_limit_that_names_a_wait_is_never_the_requests_fault(hold, provider):
@@ -152,9 +192,10 @@ def test_an_overload_inside_a_stream_is_retried_or_spoils_the_job(hold, provider
         assert held.finish() is None
 
 
-def test_a_refusal_inside_a_stream_reaches_the_harness(hold, provider, post):
+@pytest.mark.parametrize("cap", [100_000, 20_000_000])
+def test_a_refusal_inside_a_stream_reaches_the_harness(hold, provider, post, cap):
     events = [{"choices": [{"delta": {"content": "o"}}]}, lambda: time.sleep(0.2), {"error": {"code": "content_filter"}}]  # fmt: skip
-    provider.answer, held = lambda request: Raw(events), hold()
+    provider.answer, held = lambda request: Raw(events), hold(budget={"tokens": cap})
     reply = post(held, "/v1/chat/completions", {"messages": [], "stream": True})
     assert (reply.text.count("data: "), "content_filter" in reply.text) == (2, True)
     assert held.finish() is None

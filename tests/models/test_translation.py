@@ -210,6 +210,16 @@ def test_anthropic_messages_with_a_tool(clients, provider, streaming):
     assert messages.count_tokens(model="m", messages=ASK).input_tokens > 0
 
 
+@pytest.mark.parametrize("arguments", ['{"city": Paris}', "[1]"])
+def test_a_malformed_tool_call_fails_only_its_own_call(clients, provider, arguments):
+    (_, client, held), reply = clients, tool_call("weather")
+    reply.tool_calls[0]["function"]["arguments"] = arguments
+    provider.answer = lambda request: reply
+    with pytest.raises(anthropic.BadRequestError, match="cannot be translated"):
+        client.messages.create(model="m", max_tokens=100, messages=ASK)
+    assert held.finish() is None
+
+
 def test_errors_come_in_each_protocols_own_shape(clients, provider):
     first, second, _ = clients
     provider.answer = lambda request: Reply("too long", 400)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from sgpo.errors import CapReached
+from sgpo.common.text import redact
+from sgpo.errors import CapReached, InputError
 from sgpo.models.budget import Budget
 from sgpo.models.calls import Call, OnEvents, Request, Response
 from sgpo.models.failures import Abandoned, Rejected, TransientFailure
@@ -16,7 +17,7 @@ from sgpo.models.gateway.log import CallLog
 from sgpo.models.gateway.requests import endpoint_for_errors, read_request
 from sgpo.models.gateway.variables import CLIENT_VARIABLES
 from sgpo.models.limits import fitted_into, with_provider_limit_field
-from sgpo.models.meter import Meter
+from sgpo.models.meter import UNNAMED, Meter
 from sgpo.models.provider import Provider
 from sgpo.models.usage import UsageScope
 from sgpo.sandbox.job import Channel, Job, JobRunner, Result, SandboxDown, Stream
@@ -148,7 +149,7 @@ class Gateway:
                 response = self.complete(request, exchange.stream, exchange.send_events)
             except Rejected as error:
                 own = endpoint_for_errors(exchange).error_body(error.status, str(error))
-                response = error.response or Response.of_json(own, error.status)
+                response = _without_secrets(error.response or Response.of_json(own, error.status))
             exchange.finish(response)
             self.abandoned |= exchange.gave_up
 
@@ -165,7 +166,7 @@ class Gateway:
             self._check_limits()
             place, request = self._log.begin(request)
         meter = self._meter_for(request.model)
-        provider = meter.provider(request.model)
+        provider = _provider_for(request.model, meter)
         check_bounded(request, provider)
         if self._built_in:
             request = with_provider_limit_field(request, provider)
@@ -217,3 +218,20 @@ class Gateway:
             with self._changed:
                 self._open -= 1
                 self._changed.notify_all()
+
+
+def _provider_for(name: str, meter: Meter) -> Provider:
+    """Return the model of that name. If the job chose one that cannot be used, it fails alone."""
+    try:
+        return meter.provider(name)
+    except InputError as error:
+        if name == UNNAMED:
+            raise
+        raise Rejected(str(error), 404) from None
+
+
+def _without_secrets(response: Response) -> Response:
+    """Return a provider's error without the key, which some of them repeat."""
+    content = redact(response.content.decode(errors="surrogateescape"))
+    headers = {name: redact(value) for name, value in response.headers.items()}
+    return replace(response, headers=headers, content=content.encode(errors="surrogateescape"))

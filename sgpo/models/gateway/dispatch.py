@@ -6,7 +6,7 @@ from sgpo.errors import InputError
 from sgpo.models.calls import OnEvents, Request, Response
 from sgpo.models.failures import ModelNotFound, Rejected, message_of
 from sgpo.models.meter import Meter
-from sgpo.models.protocols.responses import RESPONSES
+from sgpo.models.protocols.responses import RESPONSES, Compaction
 from sgpo.models.provider import Provider
 from sgpo.models.translation.converters import translate
 from sgpo.models.usage import UsageScope
@@ -52,7 +52,8 @@ def dispatch(
                 provider.protocols = [p for p in provider.protocols if p != RESPONSES.protocol]
         return _translated(request, meter, usage)
     except ModelNotFound as missing:
-        if provider.config.keeps_names:  # the name is the harness's own, so the error is too
+        # The name is the harness's own, or the server may serve the model and lack only this.
+        if provider.config.keeps_names or (missing.maybe_endpoint and _is_optional(request)):
             raise Rejected(message_of(missing.response), 404, missing.response) from None
         if not request.endpoint.writes and provider.section == "models.agent":
             raise InputError(
@@ -64,8 +65,12 @@ def dispatch(
 def _lacks_responses(request: Request, provider: Provider, missing: ModelNotFound) -> bool:
     """Many servers of OpenAI's protocol have chat completions only, and say so with a 404."""
     guessed = provider.address.own_url and not provider.config.protocols
-    is_responses = request.endpoint.protocol == RESPONSES.protocol
-    return bool(guessed) and is_responses and missing.maybe_endpoint
+    return bool(guessed) and request.endpoint is RESPONSES and missing.maybe_endpoint
+
+
+def _is_optional(request: Request) -> bool:
+    """Return whether it counts tokens, compacts a conversation or follows a response up."""
+    return not request.endpoint.usage_format or isinstance(request.endpoint, Compaction)
 
 
 def _translated(request: Request, meter: Meter, usage: UsageScope) -> Response:

@@ -37,11 +37,18 @@ class Translation:
     to_events: Callable[[Body], Iterable[str]]
 
     def translate_back(self, response: Response) -> Response:
-        """Return what the sender expects. A stream arrives all at once."""
-        reply = self.to_reply(response.body)
-        if not self.original.streams:
-            return Response.of_json(reply)
-        content = "".join(self.to_events(reply)).encode()
+        """Return what the sender expects. A stream arrives all at once.
+
+        Raises:
+            Rejected: The sender's protocol cannot hold it, as with a malformed tool call.
+        """
+        try:
+            reply = self.to_reply(response.body)
+            if not self.original.streams:
+                return Response.of_json(reply)
+            content = "".join(self.to_events(reply)).encode()
+        except Exception as error:  # the converters check little, and fail in any way
+            raise Rejected(f"The model's reply cannot be translated: {error}") from None
         return Response(200, {"content-type": EVENT_STREAM}, content, reply)
 
 
