@@ -36,7 +36,9 @@ class Trial(NamedTuple):
     counted: int
 
 
-def trial(image: str, prefect: bool, moment: float | None, in_release: bool = False) -> Trial:
+def trial(
+    image: str, prefect: bool, seed: int, moment: float | None, in_release: bool = False
+) -> Trial:
     """Kill a run `moment` seconds after its start, or after that of its release test."""
     flags = [] if prefect else ["--no-prefect"]
     with tempfile.TemporaryDirectory() as name, slow_model(CALL_SECONDS) as model:
@@ -44,7 +46,7 @@ def trial(image: str, prefect: bool, moment: float | None, in_release: bool = Fa
             folder := Path(name),
             model,
             tasks=12,
-            search={"rounds": 2, "proposals": 2, "schedule": [1], "batch": 8},
+            search={"rounds": 2, "proposals": 2, "schedule": [1], "batch": 8, "seed": seed},
             release={"every": 1, "replays": 1},
             budget={"tokens": CAP_TOKENS, "rollouts": 300},
             sandbox={"kind": "docker", "image": image, "concurrency": LANES},
@@ -88,10 +90,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--image", required=True)
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1, help="with 1, the run has a release test")
     parser.add_argument("--prefect", action="store_true")
     options, rng, killed = parser.parse_args(), random.Random(0), list[Trial]()
     with ThreadPoolExecutor(AT_ONCE) as threads:
-        attempts = partial(threads.map, partial(trial, options.image, options.prefect))
+        attempts = partial(
+            threads.map, partial(trial, options.image, options.prefect, options.seed)
+        )
         calm = list(attempts([None] * AT_ONCE))  # under the same load as the rest
         assert all(t.ending == calm[0].ending for t in calm), "even undisturbed runs differ"
         seconds = min(t.seconds for t in calm)
