@@ -133,7 +133,7 @@ class Project(AbstractContextManager["Project"]):
         scorer = config.scorer.command if config.scorer.kind == "command" else None
         others = self._scripts(scorer)
         others |= {config.resolve(path) for path in config.proposer.files}
-        others -= {(folder / word).resolve() for word in (config.harness.command or "").split()}
+        others -= {(folder / name).resolve() for name in config.harness.entry_files}
         others |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
         others = {path for path in others if not folder.is_relative_to(path)}
         return load_harness(config.harness, self.capture(folder, others))

@@ -58,7 +58,7 @@ def operations_of(proposer: ProposerConfig) -> list[str]:
 
 def applicable_categories(harness: HarnessConfig) -> list[Category]:
     """Return the categories that this harness has anything to edit for."""
-    special = {"code": harness.code and harness.command, "memory": harness.bank_path}
+    special = {"code": harness.code and harness.entry, "memory": harness.bank_path}
     return [c for c in VOCABULARY.values() if special.get(c.scope, harness.agents)]
 
 

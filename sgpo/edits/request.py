@@ -83,7 +83,7 @@ def _requests(harness: Harness, level: int, category: Category, rng: Random) -> 
             return [request(_agents(harness, group)) for group in groups]
         case _, "add_agent":
             # The built-in runtime calls only what its routing file names.
-            routable = harness.config.command or harness.routing
+            routable = harness.config.entry or harness.routing
             newcomers = ((name, new_agent(harness, name)) for name in names if routable)
             return [
                 request([new, *(_routing(harness) or _agents(harness, [after]))], after)

@@ -3,17 +3,20 @@
 import os
 
 from sgpo.errors import InputError
+from sgpo.evaluation.entry import input_for
 from sgpo.project import Project
 from sgpo.sandbox.resources import check_sandbox_resources
 from sgpo.tasks.milestones import milestones_for
+
+_OWN_WAY = "harness.command, harness.function or harness.server"
 
 
 def check_rollouts(project: Project) -> None:
     """Raise `InputError` unless the harness can be run and scored as it is configured."""
     config, models = project.config, project.config.models
-    if not (config.harness.command or models.agent or models.routes):
+    if not (config.harness.entry or models.agent or models.routes):
         raise InputError(
-            "The built-in runtime needs a model. Add [models.agent], or set harness.command."
+            f"The built-in runtime needs a model. Add [models.agent], or set {_OWN_WAY}."
         )
     if config.scorer.kind == "rubric" and not (models.judge or models.agent):
         raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
@@ -22,12 +25,20 @@ def check_rollouts(project: Project) -> None:
     elif config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
         require_targets(project, f"The {config.scorer.kind} scorer")
     agents = project.own_harness.agents.values()
-    if not config.harness.command and any(agent.place for agent in agents):
-        raise InputError("The built-in runtime runs only prompt files. Set harness.command.")
-    if not (config.harness.command or config.harness.routing) and len(agents) > 1:
+    if not config.harness.entry and any(agent.place for agent in agents):
+        raise InputError(f"Nothing says how to run the harness. Set {_OWN_WAY}.")
+    if not (config.harness.entry or config.harness.routing) and len(agents) > 1:
         raise InputError(
             f"The built-in runtime needs harness.routing to run {len(agents)} agents. "
-            "Add a routing file, or set harness.command to run them your own way."
+            f"Add a routing file, or run them your own way: set {_OWN_WAY}."
+        )
+    if config.harness.body:
+        for task in project.splits.everything():
+            input_for(config.harness, task)
+    if config.harness.port and config.sandbox.kind == "local":
+        raise InputError(
+            "Copies of a server with a fixed port would answer for each other in the local "
+            "sandbox. Use Docker, or have it listen on $SGPO_PORT and remove harness.port."
         )
     if config.scorer.kind == "tests" and not all(t.workspace for t in project.splits.everything()):
         raise InputError("The tests scorer needs a `workspace` folder for every task. Add them.")

@@ -10,8 +10,8 @@ from sgpo.evaluation.runner import Runner
 from sgpo.evaluation.sandboxed import SandboxedEvaluator
 from sgpo.evaluation.sandboxes import open_sandboxes
 from sgpo.evaluation.scorers import make_scorer
+from sgpo.evaluation.server_state import PROBE_TASKS
 from sgpo.evaluation.workspaces import Workspaces
-from sgpo.harness.tree import Tree
 from sgpo.models.budget import Budget
 from sgpo.models.clients import ModelClients, open_clients
 from sgpo.project import Project
@@ -27,7 +27,7 @@ class RunResources:
     clients: ModelClients
     pool: JobRunner  # for the harness and the proposer
     scoring_pool: JobRunner
-    mount_links: Tree  # give a job the folders in `sandbox.mounts`
+    runner: Runner
     evaluator: Evaluator
 
     def halt(self) -> None:
@@ -56,10 +56,9 @@ def open_resources(project: Project, account: str) -> Iterator[RunResources]:
         clients = open_clients(config, project.database, budget, closing)
         pool, scoring_pool = open_sandboxes(project, closing)
         closing.callback(budget.halted.set)
-        runner = Runner(config, pool, clients, budget, Workspaces(project))
+        probe_tasks = project.splits.optimisation[:PROBE_TASKS]
+        runner = Runner(config, pool, clients, budget, Workspaces(project), probe_tasks)
         scorer = make_scorer(config, clients.judge, scoring_pool, budget, runner)
         evaluator = SandboxedEvaluator(project, runner, scorer, budget)
         closing.callback(evaluator.close)
-        yield RunResources(
-            budget, clients, pool, scoring_pool, runner.sandbox_resources.links, evaluator
-        )
+        yield RunResources(budget, clients, pool, scoring_pool, runner, evaluator)

@@ -1,18 +1,22 @@
 """One rollout: one snapshot on one task with one seed, in the sandbox."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
+from sgpo.common.logs import get_logger
 from sgpo.common.seeds import digest
 from sgpo.common.text import redact
 from sgpo.config import Config
+from sgpo.evaluation.entry import entered, input_for
 from sgpo.evaluation.environment import Environment
+from sgpo.evaluation.server_state import Exchange, find_state
 from sgpo.evaluation.trace import Tracer
 from sgpo.evaluation.transcript import transcript_of
 from sgpo.evaluation.workspaces import Workspaces
@@ -21,7 +25,7 @@ from sgpo.harness.tree import Tree
 from sgpo.models.budget import Budget
 from sgpo.models.clients import ModelClients, model_identity
 from sgpo.models.failures import TransientFailure
-from sgpo.models.gateway import Gateway
+from sgpo.models.gateway import Gateway, new_token
 from sgpo.models.gateway.variables import harness_variables
 from sgpo.models.usage import UsageScope
 from sgpo.sandbox.job import Job, JobRunner, Result
@@ -30,6 +34,7 @@ from sgpo.store.capture import MAX_BYTES
 from sgpo.store.records import Rollout
 from sgpo.tasks.task import OPTIMISATION, Task
 
+log = get_logger(__name__)
 T = TypeVar("T")
 
 
@@ -42,6 +47,10 @@ class LoadedSnapshot:
     files: Tree  # its tree, and links to what is mounted
     tracer: Tracer
 
+    @cached_property
+    def code_id(self) -> str:
+        return digest(self.harness.code)
+
 
 class Runner:
     """Makes rollouts, and names each by a key that covers all that it depends on."""
@@ -53,6 +62,7 @@ class Runner:
         clients: ModelClients,
         budget: Budget,
         workspaces: Workspaces,
+        probe_tasks: Sequence[Task],
     ) -> None:
         self._config, self._pool, self._clients, self._budget = config, pool, clients, budget
         self.workspaces = workspaces
@@ -63,12 +73,15 @@ class Runner:
             "SGPO_BANK": config.harness.bank_path or "",
             "SGPO_STEPS": str(config.harness.steps),
         }
+        self.restart_cause: str | None = None  # the first for which a resident was started anew
+        self._probe_tasks, self._probing = probe_tasks, threading.Lock()
+        self._stateful: dict[str, bool] = {}  # by a digest of the server's editable code
+        # A resident reads its key once. Calls are told apart by their connection, not by the key.
+        self._token = new_token() if config.harness.function or config.harness.server else ""
         self._variables = harness_variables(config.models)
         models = {"": config.models.agent, **config.models.routes}
         self.identity = digest(
-            config.harness.model_dump(
-                include={"command", "agents", "routing", "memory", "bank", "steps"}
-            ),
+            config.harness.identity("command", "agents", "routing", "memory", "bank", "steps"),
             {name: model_identity(config, model) for name, model in models.items()},
             pool.traits.identity,
             config.sandbox.model_dump(exclude={"kind", "image", "concurrency"}),
@@ -107,27 +120,13 @@ class Runner:
     ) -> tuple[Rollout, bool]:
         """Return the rollout, and whether the harness hung up on a slow model call."""
         refusals: list[str] = []
-        job = Job(
-            command=self._command(snapshot.harness),
-            fork=not self._config.harness.command,
-            stdin=task.input_text.encode(errors="replace"),
-            timeout_seconds=self._config.job_seconds,
-            output_bytes=self._config.sandbox.output_bytes,
-            files=snapshot.files,
-            workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
-            collect_bytes=2 * MAX_BYTES if task.workspace else 0,
-            env={**self.sandbox_resources.env, **self._settings, "SGPO_SEED": str(seed)},
-            channels=self.sandbox_resources.channels(refusals),
-        )
-        gateway = Gateway(
-            self._clients.route,
-            self.usage(purpose, task, seed),
-            max_calls=self._config.budget.rollout_calls,
-            max_tokens=self.token_limit,
-            built_in=not self._config.harness.command,
-        )
-        began = time.monotonic()
+        job = self._job(snapshot, task, seed, refusals)
+        if job.resident and self._carries_state(snapshot):
+            job = replace(job, resident=replace(job.resident, restart=True))
+        gateway, began = self._gateway(purpose, task, seed), time.monotonic()
         result, failure = self._run_job(gateway, job, task, seed)
+        seconds = time.monotonic() - began - result.start_seconds
+        self._note_restart(result.state)
         output, changes = result.stdout, None
         if task.workspace and not failure:
             changes, patch = self.workspaces.record(task.workspace, result.files)
@@ -144,10 +143,59 @@ class Runner:
             changes=changes,
             error=failure and f"The harness {failure}",
             trace=snapshot.tracer.trace(gateway.calls, gateway.refusals + refusals, result.trace),
-            cost=gateway.usage.cost.replace(seconds=time.monotonic() - began),
+            cost=gateway.usage.cost.replace(seconds=seconds),
             transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
         )
         return rollout, gateway.abandoned and not result.limit
+
+    def _job(self, snapshot: LoadedSnapshot, task: Task, seed: int, refusals: list[str]) -> Job:
+        job = Job(
+            command=(),
+            stdin=input_for(self._config.harness, task).encode(errors="replace"),
+            timeout_seconds=self._config.job_seconds,
+            output_bytes=self._config.sandbox.output_bytes,
+            files=snapshot.files,
+            workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
+            collect_bytes=2 * MAX_BYTES if task.workspace else 0,
+            env={**self.sandbox_resources.env, **self._settings},
+            channels=self.sandbox_resources.channels(refusals),
+        )
+        job = entered(job, snapshot.harness, self._pool.traits.python)
+        return replace(job, env={**job.env, "SGPO_SEED": str(seed)})
+
+    def _gateway(self, purpose: str, task: Task, seed: int) -> Gateway:
+        return Gateway(
+            self._clients.route,
+            self.usage(purpose, task, seed),
+            max_calls=self._config.budget.rollout_calls,
+            max_tokens=self.token_limit,
+            built_in=not self._config.harness.entry,
+            token=self._token,
+        )
+
+    def _carries_state(self, snapshot: LoadedSnapshot) -> bool:
+        """Return whether a server must restart for each rollout, probing each version of code."""
+        if not self._config.harness.server or self._config.harness.restart is not None:
+            return False
+        with self._probing:
+            if snapshot.code_id not in self._stateful:
+                ask = partial(self._probe, snapshot)
+                state = find_state(self._probe_tasks, ask, self._budget.sleep)
+                self._stateful[snapshot.code_id] = state is not None
+                self._note_restart(state)
+            return self._stateful[snapshot.code_id]
+
+    def _probe(self, snapshot: LoadedSnapshot, task: Task, copy: int) -> Exchange:
+        job, gateway = self._job(snapshot, task, 0, []), self._gateway("check", task, 0)
+        assert job.resident
+        resident = replace(job.resident, env={**job.resident.env, "SGPO_PROBE": str(copy)})
+        result, _ = self._run_job(gateway, replace(job, resident=resident), task, 0)
+        return Exchange(result, gateway.calls)
+
+    def _note_restart(self, state: str | None) -> None:
+        if state and not self.restart_cause:
+            self.restart_cause = state
+            log.info(f"`{self._config.harness.entry}` starts anew between rollouts, since {state}")
 
     def _run_job(
         self, gateway: Gateway, job: Job, task: Task, seed: int
@@ -162,11 +210,6 @@ class Runner:
             output, problem = environment.outcome()
         failures = filter(None, [gateway.failure(result, job), problem])
         return replace(result, stdout=output), "\nIt ".join(failures) or None
-
-    def _command(self, harness: Harness) -> str | list[str]:
-        paths = [harness.routing_path or "", *(agent.path for agent in harness.agents.values())]
-        runtime = [*self._pool.traits.python, "-m", "sgpo.harness.runtime", *paths]
-        return self._config.harness.command or runtime
 
 
 def retry_transient(budget: Budget, job: Callable[[], T]) -> T:

@@ -159,7 +159,7 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
 
 def _code(config: HarnessConfig, tree: Tree, prompt_files: set[str]) -> dict[str, str]:
     """Return the editable source files. The built-in runtime runs no code, so it has none."""
-    if not config.command:
+    if not config.entry:
         return {}
     code = {}
     for path in sorted(tree.keys() - prompt_files - {config.bank_path}):
@@ -201,7 +201,7 @@ def _routing(config: HarnessConfig, tree: Tree, agents: dict[str, Agent]) -> Rou
     try:
         routing = parse_routing(text, path)
     except InputError:
-        if config.command:
+        if config.entry:
             return None
         raise
     routing.check(agents, path)

@@ -50,4 +50,4 @@ def _may_run_model_text(config: Config) -> bool:
         return True
     if kinds == {"tune"} and not (models.agent or models.routes):
         return False  # it changes only numbers, and the harness can call no model
-    return bool(config.harness.command or config.harness.code or kinds & {"command", "agent"})
+    return bool(config.harness.entry or config.harness.code or kinds & {"command", "agent"})

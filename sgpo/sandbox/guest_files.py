@@ -49,12 +49,12 @@ def read_start(file: str, size: int) -> bytes:
         return b""
 
 
-def empty(folder: str) -> None:
-    """Delete everything in a folder, whatever permissions a job gave it."""
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False):
-            os.chmod(entry.path, 0o700)
-            empty(entry.path)
-            os.rmdir(entry.path)
-        else:
-            os.unlink(entry.path)
+def delete(path: str) -> None:
+    """Delete a file, a link or a whole folder, whatever permissions a job gave it."""
+    if not stat.S_ISDIR(os.lstat(path).st_mode):
+        os.unlink(path)
+        return
+    os.chmod(path, 0o700)
+    for name in os.listdir(path):
+        delete(f"{path}/{name}")
+    os.rmdir(path)

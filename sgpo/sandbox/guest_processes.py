@@ -4,10 +4,13 @@ import contextlib
 import ctypes
 import importlib
 import os
+import shlex
 import signal
+import subprocess
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from typing import IO
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
@@ -25,7 +28,39 @@ def take_charge() -> None:
         prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
+def start(
+    command: str | list[str],
+    folder: str,
+    env: dict[str, str],
+    stdin: IO[bytes] | int,
+    stderr: int,
+    fork: bool = False,
+) -> subprocess.Popen[bytes]:
+    """Start a command in a session of its own, with output pipes that never block the guest.
+
+    A string goes to the shell. With `fork`, it is `python -m MODULE ...` for one of our modules.
+    """
+    if isinstance(command, str):
+        command = ["/bin/sh", "-c", command] if os.path.exists("/bin/sh") else shlex.split(command)
+    process = subprocess.Popen(
+        command,
+        cwd=folder,
+        env=env,
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        start_new_session=True,
+        preexec_fn=_forked(command, env) if fork else None,
+    )
+    # When memory runs out, the kernel is to kill this process, and not the guest.
+    with contextlib.suppress(OSError), open(f"/proc/{process.pid}/oom_score_adj", "w") as score:
+        score.write("1000")
+    for pipe in filter(None, [process.stdout, process.stderr]):
+        os.set_blocking(pipe.fileno(), False)
+    return process
+
+
+def _forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
     """Return a `preexec_fn` that does what `python -m MODULE ARGUMENT...` would, without exec.
 
     Starting Python takes many times longer than a rollout of the built-in runtime does.
@@ -43,7 +78,10 @@ def forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
             module.main()
             status = 0
         except SystemExit as stop:
-            print(stop, file=sys.stderr)
+            if isinstance(stop.code, int):
+                status = stop.code
+            else:
+                print(stop, file=sys.stderr)
         except BaseException:
             traceback.print_exc()
         finally:
@@ -55,21 +93,24 @@ def forked(command: list[str], env: dict[str, str]) -> Callable[[], None]:
     return instead_of_exec
 
 
-def prefer_for_oom_kill(process: int) -> None:
-    """Have the kernel kill this process, and not the guest, when memory runs out."""
-    with contextlib.suppress(OSError), open(f"/proc/{process}/oom_score_adj", "w") as score:
-        score.write("1000")
+def end_all(group: int, spared: Set[int] = frozenset()) -> None:
+    """Kill a process group and every other descendant of the guest, and wait for them.
 
-
-def end_all(group: int) -> None:
-    """Kill a process group and every other descendant of the guest, and wait for them."""
+    The `spared` children of the guest live on, with their own descendants.
+    """
     _kill(-group)
+    if spared:
+        while strays := children() - spared:
+            for process in strays:
+                _kill(process)
+                os.waitpid(process, 0)
+        return
     while True:
         try:
             if os.waitpid(-1, os.WNOHANG)[0]:
                 continue
             # As the container's first process, "every process" is exactly the job's.
-            for process in [-1] if in_container() else _children():
+            for process in {-1} if in_container() else children():
                 _kill(process)
             os.waitpid(-1, 0)
         except ChildProcessError:
@@ -81,10 +122,11 @@ def _kill(process: int) -> None:
         os.kill(process, signal.SIGKILL)
 
 
-def _children() -> list[int]:
-    children = []
+def children() -> set[int]:
+    """Return the guest's children, which include every orphan. None are found without /proc."""
+    found = set()
     for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as about:
             if int(about.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                children.append(int(name))
-    return children
+                found.add(int(name))
+    return found

@@ -32,11 +32,9 @@ _MODULES = (
     "errors.py",
     *(f"harness/{m}.py" for m in ("examples", "tools", "markdown", "routing", "runtime")),
     *(f"harness/{m}.py" for m in ("bank", "memory", "episode", "tree", "yaml_text")),
-    *(
-        f"sandbox/{m}.py"
-        for m in ("guest", "guest_files", "guest_processes", "guest_tools", "wire")
-    ),
-    "sandbox/interpreter.py",
+    *(f"sandbox/{m}.py" for m in ("guest", "interpreter", "wire")),
+    *(f"sandbox/guest_{m}.py" for m in ("channels", "disk", "files", "function", "job")),
+    *(f"sandbox/guest_{m}.py" for m in ("processes", "request", "resident", "tools", "watch")),
 )
 
 

@@ -128,6 +128,23 @@ class Channel:
 
 
 @dataclass(frozen=True)
+class Resident:
+    """An HTTP server that the guest starts before a job's command, and keeps for the next job.
+
+    The server gets the job's channels. The command finds it at `SGPO_HOST` and `SGPO_PORT`. It is
+    started again for other files or settings, after a limit, and whenever it may remember a job.
+    """
+
+    name: str  # what to call it in messages
+    command: str | Sequence[str]  # must listen on `SGPO_PORT`
+    env: Mapping[str, str]
+    start_seconds: float
+    port: int | None = None  # where it listens, if it cannot be told
+    forks: bool = False  # it answers in a fork, so its memory holds nothing of a job
+    restart: bool | None = None  # after every job, or not even when it has written a file
+
+
+@dataclass(frozen=True)
 class Job:
     """One command, with its input, its files and its limits."""
 
@@ -143,6 +160,12 @@ class Job:
     collect_bytes: int = 0  # if set, the workspace, or else the copy, comes back, up to this size
     fork: bool = False  # the command is a module of our own, which a copy of the guest may run
     alone: bool = False  # in a guest that no other job has used or will use
+    resident: Resident | None = None
+
+    @property
+    def name(self) -> str:
+        """What to call it in messages."""
+        return self.resident.name if self.resident else str(self.command)
 
 
 @dataclass(frozen=True)
@@ -150,11 +173,14 @@ class Result:
     """How a job ended, and what it wrote."""
 
     status: int
-    limit: str | None  # "time", "output", or "killed" by the host
+    # "time", "output", "killed" by the host; for a resident that never listened, "start" or "exit"
+    limit: str | None
     stdout: bytes
     stderr: bytes
     trace: bytes
     files: Tree
+    start_seconds: float = 0  # that its resident took to start, if it had to
+    state: str | None = None  # what its resident might have remembered, had it not been stopped
 
     def failure(self, job: Job) -> str | None:
         """Return why the command failed, as the end of a sentence about it; None if it did not."""
@@ -166,6 +192,11 @@ class Result:
             return None
         stderr = trim(redact(self.stderr.decode(errors="replace")).strip(), 1_500)
         detail = f": {stderr}" if stderr else ""
+        if job.resident and (self.limit == "start" or (self.limit == "exit" and not self.status)):
+            port, seconds = job.resident.port or "$SGPO_PORT", job.resident.start_seconds
+            when = f"within {seconds:g} seconds" if self.limit == "start" else "before it exited"
+            ready = "finish its imports" if job.resident.forks else f"listen on {port}"
+            return f"did not {ready} {when}{detail}"
         if self.status in (-signal.SIGKILL, 128 + signal.SIGKILL):
             return f"was killed, probably at its memory limit{detail}"
         return f"exited with status {self.status}{detail}"

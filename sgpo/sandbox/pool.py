@@ -6,16 +6,20 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
 from typing import Any
 
 from sgpo.errors import Halted
-from sgpo.harness.tree import Tree
+from sgpo.harness.tree import Tree, changed_paths
 from sgpo.sandbox import wire
 from sgpo.sandbox.job import Connection, Job, Result, Sandbox, SandboxDown
 from sgpo.sandbox.relay import Relay, pack_tree, result_of
 
 WATCHDOG_SECONDS = 60  # beyond a job's own limit, before the host gives up on the guest
 STARTS_AT_ONCE = 16
+SPARE_RESIDENTS = 6  # beyond two for each job in flight, since a race moves between snapshots
+KEPT_TREES = 16
+_NOTHING: Tree = {}
 
 
 class Pool(contextlib.AbstractContextManager["Pool"]):
@@ -28,6 +32,8 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         self._unused = deque[Future[_Guest]]()  # started ahead, and maybe not ready yet
         self._starting = ThreadPoolExecutor(STARTS_AT_ONCE)
         self._all: set[_Guest] = set()
+        self._running = self._most_running = 0
+        self._changes = _Changes()
         self.closed = False
 
     def start_ahead(self, guests: int) -> None:
@@ -36,10 +42,24 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
                 self._unused.extend(self._starting.submit(self._start) for _ in range(guests))
 
     def run(self, job: Job) -> Result:
-        guest = self._take(job)
+        with self._counted():
+            return self._run(self._take(job), job)
+
+    @contextlib.contextmanager
+    def _counted(self) -> Iterator[None]:
+        with self._lock:
+            self._running += 1
+            self._most_running = max(self._most_running, self._running)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running -= 1
+
+    def _run(self, guest: "_Guest", job: Job) -> Result:
         clean = False
         try:
-            result, clean = guest.run(job)
+            result, clean = guest.run(job, self._changes)
         except SandboxDown:
             if self.closed:
                 raise Halted from None
@@ -70,16 +90,24 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         self._starting.shutdown()
 
     def _take(self, job: Job) -> "_Guest":
-        """Return an idle guest that holds the job's files, or else any idle, unused or new one."""
+        """Return the idle guest that suits the job best, or else an unused or a new one."""
         with self._lock:
             if self.closed:
                 raise Halted
-            if self._idle and not job.alone:
-                guest = max(reversed(self._idle), key=lambda guest: guest.holds(job))
+            if not job.alone and (guest := self._best_idle(job)):
                 self._idle.remove(guest)
                 return guest
             unused = self._unused.popleft() if self._unused else None
         return unused.result() if unused and not unused.exception() else self._start()
+
+    def _best_idle(self, job: Job) -> "_Guest | None":
+        """Prefer one that holds the job's files, and end no resident while there is room."""
+        if holder := next((guest for guest in reversed(self._idle) if guest.holds(job)), None):
+            return holder
+        if vacant := next((guest for guest in reversed(self._idle) if not guest.resident), None):
+            return vacant
+        has_room = len(self._idle) + self._running <= 2 * self._most_running + SPARE_RESIDENTS
+        return self._idle[0] if self._idle and not has_room else None
 
     def _start(self) -> "_Guest":
         if self.closed:
@@ -105,6 +133,24 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
             self._retire(guest)
 
 
+class _Changes:
+    """The paths that differ between recent trees. Comparing two reads all of both."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._trees: dict[int, Tree] = {}  # held, so that no other tree can get one's id
+        self._paths: dict[tuple[int, int], list[str]] = {}
+
+    def between(self, old: Tree, new: Tree) -> list[str]:
+        with self._lock:
+            if (pair := (id(old), id(new))) not in self._paths:
+                if len(self._trees) > KEPT_TREES:
+                    self._trees, self._paths = {}, {}
+                self._trees |= {id(old): old, id(new): new}
+                self._paths[pair] = changed_paths(old, new)
+            return self._paths[pair]
+
+
 class _Guest:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -112,21 +158,24 @@ class _Guest:
         self._frames: Iterator[wire.Frame] = itertools.chain.from_iterable(
             map(decoder.feed, connection.chunks())
         )
-        self._sent: dict[str, Tree | None] = {}
+        self._sent: dict[str, Tree] = {"work": _NOTHING, "workspace": _NOTHING}
+        self.resident = False  # one may be running
 
     def holds(self, job: Job) -> bool:
-        return self._sent.get("work") is job.files
+        return self._sent["work"] is job.files
 
-    def run(self, job: Job) -> tuple[Result, bool]:
+    def run(self, job: Job, changes: "_Changes") -> tuple[Result, bool]:
         """Return the job's result, and whether the guest is fit for another job."""
-        watchdog = threading.Timer(job.timeout_seconds + WATCHDOG_SECONDS, self.connection.close)
+        seconds = job.timeout_seconds + (job.resident.start_seconds if job.resident else 0)
+        watchdog = threading.Timer(seconds + WATCHDOG_SECONDS, self.connection.close)
         watchdog.daemon = True
         watchdog.start()
         try:
-            self._begin(job)
+            self._begin(job, changes)
             with Relay(job.channels, self._send) as relay:
                 for header, payload in self._frames:
                     if header["kind"] == "done":
+                        self.resident = header["resident"]
                         return result_of(header, payload), header["clean"]
                     relay.receive(header, payload)
         except (OSError, ValueError):
@@ -137,15 +186,18 @@ class _Guest:
             f"The sandbox stopped in the middle of a job. {self.connection.stderr_tail()}"
         )
 
-    def _begin(self, job: Job) -> None:
-        for place, tree in (("work", job.files), ("workspace", job.workspace)):
-            if tree is not self._sent.get(place):
-                index, payload = pack_tree(tree or {})
-                self._send("files", payload, place=place, index=index)
+    def _begin(self, job: Job, changes: "_Changes") -> None:
+        for place, tree in (("work", job.files), ("workspace", job.workspace or _NOTHING)):
+            if tree is not self._sent[place]:
+                paths = changes.between(self._sent[place], tree)
+                index, payload = pack_tree({path: tree[path] for path in paths if path in tree})
+                removed = [path for path in paths if path not in tree]
+                self._send("files", payload, place=place, index=index, removed=removed)
                 self._sent[place] = tree
         fields: dict[str, Any] = {
             "command": job.command,
             "fork": job.fork,
+            "resident": job.resident and asdict(job.resident),
             "folder": job.folder and str(job.folder),
             "workspace": job.workspace is not None,
             "env": dict(job.env),

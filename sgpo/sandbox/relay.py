@@ -10,6 +10,8 @@ from sgpo.harness.tree import File, Tree
 from sgpo.sandbox import wire
 from sgpo.sandbox.job import Channel, Result, Stream
 
+ENDING = ("status", "limit", "start_seconds", "state")  # a result's fields in a `done` header
+
 
 class Relay(AbstractContextManager["Relay"]):
     """Serves each connection that one job opens, in a thread of its own, until the job ends.
@@ -68,4 +70,5 @@ def tree_of(files: wire.Files) -> Tree:
 def result_of(header: wire.Header, payload: bytes) -> Result:
     """Return the result that a `done` frame holds."""
     stdout, stderr, trace, *files = wire.unpack(header["index"], payload)
-    return Result(header["status"], header["limit"], stdout[2], stderr[2], trace[2], tree_of(files))
+    streams = {"stdout": stdout[2], "stderr": stderr[2], "trace": trace[2]}
+    return Result(files=tree_of(files), **streams, **{name: header[name] for name in ENDING})

@@ -43,7 +43,7 @@ def check_search(project: Project) -> list[str]:
         warnings.append(
             f"In harness.agents, {', '.join(unmatched)} matches no agent. {HOW_TO_NAME}"
         )
-    if config.harness.code and not config.harness.command:
+    if config.harness.code and not config.harness.entry:
         warnings.append("The built-in runtime runs no code, so harness.code stays as it is.")
     elif unmatched := project.own_harness.unmatched_code_patterns():
         warnings.append(f"In harness.code, {', '.join(unmatched)} matches no text file.")
@@ -65,7 +65,9 @@ def _check_operations(project: Project) -> None:
     if not any(
         category.operation in possible for category in applicable_categories(project.config.harness)
     ):
-        lacking = "harness.code and a command" if proposer.kind == "tune" else "harness.agents"
+        lacking = (
+            "harness.code and a way to run it" if proposer.kind == "tune" else "harness.agents"
+        )
         raise InputError(f"The {proposer.kind} proposer has nothing to edit. Set {lacking}.")
 
 

@@ -70,7 +70,7 @@ def proposer_tools(project: Project, resources: RunResources) -> ProposerTools:
         tasks=project.splits.optimisation,
         try_trees=partial(_try_trees, project, resources.evaluator),
         files=load_proposer_files(project) if runs_a_program else {},
-        mount_links=resources.mount_links,
+        mount_links=resources.runner.sandbox_resources.links,
         read_history=partial(build_history_database, project, resources.budget.account),
         retry=partial(retry_transient, resources.budget),
     )

@@ -99,7 +99,7 @@ def model_warnings(config: Config, uses: Sequence[ModelUse]) -> list[str]:
                 f"The harness asks for {use.requested}, which the routes leave out, so it gets "
                 f'{use.model}. To keep it, add [models.routes."{use.requested}"].'
             )
-        if use.lost and config.harness.command:
+        if use.lost and config.harness.entry:
             warnings.append(
                 f"Calls for {use.requested} are translated for {use.model}, which loses "
                 f"{', '.join(use.lost)}. To measure the harness as it ships, give {use.section} "

@@ -168,13 +168,18 @@ def _phases(splits: Splits, definition: Definition) -> list[Phase]:
     return phases or [Phase(family=None, rounds=None)]
 
 
+_HARNESS_KEYS = (
+    "path", "command", "agents", "routing", "code", "designated", "memory", "bank", "steps",
+)  # fmt: skip
+
+
 def _fingerprint(project: Project, configs: dict[str, Config]) -> str:
     """Return a digest of the tasks, the scorer, the models and the harness's settings."""
     tasks = [sorted((t.key, t.family, t.domain) for t in project.splits[s]) for s in SPLITS]
     parts = {
         digest(
             scorer_identity(config),
-            config.harness.model_dump(),
+            config.harness.identity(*_HARNESS_KEYS),
             config.script_digest(config.proposer.command),
             [model_identity(config, model) for model in config.models.configured().values()],
         )

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from random import Random
 from typing import get_args
 
 import pytest
@@ -13,7 +14,7 @@ from sgpo.harness.tree import EXECUTABLE, LINK, File
 from sgpo.sandbox.cluster.host import Cluster
 from sgpo.sandbox.cluster.worker_cache import SandboxSpec, own_version
 from sgpo.sandbox.container import DockerSandbox
-from sgpo.sandbox.job import Channel, Job, JobRunner, Sandbox
+from sgpo.sandbox.job import Channel, Job, JobRunner, Resident, Sandbox
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
 from tests.support.seams import implementations
@@ -101,6 +102,38 @@ def test_the_relay_streams_both_ways_on_any_channel(pool):
         assert {result.stdout for result in threads.map(pool.run, [talk] * 6)} == {b"ONE\nTWO\n"}
 
 
+TREES = [
+    {"a": File(b"1"), "d/b": File(b"2", EXECUTABLE), "d/e/c": File(b"3"), "l": File(b"a", LINK)},
+    {"a": File(b"4"), "d": File(b"5"), "l/m": File(b"6")},
+]
+DAMAGE = [
+    "printf 9 >a", "printf 9 >>d/b", "rm -r d", "mv d f", "mv d f; ln -s f d", "chmod 0 d/e a",
+    "rm a; mkdir a; touch a/x", "ln -sfn d l", "mkfifo p", "rm a; mkfifo a", "chmod +x a",
+    "cp -p a t; printf 9 >a; touch -r t a", "rm -rf $PWD", "mv d/e e; mkdir d/e; touch d/e/z",
+]  # fmt: skip
+
+
+def test_whatever_a_job_does_to_its_copy_the_next_gets_its_own_files_exactly(pool):
+    rng = Random(0)
+    for damage in [*DAMAGE, *("; ".join(rng.sample(DAMAGE, 3)) for _ in range(10))]:
+        for tree in (TREES[0], rng.choice(TREES)):
+            result = pool.run(job("find . -type d -empty", files=tree, collect_bytes=1_000))
+            assert (result.files, result.stdout) == (tree, b""), damage
+        pool.run(job(damage, files=TREES[0]))
+
+
+def test_a_resident_serves_job_after_job_and_a_limit_ends_it(pool):
+    script = "import http.server as s, os; s.test(s.SimpleHTTPRequestHandler, port=int(os.environ['SGPO_PORT']), bind='127.0.0.1')"
+    resident = Resident("files", [*pool.traits.python, "-c", script], {}, 60)
+    asking = [*pool.traits.python, "-c", "import os, socket; socket.create_connection(('127.0.0.1', int(os.environ['SGPO_PORT'])))"]  # fmt: skip
+    ask = job(asking, files={"a": File(b"")}, resident=resident)
+    hang = replace(ask, command="sleep 60", timeout_seconds=0.2)
+    results = [pool.run(each) for each in (ask, ask, hang, ask)]
+    assert [(r.status == 0, r.start_seconds > 0) for r in results] == [
+        (True, True), (True, False), (False, False), (True, True),
+    ]  # fmt: skip
+
+
 def test_a_missing_program_is_the_jobs_failure(pool):
     missing = job(["no-such-program"])
     assert "status 127" in str(pool.run(missing).failure(missing))
@@ -111,7 +144,7 @@ class BrokenSandbox:
 
     def __init__(self, damage):
         script = (
-            "import atexit, os\nfrom sgpo.sandbox import guest, guest_processes\n"
+            "import atexit, os\nfrom sgpo.sandbox import guest, guest_channels, guest_processes\n"
             f"run = guest.RunningJob.run\n{damage}\nguest.main()"
         )
         self._local = LocalSandbox(scrubbed_environment())
@@ -120,7 +153,9 @@ class BrokenSandbox:
         self.start, self.close = self._local.start, self._local.close
 
 
-HIDES_FAILURE = "guest.RunningJob.run = lambda *arguments: run(*arguments) and 0"
+HIDES_FAILURE = (
+    "execute = guest.Guest._execute\nguest.Guest._execute = lambda *given: (0, execute(*given)[1])"
+)
 SHARES_A_FOLDER = """
 def run_sharing(self, *arguments):
     self.job["env"]["TMPDIR"] = {folder!r}
@@ -130,10 +165,12 @@ guest.RunningJob.run = run_sharing
 # What it spares ends with the guest, so that this test leaves no process behind.
 SPARES_DETACHED_PROCESSES = """
 end_all, groups = guest_processes.end_all, []
-guest_processes.end_all = groups.append
+guest_processes.end_all = lambda group, _: groups.append(group)
 atexit.register(lambda: end_all(groups[0]))
 """
-RELAYS_NOTHING = "guest.RunningJob._accept = lambda _, listener, __: listener.accept()[0].close()"
+RELAYS_NOTHING = (
+    "guest_channels.Connections._accept = lambda _, listener, __: listener.accept()[0].close()"
+)
 
 
 @pytest.mark.parametrize(

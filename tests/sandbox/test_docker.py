@@ -9,6 +9,7 @@ import docker
 import pytest
 
 from sgpo.config import SandboxConfig
+from sgpo.harness.tree import File
 from sgpo.sandbox import guest_volume
 from sgpo.sandbox.container import LEASE_LABEL, DockerSandbox
 from sgpo.sandbox.job import Job
@@ -64,6 +65,12 @@ def test_a_container_is_reused_with_nothing_left_in_it_and_a_proposer_has_its_ow
     assert shell("cat /etc/hostname", alone=True).stdout != first
     assert shell("ipcmk -Q >/dev/null; cat /etc/hostname").stdout == first
     assert shell("cat /etc/hostname").stdout != first  # what cannot be wiped retires it
+
+
+def test_a_write_through_a_hard_link_is_undone(shell):
+    files = {"d/a": File(b"clean")}
+    assert not shell("ln d/a /tmp/x; echo dirty >/tmp/x; rm /tmp/x", files=files).stderr
+    assert shell("cat d/a", files=files).stdout == b"clean"
 
 
 def test_the_guest_needs_nothing_from_the_image(engine, containers, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from sgpo.errors import Halted
 from sgpo.harness.tree import File
+from sgpo.sandbox.guest_disk import Disk, Entry
 from sgpo.sandbox.job import Job, SandboxDown
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
@@ -62,3 +63,26 @@ def test_a_job_goes_to_the_guest_that_holds_its_files(tmp_path):
         again = [pool.run(job(files=tree)) for tree in trees * 2]
     assert first[0].stdout != first[1].stdout
     assert [result.stdout for result in again] == [result.stdout for result in first] * 2
+
+
+def test_files_that_did_not_change_are_neither_sent_nor_written_again():
+    trees = [{"big": File(b"x" * 1_000_000), "prompt": File(text)} for text in (b"a", b"b")]
+    with Pool(sandbox := CountingSandbox()) as pool:
+        first = pool.run(job("stat -c '%i %z' big", files=trees[0])).stdout
+        sent, send = [], sandbox.started[0].send
+        sandbox.started[0].send = lambda data: (sent.append(data), send(data))
+        assert (
+            pool.run(job("stat -c '%i %z' big; cat prompt", files=trees[1])).stdout == first + b"b"
+        )
+    assert sum(map(len, sent)) < 1_000
+
+
+def test_without_inotify_a_copy_is_put_back_all_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    disk, file = Disk([str(tmp_path)], confined=False), tmp_path / "d/a"
+    disk.put(str(file), Entry(0o100644, b"1"))
+    disk.restore()
+    file.write_text("2")
+    (tmp_path / "d/b").touch()
+    assert disk.restore().keys() == {str(file), str(tmp_path / "d/b")}
+    assert (file.read_text(), len(list(file.parent.iterdir())), disk.restore()) == ("1", 1, {})

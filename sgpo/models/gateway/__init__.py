@@ -41,8 +41,9 @@ class Gateway:
         max_tokens: int | None = None,
         hard_tokens: int | None = None,
         built_in: bool = False,
+        token: str = "",
     ) -> None:
-        """Make a gateway with a key of its own.
+        """Make a gateway for one job.
 
         Args:
             route: Finds the model for a name that the job asks for.
@@ -51,6 +52,7 @@ class Gateway:
             max_tokens: The job is ended at its first call after it has spent this many.
             hard_tokens: The job is ended before it could spend more.
             built_in: The job is sgpo's own runtime, whose requests are fitted to the provider.
+            token: The key, for a harness that outlives its job. By default it is a new one.
         """
         self.usage = usage
         self.refusals: list[str] = []  # what the job asked for and did not get
@@ -58,7 +60,7 @@ class Gateway:
         self.abandoned = False  # the job hung up on a call that kept it waiting
         self._route, self._max_calls, self._max_tokens = route, max_calls, max_tokens
         self._hard_tokens, self._promised_tokens = hard_tokens, 0
-        self._token = f"sgpo-{secrets.token_hex(16)}"
+        self._token = token or new_token()
         self._log = CallLog()
         self._fatal: Exception | None = None
         self._built_in = built_in
@@ -108,7 +110,7 @@ class Gateway:
                 raise CapReached(self.usage.held_by)
         if result.status == EX_TEMPFAIL:
             raise TransientFailure(
-                f"Something that `{job.command}` needs is down: it {result.failure(job)}"
+                f"Something that `{job.name}` needs is down: it {result.failure(job)}"
             )
         return result
 
@@ -218,6 +220,11 @@ class Gateway:
             with self._changed:
                 self._open -= 1
                 self._changed.notify_all()
+
+
+def new_token() -> str:
+    """Return a key for a gateway."""
+    return f"sgpo-{secrets.token_hex(16)}"
 
 
 def _provider_for(name: str, meter: Meter) -> Provider:

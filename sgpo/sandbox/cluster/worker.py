@@ -15,7 +15,7 @@ from sgpo.sandbox.cluster.link import Link
 from sgpo.sandbox.cluster.worker_cache import SandboxSpec, WorkerCache, cache_for
 from sgpo.sandbox.job import Channel, Job, SandboxDown, Stream
 from sgpo.sandbox.pool import Pool
-from sgpo.sandbox.relay import tree_of
+from sgpo.sandbox.relay import ENDING, tree_of
 
 CHUNK = 65_536
 
@@ -100,7 +100,7 @@ def _run(pool: Pool, job: Job, link: Link, ended: threading.Event, worker: str) 
     ended.set()
     streams = [("", 0, part) for part in (result.stdout, result.stderr, result.trace)]
     index, payload = wire.pack([*streams, *((p, f.mode, f.data) for p, f in result.files.items())])
-    link.send("done", payload, index=index, status=result.status, limit=result.limit)
+    link.send("done", payload, index=index, **{name: getattr(result, name) for name in ENDING})
 
 
 class _Forwarder:

@@ -67,7 +67,7 @@ class AgentProposer:
             instruction=instruction_for(brief.request),
             cases=render_cases(brief.cases, CASE_CHARACTERS),
             limits=config.checks.of_a_patch(brief.request.scope == "code"),
-            command=config.harness.command,
+            harness=config.harness,
             settings=settings,
         )
         script = f"#!/bin/sh\nexec {shlex.join([*self._guest_tools, 'try', *paths])}\n"

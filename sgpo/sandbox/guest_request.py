@@ -1,0 +1,63 @@
+"""`guest_request ROUTE [ANSWER]` posts its standard input to the resident, and prints the answer.
+
+ANSWER is a dotted path in the reply, or in each event of a streamed one. Standard library only.
+"""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import sys
+import time
+
+from sgpo.sandbox.guest_function import STATUS_HEADER, as_text, pick
+
+LOG_SECONDS = 0.2  # a server may log its error after it has replied
+
+
+def main() -> None:
+    route, path = sys.argv[1], "".join(sys.argv[2:])
+    server = http.client.HTTPConnection(os.environ["SGPO_HOST"], int(os.environ["SGPO_PORT"]))
+    headers = {"Content-Type": "application/json", "SGPO-Seed": os.environ["SGPO_SEED"]}
+    try:
+        server.request("POST", route, sys.stdin.buffer.read(), headers)
+        reply = server.getresponse()
+        text = reply.read().decode(errors="replace")
+    except (OSError, http.client.HTTPException) as error:
+        time.sleep(LOG_SECONDS)
+        sys.exit(f"POST {route} got no whole reply: {error!r}")
+    if status := reply.getheader(STATUS_HEADER):  # a function's own exit status
+        sys.exit(int(status))
+    if not 200 <= reply.status < 300:
+        time.sleep(LOG_SECONDS)
+        moved = f" Set harness.route to {to}." if (to := reply.getheader("Location")) else ""
+        sys.exit(f"POST {route} got HTTP {reply.status}.{moved} {text[:500]}")
+    try:
+        streamed = reply.headers.get_content_type() == "text/event-stream"
+        sys.stdout.write(_joined(text, path) if streamed else _answer(text, path))
+    except LookupError as error:
+        sys.exit(f"{error} The reply was: {text[:500]}")
+
+
+def _answer(text: str, path: str) -> str:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        if path:
+            raise LookupError("harness.answer is set, and the reply is not JSON.") from None
+        return text
+    return as_text(pick(value, path)) if path or isinstance(value, str) else text
+
+
+def _joined(stream: str, path: str) -> str:
+    """Return the text of a stream's events. Those that lack the path are no part of the answer."""
+    pieces = []
+    for event in re.split(r"\n\n", stream.replace("\r\n", "\n")):
+        data = "\n".join(re.findall(r"(?m)^data: ?(.*)", event))
+        if data and data != "[DONE]":
+            with contextlib.suppress(LookupError):
+                pieces.append(_answer(data, path))
+    if path and not pieces:
+        raise LookupError(f"No event has {path}. Correct harness.answer.")
+    return "".join(pieces)
