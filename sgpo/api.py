@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from sgpo.maintenance.export import Exported
     from sgpo.report.pages import Page
     from sgpo.report.study import StudySummary
-    from sgpo.setup.init import Guess
+    from sgpo.setup.init import Given, Guess
     from sgpo_flows.server import Server
 
 log = get_logger(__name__)
@@ -251,18 +251,11 @@ def reject(config: ConfigPath, run: str | None, *, edit: int, reason: str) -> su
         return summaries.summarise(project, reduced)
 
 
-def init(
-    config: ConfigPath,
-    *,
-    example: str | None,
-    tasks: Path | None,
-    command: str | None,
-    model: str | None,
-) -> list["Guess"]:
+def init(config: ConfigPath, example: str | None, given: "Given") -> list["Guess"]:
     """Write a first `sgpo.toml`, or copy an example, and return the settings that were chosen."""
     from sgpo.setup.init import initialise
 
-    return initialise(Path(config), example, tasks, command, model)
+    return initialise(Path(config), example, given)
 
 
 def evaluate(config: ConfigPath, snapshot: str | None, split: str) -> Evaluation:

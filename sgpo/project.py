@@ -138,6 +138,25 @@ class Project(AbstractContextManager["Project"]):
         others = {path for path in others if not folder.is_relative_to(path)}
         return load_harness(config.harness, self.capture(folder, others))
 
+    @cached_property
+    def edited_folder(self) -> str:
+        """The submodule in the harness that holds the editable files, with a slash; or else "".
+
+        Raises:
+            InputError: They lie in several repositories, so no one branch could hold a result.
+        """
+        harness, homes = self.config.resolve(self.config.harness.path), dict[str, str]()
+        for path in sorted(self.own_harness.editable_paths):
+            nested = (f for f in Path(path).parents[:-1] if (harness / f / ".git").exists())
+            homes.setdefault(next((f"{folder}/" for folder in nested), ""), path)
+        if len(homes) > 1:
+            inner, other = max(homes), homes[min(homes)]
+            raise InputError(
+                f"{homes[inner]} is in the submodule {inner[:-1]}, and {other} is not, so no one "
+                "branch could hold a result. Keep only one repository's files editable."
+            )
+        return min(homes)
+
     def capture(self, folder: Path, leaving_out: Collection[Path] = ()) -> Tree:
         """Read a folder's files, without the private ones and those in `leaving_out`."""
         return capture(folder, self.private - {folder} | {*leaving_out}, self.snapshots.folder)

@@ -1,9 +1,13 @@
-"""Each guide's `sh` blocks, word for word. The test sets only what its `console` block exports."""
+"""Each guide's `sh` blocks, word for word, in Docker and under Prefect.
+
+The test sets what the `console` block exports, and two workers in place of eight, to save imports.
+"""
 
 import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -17,32 +21,37 @@ from tests.support.services import missing
 
 pytestmark = pytest.mark.xdist_group("prefect")
 ROOT = Path(__file__).parents[1]
-RULE = "Reply with the queue name alone."
+RULE = 'Reply with the queue name alone, and never as {"queue": {"name": 1}}.'
+TWO_WORKERS = """grep -q '^.sandbox' sgpo.toml || echo '[sandbox]' >>sgpo.toml
+sed -i '/^.sandbox/a concurrency = 2' sgpo.toml
+"""
 with (ROOT / "harness_targets/sgpo_targets/intents/tasks.csv").open() as file:
-    LABELS = dict(csv.reader(file))
+    LABELS = dict(list(csv.reader(file))[1:])
 
 
 def chatty(request):
     """Knows every answer, and wraps it in words until it is told not to."""
-    if "messages" not in request:  # its server has no Responses endpoint, so sgpo translates
-        return None
     first, last = request["messages"][0]["content"], request["messages"][-1]
     if target := re.search(r'<request operation="\w+" targets="([^"]+)"', first):
         return f'<append target="{target[1]}">{RULE}</append>'
-    if request["messages"][0]["role"] == "user":
+    if "<harness>" in first:
         return "The reply holds more than the name."
-    if request.get("tools"):
-        return tool_call("transfer_to_sorter" if last["role"] == "tool" else "list_queues")
-    label = LABELS[request["messages"][1]["content"]]
-    return label if RULE in first else f"That is one for {label}."
+    if request.get("tools") and last["role"] != "tool":
+        return tool_call("list_queues")
+    said = "\n".join(message["content"] or "" for message in request["messages"])
+    label = next(label for text, label in LABELS.items() if text in said)
+    if "in a few words" in first:
+        return f"{label}, {RULE if RULE in first else 'it seems'}"
+    answer = label if RULE in said else f"That is one for {label}."
+    return f"Thought: I know it.\nFinal Answer: {answer}" if "Final Answer:" in said else answer
 
 
 @pytest.fixture
 def follow(tmp_path, provider, image, prefect_server):
     def follow(guide, image=image):
-        script = "".join(
-            re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides" / guide).read_text(), re.S)
-        )
+        text = (ROOT / "docs/guides" / guide).read_text()
+        script = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+        script = script.replace("sgpo check\n", TWO_WORKERS + "sgpo check\n")
         provider.answer = chatty
         identity = {
             f"GIT_{who}_{what}": "a@b.c"
@@ -60,47 +69,51 @@ def follow(tmp_path, provider, image, prefect_server):
         )
         assert done.returncode == 0, done.stdout + done.stderr
         assert json.loads((tmp_path / "summary").read_text())["verdict"] == "confirmed"
+        config = next(tmp_path.glob("s*/sgpo.toml")).read_text()
+        for line in "".join(re.findall(r"```toml\n(.*?)```", text, re.S)).splitlines():
+            assert line in config
+        assert "Warning" not in re.sub("Warning +The (test split|scorer failed).*", "", done.stdout)
         return done.stdout, (tmp_path / "patch").read_text()
 
     return follow
 
 
+def added_lines(patch):
+    return [line[1:] for line in patch.splitlines() if re.match(r"\+(?!\+)", line)]
+
+
+def test_the_langgraph_guide(follow):
+    said, patch = follow("langgraph.md")
+    assert "SORT (src/triage/prompts.py), a format template" in said
+    (line,) = added_lines(patch)
+    assert 'never as {{\\"queue\\": {{\\"name\\": 1}}}}' in line
+
+
+def test_the_fastapi_guide(follow):
+    said, patch = follow("fastapi.md")
+    assert "list_queues (main.py)" in said
+    (line,) = added_lines(patch)
+    assert line.endswith(f"in.\\n{json.dumps(RULE)[1:]})")
+
+
+@pytest.mark.skipif(not os.environ.get("SGPO_TEST_SLOW"), reason="CrewAI installs slowly; set SGPO_TEST_SLOW")
+def test_the_crewai_guide(follow):
+    assert added_lines(follow("crewai.md")[1]) == [f"    {RULE}"]
+
+
 @pytest.fixture
-def image_with_the_sdk(image, uv, tmp_path):
-    """A build may have no way to a package index, so the base image has the SDK already."""
+def image_with_node(image, tmp_path):
+    """The tests' image with this machine's Node, since the public one may be out of reach."""
+    shutil.copy(shutil.which("node") or missing("Node is not installed"), tmp_path / "node")
+    (tmp_path / "Dockerfile").write_text(f"FROM {image}\nCOPY node /usr/local/bin/\n")
     with closing(docker.from_env()) as client:
-        asking = ["python3", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]
-        version = (
-            client.containers.run(image, asking, remove=True, network_mode="none").decode().strip()
-        )
-        context = tmp_path / "base"
-        pinned = f"openai-agents=={__import__('agents').__version__}"
-        flags = [
-            "--quiet",
-            "--compile-bytecode",
-            "--link-mode=copy",
-            "--python-platform=linux",
-            f"--python-version={version}",
-        ]
-        subprocess.run(
-            [uv, "pip", "install", *flags, f"--target={context}/site", pinned], check=True
-        )
-        (context / "Dockerfile").write_text(
-            f"FROM {image}\nCOPY site /site\nENV PYTHONPATH=/site\n"
-        )
-        built, _ = client.images.build(path=str(context), rm=True)
+        built, _ = client.images.build(path=str(tmp_path), rm=True)
         yield built.id
-        for child in client.images.list("sgpo-harness"):
-            if any(layer["Id"] == built.id for layer in child.history()):
-                client.images.remove(child.id)
+        client.images.remove(built.id)
 
 
-def test_the_agents_sdk_guide(follow, image_with_the_sdk):
-    said, patch = follow("agents-sdk.md", image_with_the_sdk)
-    assert "Sorter (app.py)" in said
-    assert "held the prompt" not in said  # both agents were recognised in the trace
-    changed = [line for line in patch.splitlines() if line.startswith(("+ ", "- "))]
-    assert changed[1] == changed[0].replace("-", "+", 1).replace('in."', f'in.\\n{RULE}"')
+def test_the_node_guide(follow, image_with_node):
+    assert added_lines(follow("node.md", image_with_node)[1])[-1] == f"{RULE}`;"
 
 
 def test_the_guide_for_another_language(follow, image):

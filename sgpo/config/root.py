@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +23,8 @@ from sgpo.config.tasks import EnvironmentConfig, TasksConfig
 from sgpo.config.toml import merged, read_toml
 from sgpo.config.validation import validated
 from sgpo.errors import InputError
+
+GAP = "FILL IN"  # starts the comment on a key that `init` could not guess
 
 
 class Config(Section):
@@ -130,7 +133,19 @@ def load_config(file: Path) -> Config:
         raise InputError(
             f"{file} does not exist. Name another with -c, or write one with `sgpo init`."
         )
-    return _validated(read_toml(file), file.absolute().parent.resolve() / file.name)
+    settings = read_toml(file)
+    _refuse_gaps(file, settings)
+    return _validated(settings, file.absolute().parent.resolve() / file.name)
+
+
+def _refuse_gaps(file: Path, settings: dict[str, Any]) -> None:
+    """Raise `InputError` for a key that `init` left to the user, and that is still not set."""
+    text = file.read_text(encoding="utf-8-sig")
+    for key, what in re.findall(rf'(?m)^# (\w+) = ""  # {GAP}: (.*)', text):
+        section = "tasks" if key == "path" else "harness"
+        keys = ("command", "function", "server") if key == "command" else (key,)
+        if not any(name in settings.get(section, ()) for name in keys):
+            raise InputError(f"{file.name}: {section}.{key} is still to be filled in: {what}.")
 
 
 def _validated(settings: dict[str, Any], file: Path) -> Config:

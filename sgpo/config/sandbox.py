@@ -27,7 +27,8 @@ class SandboxConfig(Section):
     dockerfile: Text | None = None
     """A Dockerfile that builds the image, with the snapshot as its context."""
     requirements: Text | None = None
-    """A requirements file or `pyproject.toml`, whose packages pip installs on top of `image`."""
+    """A requirements file, a `pyproject.toml` or a `uv.lock`, whose packages are installed on top
+    of `image`."""
     env: list[Variable] = []
     """Environment variables that are passed through. Provider keys are refused."""
     mounts: dict[Text, Text] = {}

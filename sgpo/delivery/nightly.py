@@ -6,6 +6,7 @@ from sgpo.delivery.promote import existing_branches, promote_run
 from sgpo.edits.lineage import included_confirmed_runs
 from sgpo.project import Project
 from sgpo.report.summary import summarise
+from sgpo.store.git import repository_top
 from sgpo.store.history import last_finished
 from sgpo.store.records import Objection, Run
 
@@ -43,9 +44,11 @@ def deliver(project: Project, run: Run) -> None:
             log.warning(warning)
     summary = summarise(project, run := run.replace(branch=f"sgpo/{run.id}"))
     log.info(f"The result of run {run.id} is on the branch {run.branch}")
+    folder = project.config.resolve(project.config.harness.path) / project.edited_folder
     env = {
         "SGPO_RUN": run.id,
         "SGPO_BRANCH": str(run.branch),
+        "SGPO_REPOSITORY": str(repository_top(folder)),
         "SGPO_SUPERSEDES": " ".join(existing_branches(project, summary.builds_on)),
     }
     run_hook(project.config, "after_promote", env, summary.model_dump_json())

@@ -15,7 +15,7 @@ from sgpo.errors import InputError
 from sgpo.harness.tree import LINK, File, Tree, changed_paths
 from sgpo.project import Project
 from sgpo.report.summary import summarise
-from sgpo.store.git import GitFailed, git, repository_top
+from sgpo.store.git import GitFailed, ask_git, git, repository_top
 from sgpo.store.history import require_finished
 from sgpo.store.records import Record, Run
 
@@ -31,16 +31,19 @@ class Promotion(Record):
     commit: str
     base: str
     files: list[str]
+    repository: str  # its top folder
     supersedes: list[str]  # earlier branches, all of whose edits this one has
     warnings: list[str]
 
 
 class _Repository:
-    """The user's git repository, found from the harness's folder."""
+    """The user's git repository that holds the editable files: the harness's, or a submodule."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, project: Project) -> None:
+        self._submodule = project.edited_folder
+        folder = project.config.resolve(project.config.harness.path) / self._submodule
         self.top, top = folder, repository_top(folder)
-        self.head = self.query("rev-parse", "--verify", "HEAD")
+        self.head = self.resolve("HEAD") if top else ""
         if not (top and self.head):
             raise InputError(
                 f"{folder} is not in a git repository with a commit, so there is nothing to branch "
@@ -48,15 +51,21 @@ class _Repository:
             )
         self.prefix, self.top = self.query("rev-parse", "--show-prefix"), top
 
+    def files_of(self, tree: Tree) -> Tree:
+        """Return those of the harness's files that lie here, by their paths here."""
+        own = (path for path in tree if path.startswith(self._submodule))
+        return {self.prefix + path.removeprefix(self._submodule): tree[path] for path in own}
+
     def run(self, *arguments: str, stdin: bytes = b"", **env: str) -> bytes:
         return git(self.top, *arguments, stdin=stdin, user_config=True, env=env)
 
     def query(self, *arguments: str) -> str:
-        """Return git's output, or an empty string if the command fails."""
-        try:
-            return os.fsdecode(self.run(*arguments)).rstrip("\n")
-        except GitFailed:
-            return ""
+        """Return git's output, or an empty string if it answers no."""
+        return ask_git(self.top, *arguments) or ""
+
+    def resolve(self, name: str) -> str:
+        """Return the object that a name stands for, or an empty string if there is none."""
+        return self.query("rev-parse", "--verify", "--quiet", name)
 
     def head_entries(self) -> Entries:
         """Return HEAD's files under the harness's folder."""
@@ -82,10 +91,18 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
             exists with other contents. No branch is changed then.
     """
     _require_promotable(run, force)
-    repository = _Repository(project.config.resolve(project.config.harness.path))
-    baseline, incumbent = map(project.snapshots.read, (run.baseline, run.incumbent))
+    repository, versions = (
+        _Repository(project),
+        [*map(project.snapshots.read, (run.baseline, run.incumbent))],
+    )
+    baseline, incumbent = map(repository.files_of, versions)
     entries, paths = repository.head_entries(), changed_paths(baseline, incumbent)
-    changes = [(repository.prefix + p, baseline.get(p), incumbent.get(p)) for p in paths]
+    if len(paths) < len(changed_paths(*versions)):
+        raise InputError(
+            f"Run {run.id} also changed files outside {repository.top}, so no one branch can hold "
+            "it. Apply the patch that `sgpo diff` prints."
+        )
+    changes = [(path, baseline.get(path), incumbent.get(path)) for path in paths]
     tree = _write_tree(repository, changes, entries)
     if tree == repository.query("rev-parse", "HEAD^{tree}"):
         raise InputError(f"Your current commit has every edit of run {run.id} already.")
@@ -99,14 +116,14 @@ def promote_run(project: Project, run: Run, force: bool) -> Promotion:
     supersedes = existing_branches(project, summary.builds_on)
     notes = [f"This supersedes {', '.join(supersedes)}."] if supersedes else []
     commit = _commit(repository, branch, tree, commit_message(summary, notes + warnings), force)
-    files = [repository.prefix + path for path in paths]
     base = repository.query("rev-parse", f"{commit}^")
     return Promotion(
         run=run.id,
         branch=branch,
         commit=commit,
         base=base,
-        files=files,
+        files=paths,
+        repository=str(repository.top),
         supersedes=supersedes,
         warnings=warnings,
     )
@@ -127,11 +144,8 @@ def _write_tree(
 
 def existing_branches(project: Project, runs: list[str]) -> list[str]:
     """Return the branches that exist for these runs."""
-    repository = _Repository(project.config.resolve(project.config.harness.path))
-    names = (f"sgpo/{run}" for run in runs)
-    return [
-        name for name in names if repository.query("rev-parse", "--verify", f"refs/heads/{name}")
-    ]
+    repository, names = _Repository(project), (f"sgpo/{run}" for run in runs)
+    return [name for name in names if repository.resolve(f"refs/heads/{name}")]
 
 
 def _require_promotable(run: Run, force: bool) -> None:
@@ -150,9 +164,9 @@ def _is_dirty(repository: _Repository, entries: Entries, baseline: Tree) -> bool
 
     It hashes the files itself, since `git status` would refresh the user's index.
     """
-    paths = [
-        repository.prefix + p for p, file in baseline.items() if file.mode != LINK and "\n" not in p
-    ]
+    submodules = tuple(f"{path}/" for path, (mode, _) in entries.items() if mode == "160000")
+    files = (path for path, file in baseline.items() if file.mode != LINK and "\n" not in path)
+    paths = [path for path in files if not path.startswith(submodules)]
     blobs = repository.run(
         "hash-object", "--stdin-paths", stdin=os.fsencode("".join(f"{p}\n" for p in paths))
     )
@@ -195,7 +209,7 @@ def _commit(repository: _Repository, branch: str, tree: str, message: str, force
     An existing branch is moved only when forced, and only if it is still as sgpo wrote it.
     """
     ref = f"refs/heads/{branch}"
-    if existing := repository.query("rev-parse", "--verify", "--quiet", ref):
+    if existing := repository.resolve(ref):
         if repository.query("rev-parse", f"{ref}^{{tree}}") == tree:
             return existing
         ours = TRAILER + branch.removeprefix("sgpo/") in repository.query("cat-file", "commit", ref)
@@ -203,8 +217,17 @@ def _commit(repository: _Repository, branch: str, tree: str, message: str, force
         if not (force and ours and not in_use):
             fix = "Replace it with --force" if ours and not in_use else "Rename or delete it"
             raise InputError(f"The branch {branch} exists, with other contents. {fix}.")
-    identity = () if repository.query("var", "GIT_COMMITTER_IDENT") else _FALLBACK_IDENTITY
+    identity = _identity(repository)
     writing = (*identity, "commit-tree", "--no-gpg-sign", "-p", repository.head, tree)
     commit = repository.run(*writing, stdin=message.encode()).decode().strip()
     repository.run(*identity, "update-ref", "-m", "sgpo promote", ref, commit, existing)
     return commit
+
+
+def _identity(repository: _Repository) -> tuple[str, ...]:
+    """Return the settings that name a committer, where the user's own git knows of none."""
+    try:
+        repository.run("var", "GIT_COMMITTER_IDENT")
+    except GitFailed:
+        return _FALLBACK_IDENTITY
+    return ()

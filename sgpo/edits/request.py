@@ -12,6 +12,7 @@ from sgpo.harness.layout import Harness
 from sgpo.store.records import Request, Target
 
 LARGEST_GROUP = 5  # more would not fit the limit on changed lines
+_FOR_DESCRIPTIONS = ("add_rule", "rewrite", "prune")  # all that suits a tool's or a field's
 
 
 def draw_request(
@@ -59,7 +60,7 @@ def free_request(harness: Harness, level: int) -> Request:
 
 def _requests(harness: Harness, level: int, category: Category, rng: Random) -> list[Request]:
     """Return every way to apply a category, which is none if it is infeasible."""
-    names = list(harness.agents)
+    names = harness.instructing
 
     def request(targets: list[Target], after: str | None = None) -> Request:
         return Request(
@@ -68,7 +69,8 @@ def _requests(harness: Harness, level: int, category: Category, rng: Random) -> 
 
     match category.scope, category.operation:
         case "single", _:
-            return [request(_agents(harness, [name])) for name in _allowed(harness, level)]
+            able = harness.agents if category.operation in _FOR_DESCRIPTIONS else names
+            return [request(_agents(harness, [n])) for n in _allowed(harness, level) if n in able]
         case "code", "tune":
             return [request([file]) for file in _code(harness) if is_tunable(harness, file.path)]
         case "code", _:

@@ -1,29 +1,22 @@
 """The safety check: protected parts are intact, and no task is pasted in."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from sgpo.common.text import normalise
 from sgpo.edits.change import Change
 from sgpo.edits.invalid import Invalid
+from sgpo.harness.dialects import Dialect
 from sgpo.harness.formats import Agent
 from sgpo.harness.formats.crewai import HEADING
 from sgpo.harness.formats.detect import is_prompt_file
 from sgpo.harness.layout import Harness
 from sgpo.harness.markdown import names_in
+from sgpo.harness.templates import dialect_of
 from sgpo.harness.tree import PROTECTED_TEXT, changed_paths, read_text
 from sgpo.tasks.task import Task
 
 PASTE_CHARACTERS = 50  # an overlap this long is no coincidence
-_PLACEHOLDER = re.compile(
-    r"\{\{[^{}\n\"]+\}\}|\{%[^{}\n]+%\}|\$?\{[\w.\[\]-]*(?:![rsa])?(?::[^{}\s\"']*)?\}"
-)
-
-
-def placeholders(text: str) -> set[str]:
-    """Return a text's template placeholders, such as `{x}` and `{{x}}`, without their spaces."""
-    return {"".join(found.split()) for found in _PLACEHOLDER.findall(text)}
 
 
 def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]) -> None:
@@ -46,9 +39,9 @@ def check_safety(change: Change, tasks: Sequence[Task], quotable: Sequence[Task]
                 "safety", f"{_differing(before, after)} changed in {path}, and is protected"
             )
     for old, new in change.edited:
-        _check_text(old.text, new)
+        _check_text(old.text, new, dialect_of(change.parent, old))
     for agent in change.added:
-        _check_text("", agent)
+        _check_text("", agent, dialect_of(change.child, agent))
         _check_grants(agent, change.parent)
     _check_pasting(change, tasks, quotable)
 
@@ -63,12 +56,15 @@ def _differing(before: object, after: object) -> str:
     return "something outside the agents' text"
 
 
-def _check_text(before: str, agent: Agent) -> None:
+def _check_text(before: str, agent: Agent, dialect: Dialect) -> None:
     if not HEADING.sub("", agent.text).strip():
         raise Invalid("safety", f"{agent.name} would have no instructions")
     if "\0" in agent.text:
         raise Invalid("safety", f"{agent.name} would hold binary data")
-    old, new = placeholders(before), placeholders(agent.text)
+    old, new = (
+        {"".join(found.split()) for found in dialect.placeholders(text, agent.expressions)}
+        for text in (before, agent.text)
+    )
     for verb, differing in (("drops", old - new), ("invents", new - old)):
         if differing:
             raise Invalid("safety", f"{agent.name} {verb} the placeholder {min(differing)}")

@@ -10,10 +10,10 @@ from sgpo.errors import InputError
 from sgpo.project import Project
 from sgpo.sandbox.container import remove_containers
 from sgpo.sandbox.factory import open_sandbox
-from sgpo.sandbox.images import ImageRecipe, recipe_for
 from sgpo.sandbox.job import JobRunner
 from sgpo.sandbox.local import LocalSandbox, trusted_environment
 from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.recipes import ImageRecipe, recipe_for
 from sgpo.store.history import has_proposer_written_code
 
 log = get_logger(__name__)
@@ -87,5 +87,4 @@ def _recipe(project: Project) -> ImageRecipe | None:
     if not (config.sandbox.dockerfile or config.sandbox.requirements):
         return None
     harness = project.own_harness
-    editable = {harness.routing_path, *(agent.path for agent in harness.agents.values())}
-    return recipe_for(config, harness.tree, {*editable, *harness.code})
+    return recipe_for(config, harness.tree, harness.editable_paths, project.capture)

@@ -14,19 +14,23 @@ from sgpo.store.records import Event
 EVENT_CHARACTERS = 20_000
 REFUSED = "sgpo_refused"
 # What a harness fills in cannot be matched, and a crew's headings are not sent.
-_BREAKS = re.compile(r"=== \w+ ===|\n|\$?\{+[^{}\n]*\}+")
+_BREAKS = re.compile(r"=== \w+ ===|\n|\$?\{+[^{}\n]*\}+|[{}]|%(?:\(\w+\))?[sd%]|\$\w*")
+# A framework takes a docstring apart, and sends neither its headings nor its arguments' names.
+_LABELS = re.compile(r"(?m)^\s*(?::\w+ )?\w+(?: \(.*?\))?:")
 
 
 class Tracer:
     """Names the agent behind each call by finding its prompt there."""
 
     def __init__(self, agents: Iterable[Agent]) -> None:
-        self._pieces = {
-            agent.name: [
-                p for p in map(normalise, _BREAKS.split(split_examples(agent.text)[0])) if p
-            ]
-            for agent in agents
-        }
+        self._prompts: dict[str, list[str]] = {}
+        self._descriptions: dict[str, list[str]] = {}
+        for agent in agents:
+            text = split_examples(agent.text)[0]
+            if agent.describes:
+                text = _LABELS.sub("", text)
+            pieces = [piece for piece in map(normalise, _BREAKS.split(text)) if piece]
+            (self._descriptions if agent.describes else self._prompts)[agent.name] = pieces
 
     def trace(self, calls: list[Call], refusals: list[str], lines: bytes) -> list[Event]:
         """Return the events of the calls, of the refusals, and of the harness's own lines."""
@@ -41,7 +45,11 @@ class Tracer:
         roles = [message["role"] for message in messages]
         start = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
         fresh = [m for m in messages[start:] if m["role"] not in ("system", "developer")]
-        agents = self._agents_in(normalise("\n".join(map(text_of, messages))))
+        sent = "\n".join(map(text_of, messages))
+        agents = _found_in(sent, self._prompts)
+        # Some frameworks put their tools' descriptions into the prompt.
+        offered = "\n".join([*call.descriptions, sent]) if self._descriptions else ""
+        also = agents[1:] + _found_in(offered, self._descriptions, all_of_them=True)
         event: Event = {
             "call": number,
             "agent": agents[0] if agents else None,
@@ -51,21 +59,22 @@ class Tracer:
         }
         if call.answer.finish_reason == "length":
             event["cut_off"] = True
-        if agents[1:]:
-            event["also"] = agents[1:]
+        if also:
+            event["also"] = also
         if calls := reply.get("tool_calls"):
             event["tools"] = [one.get("function") or one.get("custom") for one in calls]
         return event
 
-    def _agents_in(self, sent: str) -> list[str]:
-        """Return the likeliest agent, then any others whose whole prompt is there too."""
-        found = []
-        for name, pieces in self._pieces.items():
-            matched = sum(len(piece) for piece in pieces if piece in sent)
-            if (share := matched / max(1, sum(map(len, pieces)))) > 0.5:
-                found.append((share, matched, name))
-        found.sort(reverse=True)
-        return [name for rank, (share, _, name) in enumerate(found) if rank == 0 or share == 1]
+
+def _found_in(text: str, agents: dict[str, list[str]], all_of_them: bool = False) -> list[str]:
+    """Return the likeliest agent in a text, then the others that are whole there, or all others."""
+    found, sent = [], normalise(text)
+    for name, pieces in agents.items():
+        matched = sum(len(piece) for piece in pieces if piece in sent)
+        if (share := matched / max(1, sum(map(len, pieces)))) > 0.5:
+            found.append((share, matched, name))
+    found.sort(reverse=True)
+    return [name for n, (share, _, name) in enumerate(found) if all_of_them or not n or share == 1]
 
 
 def invoked(agent: str, trace: list[Event]) -> bool:

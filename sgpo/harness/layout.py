@@ -1,5 +1,6 @@
 """What is editable in a tree: its agents, how they hand off, and its code."""
 
+import os
 import re
 from collections import Counter
 from contextlib import suppress
@@ -9,15 +10,15 @@ from pathlib import PurePosixPath
 
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
-from sgpo.harness.formats import Agent
+from sgpo.harness.formats import Agent, NoPrompt
 from sgpo.harness.formats.crewai import crew_handoffs
 from sgpo.harness.formats.detect import format_of, is_prompt_file
 from sgpo.harness.routing import Routing, parse_routing
 from sgpo.harness.tree import LINK, Tree, matches, read_text, with_text
 
 HOW_TO_NAME = (
-    "Patterns are relative to harness.path, git-ignored files are left out, and a Python variable "
-    "is named as app.py:SYSTEM_PROMPT."
+    "Patterns are relative to harness.path, and git-ignored files are left out. A variable is "
+    "named as app.py:SYSTEM_PROMPT, and a key as prompts.yaml:triage.system."
 )
 
 
@@ -30,6 +31,18 @@ class Harness:
     agents: dict[str, Agent]  # in order of path
     routing: Routing | None  # None where there is no routing file, or it is in the user's own form
     code: dict[str, str]  # each editable source file's text
+    skipped: list[str]  # why each file that a pattern matches gave no agent
+
+    @property
+    def editable_paths(self) -> set[str]:
+        """The files that an edit may change."""
+        paths = {self.routing_path, self.config.bank_path, *(a.path for a in self.agents.values())}
+        return {*filter(None, paths), *self.code}
+
+    @property
+    def instructing(self) -> list[str]:
+        """The names of the agents that are prompts, and no descriptions of tools or fields."""
+        return [name for name, agent in self.agents.items() if not agent.describes]
 
     @property
     def routing_path(self) -> str | None:
@@ -44,7 +57,9 @@ class Harness:
     @property
     def designated(self) -> str:
         """The one agent that may be edited at permission level 1."""
-        entry = self.routing.entry if self.routing else next(iter(self.agents), "")
+        entry = (
+            self.routing.entry if self.routing else next(iter(self.instructing or self.agents), "")
+        )
         return self.config.designated or entry
 
     @property
@@ -67,7 +82,7 @@ class Harness:
         """Return the (sender, receiver) pairs of agents; any two where handoffs are unknown."""
         if self.routing:
             return self.routing.edges()
-        return self._crew_pairs() or list(combinations(self.agents, 2))
+        return self._crew_pairs() or list(combinations(self.instructing, 2))
 
     def _crew_pairs(self) -> list[tuple[str, str]]:
         pairs = []
@@ -107,7 +122,9 @@ class Harness:
 
     def may_add(self, path: str) -> bool:
         """Return whether a new file at this path would be an agent."""
-        return is_prompt_file(path) and bool(_places(self.config, path))
+        return (
+            is_prompt_file(path) and not _is_readme(path) and bool(_patterns_for(self.config, path))
+        )
 
     def with_agent_text(self, name: str, text: str) -> Tree:
         """Return the tree with one agent's text replaced.
@@ -130,17 +147,10 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
     Raises:
         InputError: Nothing is editable, a file cannot be read, or a name matches no agent.
     """
-    by_place = {
-        (path, agent.place): agent
-        for path in sorted(tree)
-        for place in (_places(config, path) if tree[path].mode != LINK else ())
-        for agent in format_of(path).read(path, read_text(tree, path), place)
-    }
-    found = list(by_place.values())
+    found, skipped = _find_agents(config, tree)
     if config.agents and not found:
-        raise InputError(
-            f"harness.agents ({', '.join(config.agents)}) matches no agent. {HOW_TO_NAME}"
-        )
+        why = " ".join([*skipped[:5], HOW_TO_NAME])
+        raise InputError(f"harness.agents ({', '.join(config.agents)}) matches no agent. {why}")
     repeats = Counter(agent.name for agent in found)
     named = (a if repeats[a.name] == 1 else replace(a, name=_full_name(a)) for a in found)
     agents = {agent.name: agent for agent in named}
@@ -154,7 +164,39 @@ def load_harness(config: HarnessConfig, tree: Tree) -> Harness:
             f"harness.code ({', '.join(config.code)}) matches no text file. Patterns are relative "
             "to harness.path, and git-ignored files are left out."
         )
-    return Harness(config, tree, agents, _routing(config, tree, agents), code)
+    return Harness(config, tree, agents, _routing(config, tree, agents), code, skipped)
+
+
+def _find_agents(config: HarnessConfig, tree: Tree) -> tuple[list[Agent], list[str]]:
+    """Return the agents, and why each other match is none. One named outright must be one."""
+    found, skipped = dict[tuple[str, str], Agent](), dict[str, str]()
+    for path in sorted(tree):
+        for glob, place in _patterns_for(config, path):
+            try:
+                agents = _read_agents(tree, path, place, outright="*" not in glob)
+            except NoPrompt as reason:
+                if "*" not in glob and tree[path].mode != LINK:
+                    raise
+                skipped[path] = str(reason)
+                continue
+            found |= {(path, agent.place): agent for agent in agents}
+            if not agents:
+                skipped[path] = f"{path} holds no prompt that sgpo knows as one."
+    holding = {path for path, _ in found}
+    return list(found.values()), [why for path, why in skipped.items() if path not in holding]
+
+
+def _read_agents(tree: Tree, path: str, place: str, outright: bool) -> list[Agent]:
+    if tree[path].mode == LINK:
+        target = os.fsdecode(tree[path].data)
+        raise NoPrompt(f"{path} is a link to {target}. Name the file itself, inside harness.path.")
+    if _is_readme(path) and not outright:
+        raise NoPrompt(f"{path} is a README, which counts only if it is named with no wildcard.")
+    return format_of(path).read(path, read_text(tree, path), place)
+
+
+def _is_readme(path: str) -> bool:
+    return PurePosixPath(path).stem.lower() == "readme"
 
 
 def _code(config: HarnessConfig, tree: Tree, prompt_files: set[str]) -> dict[str, str]:
@@ -165,8 +207,11 @@ def _code(config: HarnessConfig, tree: Tree, prompt_files: set[str]) -> dict[str
     for path in sorted(tree.keys() - prompt_files - {config.bank_path}):
         named = any(matches(pattern, path) for pattern in config.code)
         if named and tree[path].mode != LINK and not matches(config.routing or "", path):
-            with suppress(InputError):  # a pattern may well take in files that are not text
+            try:
                 code[path] = read_text(tree, path)
+            except InputError:  # a wildcard may well take in files that are not text
+                if path in config.code:
+                    raise
     return code
 
 
@@ -180,15 +225,11 @@ def _split(pattern: str) -> tuple[str, str]:
     return (pattern, "") if is_prompt_file(glob) else (glob, place)
 
 
-def _places(config: HarnessConfig, path: str) -> list[str]:
-    """Return where `harness.agents` says to look in a file. An empty place means all of it."""
+def _patterns_for(config: HarnessConfig, path: str) -> list[tuple[str, str]]:
+    """Return each glob in `harness.agents` that matches a file, with its place, which may be ""."""
     if any(special and matches(special, path) for special in (config.routing, config.bank)):
         return []
-    readme = PurePosixPath(path).stem.lower() == "readme"  # only when named outright
-    patterns = map(_split, config.agents)
-    return [
-        place for glob, place in patterns if matches(glob, path) and not (readme and "*" in glob)
-    ]
+    return [(glob, place) for glob, place in map(_split, config.agents) if matches(glob, path)]
 
 
 def _routing(config: HarnessConfig, tree: Tree, agents: dict[str, Agent]) -> Routing | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from sgpo.errors import InputError
@@ -26,8 +27,10 @@ def read_text(tree: Tree, path: str) -> str:
     """Return a file's text.
 
     Raises:
-        InputError: It is not UTF-8, or ends its lines with CR alone.
+        InputError: It is not UTF-8, ends its lines with CR alone, or was not fetched from LFS.
     """
+    if is_lfs_pointer(tree[path]):
+        raise InputError(f"{path} is a Git LFS pointer, and not the file. Run `git lfs pull`.")
     try:
         text = tree[path].data.decode()
     except UnicodeDecodeError:
@@ -35,6 +38,11 @@ def read_text(tree: Tree, path: str) -> str:
     if "\r" in text and "\n" not in text:
         raise InputError(f"{path} ends its lines with CR alone. Save it with LF or CRLF.")
     return text
+
+
+def is_lfs_pointer(file: File) -> bool:
+    """Return whether a file only stands for one in Git LFS, as in a clone that did not fetch it."""
+    return len(file.data) < 1024 and file.data.startswith(b"version https://git-lfs.github.com/")
 
 
 def with_text(tree: Tree, path: str, text: str) -> Tree:
@@ -55,9 +63,14 @@ def changed_paths(before: Tree, after: Tree) -> list[str]:
 
 def matches(pattern: str, path: str) -> bool:
     """Return whether a glob matches a path. `*` stays within a folder, and `**/` crosses any."""
+    return bool(_glob(pattern).fullmatch(path))
+
+
+@cache
+def _glob(pattern: str) -> re.Pattern[str]:
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./"))
-    return bool(re.fullmatch("".join(wildcards.get(p) or re.escape(p) for p in parts), path))
+    return re.compile("".join(wildcards.get(p) or re.escape(p) for p in parts))
 
 
 def bom_of(text: str) -> str:

@@ -1,7 +1,7 @@
 """A request to a model, and its response."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -83,3 +83,4 @@ class Call:
     messages: list[Body]
     tools: list[Body]
     answer: Answer | None  # None for embeddings
+    descriptions: Sequence[str] = ()  # of its tools, and of the fields in any of its schemas

@@ -15,8 +15,9 @@ from docker.utils.socket import STDOUT, SocketError, frames_iter
 from sgpo.common.seeds import digest
 from sgpo.config.sandbox import SandboxConfig, default_image
 from sgpo.sandbox import guest_volume
-from sgpo.sandbox.images import ENGINE_ERRORS, ImageRecipe, build_image, cause_of, ensure_image
+from sgpo.sandbox.images import ENGINE_ERRORS, build_image, cause_of, ensure_image
 from sgpo.sandbox.job import SandboxDown, Traits
+from sgpo.sandbox.recipes import ImageRecipe
 
 LABEL, LEASE_LABEL = "sgpo.project", "sgpo.visit"
 
@@ -54,7 +55,11 @@ class DockerSandbox:
         }
         try:
             self._client = client = docker.from_env(max_pool_size=2 * config.concurrency + 4)
-            image = build_image(client, recipe) if recipe else ensure_image(client, config.image)
+            image = (
+                build_image(client, recipe, self._labels)
+                if recipe
+                else ensure_image(client, config.image)
+            )
             python_image = (
                 None
                 if guest_volume.can_copy_host_python(client)

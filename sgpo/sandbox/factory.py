@@ -4,9 +4,9 @@ from sgpo.common.logs import get_logger
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.sandbox.container import DockerSandbox
-from sgpo.sandbox.images import ImageRecipe
 from sgpo.sandbox.job import Sandbox, SandboxDown
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
+from sgpo.sandbox.recipes import ImageRecipe
 
 log = get_logger(__name__)
 

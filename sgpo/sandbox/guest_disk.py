@@ -116,7 +116,7 @@ class Disk:
             return  # it went with its folder
         about, wanted = _lstat(path), self._wanted.get(path)
         if not (about and wanted):
-            same = about is wanted
+            same = not (about or wanted)
         elif stat.S_ISDIR(wanted.mode):
             same = about.st_mode == wanted.mode
         else:

@@ -1,108 +1,163 @@
-"""The sandbox's image: the user's own, or one built once from a Dockerfile or requirements."""
+"""The sandbox's image: the user's own, or one built once from a recipe."""
 
 import contextlib
-import hashlib
+import io
+import json
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import tarfile
 import tempfile
-import tomllib
-from collections.abc import Collection
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from docker import DockerClient
 from docker.errors import APIError, DockerException, ImageNotFound
+from docker.types import LogConfig, Mount
 
 from sgpo.common.logs import get_logger
-from sgpo.common.seeds import digest
-from sgpo.config import Config
+from sgpo.common.text import redact
 from sgpo.errors import InputError
-from sgpo.harness.tree import File, Tree
+from sgpo.harness.tree import REGULAR, Tree
 from sgpo.sandbox.guest_files import write_files
+from sgpo.sandbox.index_settings import host_index_settings
 from sgpo.sandbox.job import SandboxDown
+from sgpo.sandbox.recipes import DOCKERFILE, INSTALL, ImageRecipe
 
 log = get_logger(__name__)
 ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
-_DOCKERFILE, _REQUIREMENTS = ".sgpo.Dockerfile", ".sgpo.requirements.txt"
-_ITSELF = re.compile(r"(?m)^\s*(-e\s+|--editable\s+)?\./?(\[.*\])?\s*$")  # each rollout has a copy
-_FROM_REQUIREMENTS = """\
-FROM {image}
-USER root
-COPY . /.requirements
-RUN cd /.requirements && PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir -r {file}
-"""
+_BUILD = "/.sgpo-build"  # a volume, and so no part of the image
+_INDEX_FAULTS = {
+    r"CERTIFICATE_VERIFY_FAILED": "The index's certificate is not trusted. Set PIP_CERT to its CA",
+    r"40[13] (Client )?Error|HTTP error 40[13]": (
+        "The index refused the credentials. Put them in PIP_INDEX_URL or in ~/.netrc"
+    ),
+    r"NewConnectionError|ConnectTimeoutError|ProxyError|ReadTimeoutError": (
+        "The index could not be reached from a container. Check PIP_INDEX_URL and HTTPS_PROXY"
+    ),
+}
 
 
-class ImageRecipe(NamedTuple):
-    """A build context with its Dockerfile, and a tag that changes when the image should."""
-
-    source: str  # the user's file, for messages
-    context: Tree
-    tag: str
-
-
-def recipe_for(config: Config, tree: Tree, editable: Collection[str | None]) -> ImageRecipe:
-    """Return the recipe for `sandbox.dockerfile` or `sandbox.requirements`.
-
-    Args:
-        config: The project's configuration.
-        tree: The build context. It is a snapshot, so no task or secret can enter an image.
-        editable: The paths that edits may change, which do not count towards the tag.
+def build_image(client: DockerClient, recipe: ImageRecipe, labels: Mapping[str, str]) -> str:
+    """Return the id of a recipe's image, building it if need be.
 
     Raises:
-        InputError: The Dockerfile or the requirements cannot be read.
+        InputError: The build failed.
+        SandboxDown: The base image cannot be pulled.
     """
-    source = str(config.sandbox.dockerfile or config.sandbox.requirements)
-    file, root = config.resolve(source), config.resolve(config.harness.path)
-    try:
-        data = file.read_bytes()
-        text = data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig")
-        if file.suffix == ".toml":
-            text = "\n".join(tomllib.loads(text).get("project", {}).get("dependencies", []))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{source} cannot be read ({error}). Correct [sandbox].") from None
-    if config.sandbox.dockerfile:
-        context = {**tree, _DOCKERFILE: File(text.encode())}
-        decisive = [path for path in context if path not in editable]
-    else:
-        folder = file.parent.relative_to(root) if file.is_relative_to(root) else Path()
-        listed = (folder / _REQUIREMENTS).as_posix()
-        dockerfile = _FROM_REQUIREMENTS.format(image=config.sandbox.image, file=f"'{listed}'")
-        # Requirements may name other such files, and wheels.
-        context = {p: f for p, f in tree.items() if _installable(p, text) and p not in editable}
-        context |= {
-            listed: File(_ITSELF.sub("", text).encode()),
-            _DOCKERFILE: File(dockerfile.encode()),
-        }
-        decisive = list(context)
-    contents = {path: hashlib.sha256(context[path].data).hexdigest() for path in decisive}
-    return ImageRecipe(source, context, f"sgpo-harness:{digest(contents)[:16]}")
-
-
-def _installable(path: str, requirements: str) -> bool:
-    return path.endswith((".whl", ".tar.gz")) or "requirements" in path or path in requirements
-
-
-def build_image(client: DockerClient, recipe: ImageRecipe) -> str:
-    """Return the id of a recipe's image, building it if need be, or raise `InputError`."""
     with contextlib.suppress(ImageNotFound):
         return str(client.images.get(recipe.tag).id)
     log.info(f"Building an image from {recipe.source}; later runs will reuse it")
-    output = ""
     with tempfile.TemporaryDirectory() as folder:
-        write_files(((path, file.mode, file.data) for path, file in recipe.context.items()), folder)
-        try:
-            steps = client.api.build(
-                folder, recipe.tag, dockerfile=_DOCKERFILE, rm=True, forcerm=True, decode=True
-            )
-            for step in steps:
-                output = (output + step.get("stream", "") + step.get("error", ""))[-1_500:]
-            return str(client.images.get(recipe.tag).id)
-        except APIError as error:
-            output = output or cause_of(error)
-    output = re.sub(r"\x1b\[\d*m", "", output).strip()
+        if recipe.base:
+            output = _install(client, recipe, ensure_image(client, recipe.base), folder, labels)
+        else:
+            output = _build(client, recipe, folder)
+    with contextlib.suppress(ImageNotFound):
+        return str(client.images.get(recipe.tag).id)
+    causes = (cause for sign, cause in _INDEX_FAULTS.items() if re.search(sign, output))
+    cause = next(causes, "Correct it") if recipe.base else "Correct it"
+    if "BuildKit" in output:
+        cause = "It needs BuildKit. Install the docker command, with its buildx plugin"
+    said = re.sub(r"\x1b\[\d*m", "", redact(output)).strip()[-1_500:]
     raise InputError(
-        f"No image could be built from {recipe.source}. Correct it. Docker said:\n{output}"
+        f"No image could be built from {recipe.source}. {cause}. The build said:\n{said}"
     )
+
+
+def _build(client: DockerClient, recipe: ImageRecipe, folder: str) -> str:
+    """Build a Dockerfile, and return the output. Docker's library has only the old builder."""
+    _write(recipe.context, folder)
+    env = {**os.environ, "DOCKER_BUILDKIT": "1"}
+    if command := _buildkit_command(env):
+        naming = ["--tag", recipe.tag, "--file", DOCKERFILE, "--progress=plain", "."]
+        done = subprocess.run(
+            [*command, *naming], cwd=folder, env=env, capture_output=True, check=False
+        )
+        return done.stderr.decode(errors="replace")
+    try:
+        steps = client.api.build(
+            folder, recipe.tag, dockerfile=DOCKERFILE, rm=True, forcerm=True, decode=True
+        )
+        return "".join(step.get("stream", "") + step.get("error", "") for step in steps)
+    except APIError as error:
+        return cause_of(error)
+
+
+def _buildkit_command(env: Mapping[str, str]) -> list[str] | None:
+    """Return the build command of the first `docker` on the path that can use BuildKit."""
+    for docker in filter(None, (shutil.which("docker", path=f) for f in os.get_exec_path())):
+        asking = [docker, "build", "--help"]
+        usage = subprocess.run(asking, env=env, capture_output=True, check=False).stdout
+        if b"--secret" in usage:  # buildx may be set to keep its images from the engine
+            return [docker, "build", "--load"] if b"--load" in usage else [docker, "build"]
+    return None
+
+
+def _install(
+    client: DockerClient, recipe: ImageRecipe, base: str, folder: str, labels: Mapping[str, str]
+) -> str:
+    """Run the recipe's script in a container, commit that, and return the output.
+
+    The host's settings reach it as files in a volume. A commit would keep any variable.
+    """
+    texts = (
+        file.data.decode(errors="replace")
+        for path, file in recipe.context.items()
+        if path.endswith(".txt")
+    )
+    env, files = host_index_settings(json.loads(recipe.uv_settings), "\n".join(texts))
+    env |= {name: f"{_BUILD}/host/{name}" for name in files}
+    env |= {"HOME": f"{_BUILD}/host", "PIP_BREAK_SYSTEM_PACKAGES": "1"}
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
+    files |= {
+        "settings": exports.encode(),
+        ".netrc": files.get("NETRC", b""),
+    }  # git reads only that
+    write_files(((name, REGULAR, data) for name, data in files.items()), f"{folder}/host")
+    _write(recipe.context, f"{folder}/context")
+    script = (
+        f"trap 'rm -r {_BUILD}/host' EXIT; cd {_BUILD}/context; . ../host/settings; . ./{INSTALL}"
+    )
+    container = client.containers.create(
+        base,
+        entrypoint=["/bin/sh", "-ec", script],
+        user="0",
+        mounts=[Mount(_BUILD, None)],
+        network_mode="host",  # an index may be known only to the host's resolver, or be on it
+        labels=dict(labels),
+        log_config=LogConfig(type="json-file"),
+        use_config_proxy=False,
+    )
+    try:
+        container.put_archive(_BUILD, _archive_of(folder))
+        container.start()
+        if container.wait()["StatusCode"] == 0:
+            _commit(client, str(container.id), recipe.tag)
+        return container.logs().decode(errors="replace")
+    finally:
+        container.remove(force=True, v=True)
+
+
+def _commit(client: DockerClient, container: str, tag: str) -> None:
+    """Save a container as an image. That can take minutes, far beyond a call's usual limit."""
+    usual, client.api.timeout = client.api.timeout, 3_600
+    try:
+        repository, _, version = tag.partition(":")
+        client.api.commit(container, repository, version, changes=['ENTRYPOINT [""]'])
+    finally:
+        client.api.timeout = usual
+
+
+def _archive_of(folder: str) -> bytes:
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+        tar.add(folder, ".")
+    return archive.getvalue()
+
+
+def _write(tree: Tree, folder: str) -> None:
+    write_files(((path, file.mode, file.data) for path, file in tree.items()), folder)
 
 
 def ensure_image(client: DockerClient, name: str) -> str:

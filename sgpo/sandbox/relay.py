@@ -70,5 +70,5 @@ def tree_of(files: wire.Files) -> Tree:
 def result_of(header: wire.Header, payload: bytes) -> Result:
     """Return the result that a `done` frame holds."""
     stdout, stderr, trace, *files = wire.unpack(header["index"], payload)
-    streams = {"stdout": stdout[2], "stderr": stderr[2], "trace": trace[2]}
-    return Result(files=tree_of(files), **streams, **{name: header[name] for name in ENDING})
+    ending = {name: header[name] for name in ENDING}
+    return Result(stdout=stdout[2], stderr=stderr[2], trace=trace[2], files=tree_of(files), **ending)

@@ -2,15 +2,17 @@
 
 from importlib.util import find_spec
 
-from sgpo.common.text import count
+from sgpo.common.text import count, trim
 from sgpo.config import Config
 from sgpo.edits.operations import VOCABULARY, applicable_categories, operations_of
 from sgpo.errors import InputError
 from sgpo.evaluation.preflight import check_rollouts, require_targets
 from sgpo.harness.code.numbers import TUNE_MARKER, tunable_numbers
 from sgpo.harness.layout import HOW_TO_NAME
+from sgpo.harness.tree import is_lfs_pointer
 from sgpo.models.clients import unbounded_warnings
 from sgpo.project import Project
+from sgpo.store.capture import empty_submodules
 
 FEWEST_TEST_GROUPS = 5
 
@@ -35,6 +37,7 @@ def check_search(project: Project) -> list[str]:
     config = project.config
     warnings = unbounded_warnings(config)
     check_rollouts(project)
+    warnings += _file_warnings(project)
     _check_operations(project)
     _check_proposers(project)
     if config.search.targeting == "blame":
@@ -47,6 +50,26 @@ def check_search(project: Project) -> list[str]:
         warnings.append("The built-in runtime runs no code, so harness.code stays as it is.")
     elif unmatched := project.own_harness.unmatched_code_patterns():
         warnings.append(f"In harness.code, {', '.join(unmatched)} matches no text file.")
+    return warnings
+
+
+def _file_warnings(project: Project) -> list[str]:
+    """Name the files that are not what they seem, and refuse what `promote` could not deliver."""
+    harness, config = project.own_harness, project.config
+    warnings = [f"Skipped in harness.agents: {why}" for why in harness.skipped]
+    if project.edited_folder:
+        submodule = project.edited_folder[:-1]
+        warnings.append(f"A result's branch will be in the submodule {submodule}.")
+    if pointers := [path for path, file in harness.tree.items() if is_lfs_pointer(file)]:
+        warnings.append(
+            f"The harness gets Git LFS pointers in place of {trim(', '.join(pointers), 200)}. "
+            "Run `git lfs pull` if it reads them."
+        )
+    if empty := empty_submodules(config.resolve(config.harness.path)):
+        warnings.append(
+            f"The submodule {', '.join(empty)} is not checked out, so the harness lacks its files. "
+            "Run `git submodule update --init` if it reads them."
+        )
     return warnings
 
 

@@ -13,7 +13,7 @@ from sgpo.harness.layout import load_harness
 from sgpo.harness.merge import Conflict, merge
 from sgpo.harness.tree import Tree, changed_paths, read_text, with_text, without
 from sgpo.project import Project
-from sgpo.store.git import GitFailed, git
+from sgpo.store.git import ask_git, repository_top
 from sgpo.store.records import Carried, Run
 
 REWORDED = 0.6  # a line of the user's with this share of a line's words is their version of it
@@ -86,11 +86,10 @@ def _merged_by_history(project: Project, earlier: Run) -> int:
     """Return how many edits the user has merged, going by the trailers in their git log."""
     config, pending = project.config, edit_origins(project, earlier)
     search = ("log", "--max-count=50", "--format=%B", f"--grep={TRAILER}")
-    try:
-        log = git(config.resolve(config.harness.path), *search, user_config=True)
-    except GitFailed:
+    folder = config.resolve(config.harness.path) / project.edited_folder
+    if not (repository_top(folder) and ask_git(folder, "rev-parse", "--verify", "--quiet", "HEAD")):
         return 0
-    names = re.findall(rf"{TRAILER}(\S+)", log.decode(errors="replace"))
+    names = re.findall(rf"{TRAILER}(\S+)", ask_git(folder, *search) or "")
     runs = (run for name in names for run in project.database.find(Run, id=name))
     lasts = (last for run in runs for last in edit_origins(project, run)[-1:])
     return max((pending.index(last) + 1 for last in lasts if last in pending), default=0)

@@ -3,8 +3,11 @@
 import math
 
 from sgpo.common.text import count
+from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
+from sgpo.evaluation.entry import input_for
 from sgpo.evaluation.matching import MATCHES
+from sgpo.harness.templates import dialect_of
 from sgpo.project import Project
 from sgpo.search.preflight import check_release, check_search
 from sgpo.search.release.looks import ALPHAS, fewest_groups, holdout_budget, worn_warning
@@ -12,7 +15,7 @@ from sgpo.search.release.significance import errors_needed
 from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
-from sgpo.tasks.task import SPLITS
+from sgpo.tasks.task import SPLITS, Task
 
 CHANGING_SHARE = 0.2  # of pass/fail results, either way, between two typical versions
 
@@ -24,9 +27,14 @@ def check_project(project: Project, offline: bool) -> Checkup:
     wear = holdout_budget(project)
     fewest = fewest_groups(level := wear.alpha or ALPHAS[-1])
     typical = errors_needed(level) * math.sqrt(CHANGING_SHARE / (groups or 1))
+    dialects = {name: dialect_of(harness, agent).name for name, agent in harness.agents.items()}
     checkup = Checkup(
         agents=[Target(name=name, path=agent.path) for name, agent in harness.agents.items()],
+        templates={name: dialect for name, dialect in dialects.items() if dialect != "plain"},
         code=list(harness.code),
+        snapshot_files=len(harness.tree),
+        snapshot_bytes=sum(len(file.data) for file in harness.tree.values()),
+        example=_example(config.harness, splits.optimisation[0]),
         tasks={split: len(splits[split]) for split in SPLITS},
         test_groups=groups,
         # One task fixed in each of so many groups, and none broken, is the least that can pass.
@@ -48,6 +56,13 @@ def check_project(project: Project, offline: bool) -> Checkup:
     if offline:
         return checkup.replace(warnings=warnings)
     return try_out(project, harness, checkup.replace(warnings=warnings))
+
+
+def _example(config: HarnessConfig, task: Task) -> str:
+    given = input_for(config, task)
+    if config.server:
+        return f"POST {config.route} {given}"
+    return f"{config.function}({given})" if config.function else given
 
 
 def _small_split(checkup: Checkup, span: float) -> list[str]:

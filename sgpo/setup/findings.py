@@ -30,7 +30,11 @@ class Checkup(Record):
     """All that `sgpo check` found. Its fields are the keys of its `--json`."""
 
     agents: list[Target]
+    templates: dict[str, str]  # the dialect of each agent that has one
     code: list[str]
+    snapshot_files: int
+    snapshot_bytes: int
+    example: str  # one optimisation task, as the harness gets it
     tasks: dict[str, int]
     test_groups: int
     smallest_gain: float | None  # that the test split can confirm, for pass/fail scores
@@ -41,6 +45,7 @@ class Checkup(Record):
     simulated: bool
     configured: dict[str, str]  # each section's model
     models: list[ModelUse] = []  # those that the harness asked for
+    unreached: list[str] = []  # the agents whose text no model call held
     scores: list[float] = []
     estimate: Estimate | None = None
     spent: Spending | None = None

@@ -1,24 +1,39 @@
 """Writing a first sgpo.toml for an existing harness."""
 
 import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tomlkit
 
 from sgpo.common.text import count
+from sgpo.config import HarnessConfig
+from sgpo.config.root import GAP
+from sgpo.config.validation import validated
 from sgpo.errors import InputError
-from sgpo.setup import discovery
+from sgpo.harness.formats.detect import SOURCES, is_prompt_file
+from sgpo.harness.tree import matches
+from sgpo.setup.app_folder import App, files_of, find_app
+from sgpo.setup.entries import Entry
+from sgpo.setup.entries.choose import RUNNERS, find_entry
 from sgpo.setup.example import copy_example
+from sgpo.setup.model_discovery import find_models, with_provider
+from sgpo.setup.prompt_discovery import find_agents, find_routing
+from sgpo.setup.sandbox_discovery import find_sandbox
+from sgpo.setup.sources import Sources, read_sources, users_files, within
 from sgpo.setup.task_discovery import TaskFile, find_task_file, guess_scorer, read_task_file
-from sgpo.store.capture import is_private, list_files
-from sgpo.store.git import git
 
 DEFAULT_MODEL = "openai/gpt-4o-mini"
-MAX_SOURCE_BYTES = 500_000
-_VENDORED_FOLDERS = {"node_modules", "venv", "site-packages", "vendor"}
+_HARNESS = ("harness",)
+_MEANINGS = {
+    "command": "it must read a task on standard input, and print the answer",
+    "function": "it is called with each task",
+    "server": "it is started in the sandbox",
+    "route": "each task is posted here",
+    "port": "your code fixes it",
+    "body": "the JSON that it gets, in which {input} stands for the task's input",
+    "answer": "the part of the reply that is scored",
+}
 
 
 class Guess(NamedTuple):
@@ -26,7 +41,7 @@ class Guess(NamedTuple):
 
     section: tuple[str, ...]
     key: str
-    value: Any
+    value: Any  # None for a gap, which the user must fill in
     why: str
 
     @property
@@ -34,86 +49,151 @@ class Guess(NamedTuple):
         return ".".join([*self.section, self.key])
 
 
-def initialise(
-    file: Path, example: str | None, tasks: Path | None, command: str | None, model: str | None
-) -> list[Guess]:
-    """Write a first `sgpo.toml`, and return the settings that were chosen.
+class Given(NamedTuple):
+    """What the user has said, so that it need not be guessed."""
+
+    tasks: Path | None = None
+    agents: list[str] | None = None
+    command: str | None = None
+    function: str | None = None
+    server: str | None = None
+    model: str | None = None
+
+    @property
+    def way_in(self) -> dict[str, str]:
+        ways = {"command": self.command, "function": self.function, "server": self.server}
+        return {way: text for way, text in ways.items() if text}
+
+
+def initialise(file: Path, example: str | None, given: Given) -> list[Guess]:
+    """Write a first `sgpo.toml`, and return the settings that were chosen, and the gaps.
 
     Args:
         file: The file to write. Its folder is searched for the harness.
         example: Copy this example into the folder, and do not search it.
-        tasks: The task file. By default it is searched for.
-        command: The harness's command. By default it is guessed.
-        model: The agents' model. By default it is the one that the code names.
+        given: The user's own choices.
 
     Raises:
-        InputError: The file exists already, or no agent or no task file was found.
+        InputError: The file exists already, a choice is unusable, or the folder holds no harness.
     """
     folder = file.parent.resolve()
     if file.exists():
         raise InputError(f"{file} exists already. Edit it, or delete it to start again.")
-    if tasks:
-        if not tasks.exists() and (folder / tasks).exists():
-            tasks = folder / tasks
-        tasks = tasks.resolve()
+    validated(HarnessConfig, {"agents": given.agents or ["*"], **given.way_in}, "sgpo init")
+    if tasks := given.tasks:
+        tasks = folder / tasks if not tasks.exists() and (folder / tasks).exists() else tasks
+        given = given._replace(tasks=tasks.resolve())
     if example:
-        guesses = _task_settings(folder, read_task_file(tasks)) if tasks else []
-        if command:
-            guesses.append(Guess(("harness",), "command", command, ""))
+        guesses = _task_settings(folder, read_task_file(given.tasks)) if given.tasks else []
+        own = {**given.way_in, **({"agents": given.agents} if given.agents else {})}
+        guesses += [Guess(_HARNESS, key, value, "") for key, value in own.items()]
         document = tomlkit.parse(copy_example(example, folder))
-        if model:  # none of the example's settings for its own model apply to another
+        if given.way_in:
+            document.get("harness", {}).pop("command", None)
+        if given.model:  # none of the example's settings for its own model apply to another
             document.get("models", {}).get("agent", {}).clear()
-            guesses += _model_settings([], model)
+            guesses += _model_settings([], given.model)
     elif folder.is_dir():
-        guesses = _guess_settings(folder, tasks, command, model)
-        document = tomlkit.parse("version = 1\n")
+        guesses, document = _guess_settings(folder, given), tomlkit.parse("version = 1\n")
     else:
         raise InputError(f"{folder} is not a folder. Name your harness's, or add --example agentx.")
     _write(file, guesses, document)
     return guesses
 
 
-def _guess_settings(
-    folder: Path, tasks: Path | None, command: str | None, model: str | None
-) -> list[Guess]:
-    paths = _users_files(folder)
-    task_file = read_task_file(tasks) if tasks else find_task_file(folder, paths)
-    sources = _read_sources(folder, [path for path in paths if folder / path != task_file.path])
-    guesses = [_agents_setting(folder, sources, command)]
-    if routing := discovery.find_routing(sources):
-        guesses.append(Guess(("harness",), "routing", routing, "editable at level 3"))
-    has_command = bool(command) or not routing  # a routing file is for the built-in runtime
-    if has_command:
-        guesses.append(_command_setting(command or discovery.find_command(sources)))
+def _guess_settings(folder: Path, given: Given) -> list[Guess]:
+    paths = users_files(folder)
+    everything = read_sources(folder, paths)
+    hints = [*(given.agents or ()), os.path.relpath(given.tasks or folder, folder)]
+    app = find_app(everything, hints, given.way_in)
+    if not all(pattern.startswith(app.folder) for pattern in given.agents or ()):
+        app = app._replace(folder="")
+    task_file = (
+        read_task_file(given.tasks) if given.tasks else find_task_file(folder, paths, app.project)
+    )
+    if task_file:
+        everything.pop(os.path.relpath(task_file.path, folder), None)
+    sources = files_of(app, everything)
+    routing = find_routing(sources)
+    agents = _agents_setting(app, sources, given)
+    built_in = not given.way_in and (routing or _is_a_lone_prompt(agents.value, sources))
+    entry = None if built_in else _entry_of(app, everything, task_file, given)
+    guesses = [*_path_setting(app), agents]
+    if not (agents.value or entry or task_file):
+        raise InputError(
+            f"No prompt, entry point or task file was found in {folder}. Name them with --agents, "
+            "--function and --tasks, or see a set-up with `sgpo init DIR --example agentx`."
+        )
+    if routing:
+        guesses.append(Guess(_HARNESS, "routing", routing, "editable at level 3"))
+    guesses += [] if built_in else _entry_settings(entry)
     guesses += _task_settings(folder, task_file)
-    scorer, why = guess_scorer(task_file.tasks)
-    for key, value in scorer.items():
-        guesses.append(Guess(("scorer",), key, value, why if key == "kind" else ""))
-    guesses += _model_settings(discovery.find_models(sources), model)
-    if has_command:
-        for key, file in discovery.find_dependencies(sources).items():
-            guesses.append(Guess(("sandbox",), key, file, "an image is built from it, once"))
+    scorer, why = guess_scorer(task_file.tasks) if task_file else ({}, "")
+    guesses += [
+        Guess(("scorer",), key, v, why if key == "kind" else "") for key, v in scorer.items()
+    ]
+    guesses += _model_settings(find_models(sources), given.model)
+    if not built_in:
+        needs = find_sandbox(folder, app.project, entry)
+        guesses += [Guess(("sandbox",), *need) for need in needs]
     why = "a hard cap for each run; you can also cap usd and minutes"
     return [*guesses, Guess(("budget",), "tokens", 2_000_000, why)]
 
 
-def _agents_setting(folder: Path, sources: discovery.Sources, command: str | None) -> Guess:
-    agents, notes = discovery.find_agents(sources, command or "")
-    if not agents:
-        raise InputError(
-            f"No agent was found in {folder}. sgpo looks for prompt files, .claude/agents, "
-            "CrewAI's YAML, and prompts in Python source. Write sgpo.toml yourself, "
-            "or see one with `sgpo init DIR --example agentx`."
+def _is_a_lone_prompt(patterns: list[str] | None, sources: Sources) -> bool:
+    """Return whether there is one prompt file and no code, which the built-in runtime can run."""
+    files = [path for path in sources if any(matches(glob, path) for glob in patterns or ())]
+    has_code = any(path.endswith((*SOURCES, *RUNNERS)) for path in sources)
+    return len(files) == 1 and is_prompt_file(files[0]) and not has_code
+
+
+def _path_setting(app: App) -> list[Guess]:
+    others = ", ".join(other.rstrip("/") or "." for other in app.others[:5])
+    why = "the smallest folder that holds the app" + (f"; left out: {others}" if others else "")
+    return (
+        [Guess(_HARNESS, "path", app.folder.rstrip("/") or ".", why)]
+        if app.folder or others
+        else []
+    )
+
+
+def _agents_setting(app: App, sources: Sources, given: Given) -> Guess:
+    if given.agents:
+        return Guess(
+            _HARNESS, "agents", [p.removeprefix(app.folder) for p in given.agents], "yours"
         )
-    why = "take out any that your command does not read"
-    if notes:
-        why += f"; left out: {', '.join(notes)}"
-    return Guess(("harness",), "agents", agents, why)
+    agents, notes = find_agents(sources, given.command or "")
+    if not agents:
+        why = 'no prompt was found; list them, as ["prompts/*.md", "app.py:PROMPT", "a.yaml:key"]'
+        return Guess(_HARNESS, "agents", None, why)
+    why = "take out any that your harness does not read"
+    return Guess(
+        _HARNESS, "agents", agents, f"{why}; left out: {', '.join(notes)}" if notes else why
+    )
 
 
-def _command_setting(command: str | None) -> Guess:
-    why = "it must read a task on standard input, and print the answer"
-    return Guess(("harness",), "command", command, why if command else f"none was found; {why}")
+def _entry_of(app: App, sources: Sources, tasks: TaskFile | None, given: Given) -> Entry | None:
+    """Return the app's entry, as it runs from the app's folder."""
+    entry = find_entry(within(sources, app.project), tasks and tasks.columns, given.way_in)
+    inner = app.project.removeprefix(app.folder)
+    if not (entry and inner) or given.way_in:
+        return entry
+    if function := entry.settings.get("function"):
+        entry.settings["function"] = f"{inner}{entry.path}:{function.partition(':')[2]}"
+    for way in entry.settings.keys() & {"command", "server"}:
+        start = entry.settings[way]
+        start = (
+            start.removeprefix("PYTHONPATH=") if start.startswith("PYTHONPATH=") else f". {start}"
+        )
+        entry.settings[way] = f"cd {inner} && PYTHONPATH=$SGPO_HARNESS:{start}"
+    return entry
+
+
+def _entry_settings(entry: Entry | None) -> list[Guess]:
+    if not entry:
+        why = 'one that reads a task on standard input; or set function = "module:name", or server'
+        return [Guess(_HARNESS, "command", None, why)]
+    return [Guess(_HARNESS, key, value, _MEANINGS[key]) for key, value in entry.settings.items()]
 
 
 def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> None:
@@ -124,11 +204,9 @@ def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> 
                 name, tomlkit.table(is_super_table=name in ("models", "routes"))
             )
         if value is None:
-            table.add(tomlkit.comment(f'{key} = ""  # {why}'))
+            table.add(tomlkit.comment(f'{key} = ""  # {GAP}: {why}'))
             continue
-        item = tomlkit.item(value)
-        if isinstance(item, tomlkit.items.Array):
-            item.multiline(len(value) > 2)
+        item = _item(value)
         table[key] = item.comment(why) if why else item
     try:
         file.write_text(tomlkit.dumps(document), encoding="utf-8")
@@ -136,7 +214,20 @@ def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> 
         raise InputError(f"{file} cannot be written: {error.strerror}.") from None
 
 
-def _task_settings(folder: Path, found: TaskFile) -> list[Guess]:
+def _item(value: Any) -> Any:
+    if isinstance(value, list):
+        (array := tomlkit.array()).extend(value)
+        return array.multiline(len(value) > 2)
+    if isinstance(value, dict):
+        (table := tomlkit.inline_table()).update(value)
+        return table
+    is_json = isinstance(value, str) and '"' in value and "'" not in value and value.isprintable()
+    return tomlkit.string(value, literal=True) if is_json else tomlkit.item(value)
+
+
+def _task_settings(folder: Path, found: TaskFile | None) -> list[Guess]:
+    if not found:
+        return [Guess(("tasks",), "path", None, "a file of 20 tasks or more, such as a CSV file")]
     where = Path(os.path.relpath(found.path, folder)).as_posix()
     why = "all that the harness gets"
     if isinstance(found.columns.input, list):
@@ -155,7 +246,7 @@ def _task_settings(folder: Path, found: TaskFile) -> list[Guess]:
 def _model_settings(asked: list[str], chosen: str | None) -> list[Guess]:
     """Give the main model `models.agent`, and each other one that the code asks for a route."""
     chats = [name for name in asked if "embed" not in name]
-    name = chosen or (discovery.with_provider(chats[0]) if chats else DEFAULT_MODEL)
+    name = chosen or (with_provider(chats[0]) if chats else DEFAULT_MODEL)
     source = "yours" if chosen else "your code names it" if chats else "a default"
     guesses = [
         Guess(("models", "agent"), "name", name, f"{source}; for a local server, add base_url")
@@ -163,29 +254,5 @@ def _model_settings(asked: list[str], chosen: str | None) -> list[Guess]:
     for route in asked:
         if route not in (chats if chosen else chats[:1]):
             why = "your code asks for it too; it has its own base_url and key"
-            guesses.append(
-                Guess(("models", "routes", route), "name", discovery.with_provider(route), why)
-            )
+            guesses.append(Guess(("models", "routes", route), "name", with_provider(route), why))
     return guesses
-
-
-def _users_files(folder: Path) -> list[str]:
-    """List the folder's files, without ignored, private and vendored ones."""
-    with tempfile.TemporaryDirectory() as scratch:
-        git(Path(scratch), "init", "--quiet", "--bare", "--template=")
-        files = [file.relative_to(folder) for file in list_files(folder, Path(scratch))]
-    return [
-        f.as_posix()
-        for f in files
-        if not is_private(f.as_posix()) and _VENDORED_FOLDERS.isdisjoint(f.parts)
-    ]
-
-
-def _read_sources(folder: Path, paths: list[str]) -> discovery.Sources:
-    sources = {}
-    for path in paths:
-        file = folder / path
-        with suppress(OSError, UnicodeDecodeError):
-            if file.stat().st_size <= MAX_SOURCE_BYTES and not file.is_symlink():
-                sources[path] = file.read_bytes().decode()
-    return sources

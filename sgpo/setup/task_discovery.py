@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from sgpo.tasks.split import MIN_GROUPS
 from sgpo.tasks.task import Task
 
 MAX_FILES_TRIED = 40
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")  # other formats more often hold settings
 _LIKELY = re.compile(r"task|case|eval|test|example|golden|question|data", re.I)
 # Columns of remarks are for people, and may give the answer away.
 _REMARKS = re.compile(
@@ -73,33 +75,40 @@ def _candidate_headers(row: Row) -> list[str]:
     return [header for header in row.cells if normalise_header(header) not in OPTIONAL]
 
 
-def find_task_file(folder: Path, paths: list[str]) -> TaskFile:
-    """Return the likeliest task file among `paths`, or raise `InputError` if none will do."""
+def find_task_file(folder: Path, paths: list[str], project: str) -> TaskFile | None:
+    """Return the likeliest task file among `paths`, if any. One in `project` is preferred.
+
+    Raises:
+        InputError: The likeliest one cannot be read.
+    """
     candidates = [path for path in paths if path.lower().endswith(SUFFIXES)]
     found, problems = [], []
-    for path in sorted(candidates, key=lambda path: not _LIKELY.search(path))[:MAX_FILES_TRIED]:
+    candidates.sort(key=lambda path: (not path.startswith(project), not _LIKELY.search(path)))
+    for path in candidates[:MAX_FILES_TRIED]:
         try:
             file = read_task_file(folder / path)
         except InputError as problem:
-            if _LIKELY.search(path):
-                problems.append(f" This one cannot be read: {problem}")
+            if _LIKELY.search(path) and path.lower().endswith(_TABLES):
+                problems.append(problem)
         else:
             named = normalise_header(file.columns.target or "") in TARGET_NAMES
             plausible = named or not path.endswith((".txt", ".yaml", ".yml", ".json"))
             likely = plausible or (_LIKELY.search(path) and not path.endswith(".txt"))
             if likely and len(file.tasks) > 1:
                 found.append(file)
-    best = max(found, key=_rank, default=None)
-    if not best or (problems and len(best.tasks) < MIN_GROUPS):
+    best = max(found, key=partial(_rank, folder / project), default=None)
+    if problems and not (best and len(best.tasks) >= MIN_GROUPS):
         raise InputError(
-            f"No task file was found in {folder}. Name it with --tasks.{''.join(problems[:1])}"
+            f"No task file was found in {folder}. Name it with --tasks. "
+            f"This one cannot be read: {problems[0]}"
         )
     return best
 
 
-def _rank(file: TaskFile) -> tuple[int, ...]:
+def _rank(project: Path, file: TaskFile) -> tuple[int, ...]:
     likely, size = bool(_LIKELY.search(file.path.name)), len(file.tasks)
-    return size >= MIN_GROUPS, file.columns.target is not None, likely, size
+    is_near = file.path.is_relative_to(project)
+    return size >= MIN_GROUPS, is_near, file.columns.target is not None, likely, size
 
 
 def guess_scorer(tasks: list[Task]) -> tuple[dict[str, str], str]:

@@ -33,6 +33,11 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
             _roll_out(project, resources, account, results)
         warnings += _try_other_roles(project, resources, harness, results, problems)
         uses = model_uses(resources.clients, _events(results))
+        if cause := resources.runner.restart_cause:
+            warnings.append(
+                f"`{config.harness.entry}` starts anew between rollouts, since {cause}. That keeps "
+                "them apart, and takes time. If it cannot matter, set harness.restart = false."
+            )
         checkup = checkup.replace(sandbox=resources.pool.traits.kind, models=uses)
     refusals = [str(event[REFUSED]) for event in _events(results) if REFUSED in event]
     problems += [f"The harness did not get what it asked for. {r}" for r in refusals]
@@ -54,7 +59,8 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
     if problems:
         return checkup
     estimate = _estimate(project, harness, mean_cost(results), spent.usd is not None)
-    warnings = _doubts(config, harness, results, called_models=bool(checkup.models))
+    checkup = checkup.replace(unreached=_unreached(harness, results))
+    warnings = _doubts(config, results, checkup.unreached)
     warnings += [f"On one task, it went wrong. {error}" for error in errors[:1]]
     if estimate.rounds < 1 <= config.search.rounds:
         warnings.append("The budget does not cover one round and the release test. Raise it.")
@@ -77,15 +83,23 @@ def _events(results: list[ScoredRollout]) -> list[Event]:
 def _roll_out(
     project: Project, resources: RunResources, account: str, results: list[ScoredRollout]
 ) -> None:
-    """Add a rollout to `results`, and more while all scores are lowest, or all are highest."""
+    """Add rollouts to `results` while all scores are lowest or highest, or a prompt is unseen."""
     tasks = project.splits.optimisation[:MOST_ROLLOUTS]
     # New seeds: a stored rollout would say nothing about today's key.
     for trial in trials(project.snapshot_baseline(), tasks, [0], account):
         results += resources.evaluator.evaluate([trial], "check")
         scores = {result.score.value for result in results}
         broken = len(results) > 1 and all(result.rollout.error for result in results)
-        if broken or len(scores) > 1 or scores.isdisjoint(project.config.scorer.range):
+        has_room = len(scores) > 1 or scores.isdisjoint(project.config.scorer.range)
+        if broken or (has_room and not _unreached(project.own_harness, results)):
             return
+
+
+def _unreached(harness: Harness, results: list[ScoredRollout]) -> list[str]:
+    """Return the agents whose text no model call held; none if the harness called no model."""
+    trace = _events(results)
+    called = any("call" in event for event in trace)
+    return [name for name in harness.agents if called and not invoked(name, trace)]
 
 
 def _try_other_roles(
@@ -122,11 +136,9 @@ def _cut_warnings(results: list[ScoredRollout], cut_by_config: int) -> list[str]
     ]
 
 
-def _doubts(
-    config: Config, harness: Harness, results: list[ScoredRollout], called_models: bool
-) -> list[str]:
+def _doubts(config: Config, results: list[ScoredRollout], unseen: list[str]) -> list[str]:
     """Return warnings that the set-up, though it runs, may not be able to show a gain."""
-    doubts, first, trace = [], results[0], _events(results)
+    doubts, first = [], results[0]
     scores, tried = {result.score.value for result in results}, count(len(results), "task")
     all_cut = all(any(event.get("cut_off") for event in r.rollout.trace) for r in results)
     if scores == {config.scorer.range[0]} and not all_cut:
@@ -140,8 +152,7 @@ def _doubts(
             f"The baseline is perfect on all {tried} that were tried, so there may be no room to "
             "improve. `sgpo eval` scores a whole split. Add harder tasks."
         )
-    unseen = [name for name in harness.agents if not invoked(name, trace)]
-    if called_models and unseen:
+    if unseen:
         doubts.append(
             f"No model call in {tried} held the prompt of {', '.join(unseen)}. "
             "Take any that the harness never reads out of harness.agents."

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from sgpo.errors import InputError
 from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR, File, Tree
-from sgpo.store.git import GitFailed, git, repository_top
+from sgpo.store.git import ask_git, git, repository_top
 
-MAX_BYTES = 100_000_000  # each rollout gets its own copy
+MAX_BYTES = 100_000_000  # each worker holds a copy in memory
 # Reports start with this. They show test tasks, so wherever one is saved, no snapshot takes it.
 REPORT_MARK = "<!doctype html><!-- sgpo report -->"
 _PRIVATE_NAMES = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
@@ -86,10 +86,18 @@ def _is_report(file: Path) -> bool:
 
 def _in_repository(folder: Path) -> bool:
     """Return whether a folder is in a repository that does not ignore it as a whole."""
-    if not repository_top(folder):
+    if not (top := repository_top(folder)):
         return False
-    try:
-        git(folder, "check-ignore", "--quiet", "../" + folder.name, user_config=True)
-    except GitFailed:
-        return True
-    return False
+    is_top = top.samefile(folder)
+    return (
+        is_top or ask_git(folder, "check-ignore", "--quiet", f"../{folder.resolve().name}") is None
+    )
+
+
+def empty_submodules(folder: Path) -> list[str]:
+    """Return the submodules under a folder that are not checked out."""
+    if not repository_top(folder):
+        return []
+    rows = (ask_git(folder, "ls-files", "-z", "--stage") or "").split("\0")
+    paths = (row.partition("\t")[2] for row in rows if row.startswith("160000"))
+    return [path for path in paths if not (folder / path / ".git").exists()]

@@ -11,7 +11,12 @@ from git import Git, GitCommandError
 
 from sgpo.errors import DiskFull, InputError, SgpoError
 
-_ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+_ISOLATED = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_DEFAULT_HASH": "sha1",  # so that the same files have the same id on every machine
+}
 FULL_BYTES = 100_000_000  # git has by then removed what it began to write
 _UNWRITTEN = re.compile(r"No space|write|writing|create|close")
 _SAFE = ("core.quotepath=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
@@ -19,6 +24,8 @@ _SAFE = ("core.quotepath=false", "core.fsmonitor=false", f"core.hooksPath={os.de
 
 class GitFailed(SgpoError):
     """A git command failed. The message holds git's own."""
+
+    status: object = None  # git's exit status
 
 
 def git(
@@ -67,8 +74,23 @@ def git(
             # Git does not always say why it could not write.
             if _UNWRITTEN.search(error.stderr) and shutil.disk_usage(folder).free < FULL_BYTES:
                 raise DiskFull(folder) from None
-            raise GitFailed(f"git failed in {folder}: {error.stderr.strip()}") from None
+            failure = GitFailed(f"git failed in {folder}: {error.stderr.strip()}")
+            failure.status = error.status
+            raise failure from None
     return bytes(output)
+
+
+def ask_git(folder: Path, *arguments: str) -> str | None:
+    """Return the output of a question to the user's repository, or None if git answers no.
+
+    Git says no with exit status 1. Any other failure is raised as `GitFailed`.
+    """
+    try:
+        return os.fsdecode(git(folder, *arguments, user_config=True)).rstrip("\n")
+    except GitFailed as failure:
+        if failure.status != 1:
+            raise
+        return None
 
 
 def repository_top(folder: Path) -> Path | None:

@@ -106,7 +106,7 @@ class Snapshots:
     def _chain(self, before: str, after: str) -> list[tuple[str, str]]:
         """Return the commits that lead from one to the other, oldest first, with messages."""
         log = self._git("log", "-z", "--reverse", "--format=%H %B", f"{before}..{after}").decode()
-        return [(entry[:40], entry[41:]) for entry in log.split("\0") if entry]
+        return [entry.partition(" ")[::2] for entry in log.split("\0") if entry]
 
     def resolve(self, name: str) -> str:
         """Return a snapshot's full id from a start of it, or raise `InputError`."""

@@ -1,6 +1,11 @@
 import ast
 import contextlib
+import json
+import shutil
+import subprocess
+import tomllib
 from difflib import SequenceMatcher
+from random import Random
 
 import pytest
 import yaml
@@ -11,9 +16,9 @@ from sgpo.errors import InputError
 from sgpo.harness.formats import AgentFormat, detect
 from sgpo.harness.formats.detect import format_of
 from sgpo.harness.formats.prompt_file import PromptFile
-from sgpo.harness.tree import File, changed_paths, read_text
+from sgpo.harness.tree import LINK, File, changed_paths, read_text
 from tests.support.seams import implementations
-from tests.support.services import shared_data
+from tests.support.services import missing, shared_data
 from tests.support.trees import harness_of
 
 SOURCE = '''\
@@ -53,7 +58,68 @@ editor:
 
       Line two.
 """
+SCRIPT = """\
+import dedent from "dedent"; // é
+export const SYSTEM_PROMPT: string = `Greet ${user.name.split(`-`)[0]} as \\`you\\`.
+Be \\x41ccurate \\ud83d\\ude00 now.`;
+const JOINED = 'One rule. ' + // first
+  "It's \\"two\\" rules." + suffix;
+const LINES = ["First line here.", 'Second line here.'].join("\\n");
+export const PROMPTS = { triage: { system: dedent`Route the mail.` } } as const;
+class Bot { private prompt = "Stay on topic."; }
+const reply = await generateText({ model, system: "Answer in one word.", tools: { a: 1 } });
+const size = <number>other;
+"""
+KEYS = """\
+defaults: &d {model: gpt-4o, note: In a flow here}
+triage:
+  <<: *d
+  system: &shared |  # why
+    Sort the mail.
+      Be brief.
+  again: *shared
+  messages:
+    - role: user
+      content: 'It''s {text} here'
+v1.2: "Dotted \\"key\\" here"
+"""
+JSON = '''{
+\t"triage": {"system": "Sort \\u00e9 \\ud83d\\ude00 the\\/mail.\\nBe brief.", "n": 1},
+\t"list": [{"content": "One more prompt"}], "#0": "A \\"key\\" like ours"
+}
+'''
+TOML = """\
+# it's a "comment"
+[triage]
+system = \"\"\"
+Sort "the" \\u00e9 \\
+   mail.
+Be brief.\"\"\"  # why
+'raw key' = 'Match \\d+ here'
+inline = { a = "In a table", when = 2026-01-01 }
+[[turns]]
+content = '''
+It's raw here
+'''
+"""
+TOOLS = '''\
+@tool(parse_docstring=True)
+def lookup(email: Annotated[str, "The address to find"]) -> str:
+    """Look a customer up.
+
+    Args:
+        email: Their address
+    """
+class Verdict(BaseModel):
+    """One line only."""
+    queue: str = Field(description="Where it goes", default="x")
+'''
 SAMPLES = {
+    "a.ts": (SCRIPT, ["a.ts", *(f"a.ts:{p}" for p in ("SYSTEM_PROMPT", "JOINED", "LINES", "PROMPTS.triage.system", "Bot.prompt"))]),
+    "keys.yml": (KEYS, [f"keys.yml:{p}" for p in ("defaults.note", "triage.system", "triage.messages.0.content", "v1.2")]),
+    "a.json": (JSON, ["a.json:triage.system", "a.json:list.*.content", "a.json:#0"]),
+    "a.toml": (TOML, ["a.toml:triage.*", "a.toml:triage.inline.a", "a.toml:turns.0.content"]),
+    "tools.py": (TOOLS, [f"tools.py:{p}" for p in ("lookup", "lookup.email", "Verdict", "Verdict.queue")]),
     "a.md": ("---\nname: a\ndescription: Use when: asked\n---\nBody.\n\n---\nMore.\n", ["a.md"]),
     "a.txt": ("Plain.\n", ["a.txt"]),
     "agents.yaml": (CREW, ["agents.yaml"]),
@@ -100,6 +166,9 @@ def test_every_format_keeps_the_bytes_outside_an_edit(path, saved):
 
 # For each sample that holds more than its agents' text: a change to something protected.
 TAMPERINGS = {
+    "a.ts": ("a: 1", "a: 2"),
+    "a.json": ('"n": 1', '"n": 2'),
+    "a.toml": ("2026", "2027"),
     "a.md": ("name: a\n", "name: a\ntools: Bash\n"),
     "agents.yaml": ("verbose: true", "verbose: false"),
     "app.py": ("handoffs=[other]", "handoffs=[]"),
@@ -264,6 +333,93 @@ def test_any_damage_to_a_file_gives_agents_or_our_own_error(path, start, length,
         )
         for name, agent in harness.agents.items():
             assert path in harness.with_agent_text(name, agent.text + "More.\n")
+
+
+def texts(path):
+    return {name: agent.text for name, agent in sample(path).agents.items()}
+
+
+def test_each_format_reads_what_its_own_language_would():
+    assert texts("a.ts") == {
+        "system": "Answer in one word.",
+        "SYSTEM_PROMPT": "Greet ${user.name.split(`-`)[0]} as `you`.\nBe Accurate 😀 now.",
+        "JOINED": 'One rule. It\'s "two" rules.',
+        "LINES": "First line here.\nSecond line here.",
+        "PROMPTS.triage.system": "Route the mail.",
+        "Bot.prompt": "Stay on topic.",
+    }
+    assert texts("a.json")["triage.system"] == json.loads(JSON)["triage"]["system"]
+    assert texts("a.toml")["triage.system"] == 'Sort "the" é mail.\nBe brief.'
+    assert texts("keys.yml")["triage.system"] == "Sort the mail.\n  Be brief."
+    assert texts("tools.py")["lookup"] == "Look a customer up.\n\nArgs:\n    email: Their address\n"
+
+
+def test_a_line_that_is_added_to_a_docstring_is_indented_with_it():
+    for name in ("lookup", "Verdict"):
+        text = texts("tools.py")[name].rstrip() + "\nOne more rule.\n"
+        module = ast.parse(read_text(sample("tools.py").with_agent_text(name, text), "tools.py"))
+        assert text.strip() in map(ast.get_docstring, module.body)
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(["a.json", "a.toml", "keys.yml"]), st.integers(0, 9), hostile, hostile)
+def test_no_text_changes_a_data_files_other_values(path, number, before, after):
+    load = {"a.json": json.loads, "a.toml": tomllib.loads, "keys.yml": yaml.safe_load}[path]
+    harness = sample(path)
+    agent = list(harness.agents.values())[number % len(harness.agents)]
+    text = f"A{before} {agent.text.strip()} {after}Z"
+    expected, edited = load(SAMPLES[path][0]), load(read_text(harness.with_agent_text(agent.name, text), path))
+    keys = [agent.place] if agent.place in expected else [int(k) if k.isdigit() else k for k in agent.place.split(".")]
+    holders = [expected, edited]
+    for key in keys[:-1]:
+        holders = [holder[key] for holder in holders]
+    assert holders[1][keys[-1]].rstrip("\n") == text
+    shared = {"triage.system": ["again"], "defaults.note": []}.get(agent.place, []) if path == "keys.yml" else []
+    holders[0] |= {key: holders[1][key] for key in (keys[-1], *shared)}
+    if agent.place == "defaults.note":
+        expected["triage"]["note"] = text
+    assert edited == expected
+
+
+def test_node_reads_any_text_back_from_a_script_as_it_was_written():
+    node, rng = shutil.which("node") or missing("Node is not installed"), Random(0)
+    source = 'const x = "X";\nconst A = `One ${x} rule.`;\nconst B = "One " + \'rule.\';\nconst C = ["One", "rule."].join("\\n");\n'
+    harness = harness_of({"a.js": source}, agents=["a.js:A", "a.js:B", "a.js:C"])
+    pieces, wanted, program = [*PIECES, "`", "$", "${process.exit(1)}", "${", "😀", "*/"], [], ""
+    for name in "ABC" * 100:
+        old, cut = harness.agents[name].text, rng.choice([0, 1, -2])
+        text = old[:cut] + "".join(rng.choices(pieces, k=4)) + old[cut:][rng.randint(0, 1) :]
+        text = text.replace("One\n", "") if rng.random() < 0.2 else text
+        program += f"{{{read_text(harness.with_agent_text(name, text), 'a.js')} all.push({name}); }}"
+        wanted.append(text.replace("${x}", "X"))
+    script = f"const all = []; {program} console.log(JSON.stringify(all))"
+    done = subprocess.run([node], input=script, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == wanted
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "message"),
+    [
+        ("a.ts", "const a = 1;", "holds no prompt"),
+        ("a.json", JSON, "Name a key path, as a.json:KEY. It has text at: triage.system"),
+        ("a.toml", TOML, "no prompt as a whole"),
+        ("a.yaml", KEYS, "triage.messages.0.content"),
+        ("main.go", 'const p = "Be kind to all"', "cannot find prompts"),
+        ("run", "#!/bin/sh\necho Be kind to all", "is a script"),
+        ("a.md", File(b"../other.md", LINK), "is a link to ../other.md"),
+        ("a.md", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
+    ],
+)  # fmt: skip
+def test_what_is_no_prompt_is_never_taken_for_one(path, text, message):
+    with pytest.raises(InputError, match=message):
+        harness_of({path: text}, agents=[path])
+
+
+def test_each_match_of_a_wildcard_that_is_skipped_is_named():
+    files = {"p/a.md": "Go.", "p/b.md": File(b"a.md", LINK), "p/README.md": "", "p/c.json": "{}", "p/d.sh": ""}
+    harness = harness_of(files, agents=["p/*"])
+    assert list(harness.agents) == ["a"]
+    assert sorted(why.split()[0] for why in harness.skipped) == sorted(files.keys() - {"p/a.md"})
 
 
 def test_a_crews_handoffs_come_from_its_tasks_and_its_set_is_fixed():

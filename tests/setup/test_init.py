@@ -1,4 +1,3 @@
-import json
 import shutil
 import tomllib
 
@@ -6,6 +5,7 @@ import pytest
 
 from tests.support.services import shared_data
 from tests.support.toy import cli
+from tests.support.trees import harness_of
 
 APP = 'import sys\nSYSTEM_PROMPT = "You answer sums."\nPROMPT_FILE = "x.md"\nask(model="gpt-4.1", text=sys.stdin.read())\n'
 
@@ -17,7 +17,8 @@ def initialised(folder, files, *flags):
     outcome = cli("init", folder, *flags)
     assert outcome.status == 0, outcome.err
     assert all((folder / path).read_text() == text for path, text in files.items())
-    assert cli("check", "-c", folder / "sgpo.toml", "--offline").status == 0
+    if "FILL IN" not in outcome.out:
+        assert cli("check", "-c", folder / "sgpo.toml", "--offline").status == 0
     return tomllib.loads((folder / "sgpo.toml").read_text()), outcome.out
 
 
@@ -90,17 +91,30 @@ def test_an_example_takes_another_model(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("files", "message"),
+    ("lacking", "gap", "filled"),
     [
-        ({"prompt.md": "Go."}, "--tasks"),
-        ({"tasks.jsonl": json.dumps({"input": "a"}) + '\n{"input": "b"}'}, "No agent"),
+        ("cases.csv", "tasks.path", 'path = "cases.csv"'),
+        ("prompt.md", "harness.agents", 'agents = ["prompt.md"]'),
+        ("main.sh", "harness.command", 'command = "sh main.sh"'),
     ],
 )
-def test_what_is_not_found_is_named_and_nothing_is_written(tmp_path, files, message):
-    for path, text in files.items():
-        (tmp_path / path).write_text(text)
-    assert message in cli("init", tmp_path).err
-    assert len(list(tmp_path.iterdir())) == 1
+def test_the_one_thing_that_is_not_found_is_marked_as_a_gap(tmp_path, lacking, gap, filled):
+    files = {"cases.csv": sheet("{}"), "prompt.md": "Go.", "main.sh": "echo $(cat)", "a.py": ""}
+    for path in files.keys() - {lacking}:
+        (tmp_path / path).write_text(files[path])
+    assert cli("init", tmp_path, "--json").json["gaps"] == [gap]
+    (line,) = [n for n in (tmp_path / "sgpo.toml").read_text().splitlines() if "FILL IN" in n]
+    assert line.startswith(f"# {filled.split()[0]} = ")
+    outcome = cli("check", "-c", tmp_path / "sgpo.toml", "--offline")
+    assert (outcome.status, f"{gap} is still to be filled in" in outcome.err) == (2, True)
+    (tmp_path / lacking).write_text(files[lacking])
+    (tmp_path / "sgpo.toml").write_text((tmp_path / "sgpo.toml").read_text().replace(line, f"{line}\n{filled}"))
+    assert cli("check", "-c", tmp_path / "sgpo.toml", "--offline").status == 0
+
+
+def test_a_folder_with_nothing_of_a_harness_is_refused_and_nothing_is_written(tmp_path):
+    assert "--agents" in cli("init", tmp_path).err
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -128,11 +142,10 @@ ask(messages=[{"role": "system", "content": "You write replies."}, {"role": "use
     config, said = initialised(
         tmp_path, {"lib/a.py": app, "CLAUDE.md": "Use black.", "cases.csv": sheet("{}")}
     )
-    agents = cli("check", "-c", tmp_path / "sgpo.toml", "--offline", "--json").json["agents"]
-    assert [agent["name"] for agent in agents] == ["system", "system#2"]
+    assert list(harness_of({"lib/a.py": app}, **config["harness"]).agents) == ["system", "system#2"]
     assert config["models"] == {"agent": {"name": "gemini/gemini-2.0-flash"}}
     assert "left out: CLAUDE.md" in said
-    assert "none was found" in said
+    assert "fill in harness.command" in said
 
 
 def test_a_small_file_does_not_stand_in_for_the_real_one_with_a_bad_cell(tmp_path):

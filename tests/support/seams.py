@@ -15,7 +15,9 @@ def implementations(protocol, package):
         kind
         for module in map(importlib.import_module, [package, *names])
         for _, kind in inspect.getmembers(module, inspect.isclass)
-        if kind.__module__ == module.__name__ and kind is not protocol
+        if kind.__module__ == module.__name__
+        and kind is not protocol
+        and not inspect.isabstract(kind)
         if all(_accepts(kind, name, parameters) for name, parameters in wanted.items())
     }
 

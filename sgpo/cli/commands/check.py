@@ -1,5 +1,6 @@
 """`sgpo check`."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,11 +8,12 @@ from typer import Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, with_config
 from sgpo.cli.terminal import live_status, print_facts, print_json
-from sgpo.common.text import count, duration, percent
+from sgpo.common.text import count, duration, percent, trim
 from sgpo.errors import InputError
 
 if TYPE_CHECKING:
     from sgpo.setup.findings import Checkup
+    from sgpo.store.records import Target
 
 
 def command(
@@ -42,10 +44,14 @@ def command(
 def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
     from sgpo.report.summary_text import SIMULATED, cost_text
 
-    yield "Agents", "\n".join(f"{agent.name} ({agent.path})" for agent in checkup.agents)
+    yield "Agents", "\n".join(_agent_line(checkup, agent) for agent in checkup.agents)
     yield "Code", "\n".join(checkup.code)
+    kilobytes = math.ceil(checkup.snapshot_bytes / 1_000)
+    size = f"{kilobytes:,} KB" if kilobytes < 1_000 else f"{kilobytes / 1_000:.1f} MB"
+    yield "Snapshot", f"{count(checkup.snapshot_files, 'file')}, {size}"
     splits = ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())
     yield "Tasks", splits if checkup.tasks["test"] else "a single problem; no test split applies"
+    yield "One task", trim(checkup.example, 400)
     yield "Sandbox", checkup.sandbox
     if checkup.smallest_gain and checkup.next_level:
         lines = [
@@ -77,3 +83,12 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
         yield "Estimate", f"{count(estimate.rounds, 'round')} within the budget: about {total}"
     for warning in checkup.warnings:
         yield "Warning", warning
+
+
+def _agent_line(checkup: "Checkup", agent: "Target") -> str:
+    notes = [f"{agent.name} ({agent.path})"]
+    if dialect := checkup.templates.get(agent.name):
+        notes.append(f"a {dialect} template")
+    if agent.name in checkup.unreached:
+        notes.append("never reached a model")
+    return ", ".join(notes)

@@ -1,5 +1,8 @@
 """`sgpo promote`."""
 
+import os
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -24,12 +27,14 @@ def command(
         print_json(promotion)
         return
     branch = promotion["branch"]
+    top = Path(promotion["repository"])
+    git = "git" if Path.cwd().is_relative_to(top) else f"git -C {shlex.quote(os.path.relpath(top))}"
     say(f"The result is on the branch {branch}", "bold green")
     print_facts(
         [
             ("Files", "\n".join(promotion["files"])),
             *(("Warning", warning) for warning in promotion["warnings"]),
             *(("Supersedes", earlier) for earlier in promotion["supersedes"]),
-            ("Next", f"git show {branch}\nshows the edits and the evidence, for review"),
+            ("Next", f"{git} show {branch}\nshows the edits and the evidence, for review"),
         ]
     )

@@ -10,8 +10,10 @@ from sgpo.config import ChecksConfig
 from sgpo.edits.evidence import Case
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Proposal, ProposalInput
-from sgpo.edits.safety import placeholders
+from sgpo.errors import InputError
+from sgpo.harness.dialects import Dialect
 from sgpo.harness.examples import Example, split_examples
+from sgpo.harness.templates import dialect_of
 
 NONE_LEFT = "every failed task is an example already, is too long, or holds a {placeholder}"
 LEAST_EXAMPLES, MOST_EXAMPLES = 4, 12
@@ -27,7 +29,8 @@ class ExamplesProposer:
         rng = Random(brief.seed)
         agents = brief.parent.agents
         agent = agents[rng.choice([t.name for t in brief.targets if t.name in agents])]
-        chosen, addition = _balanced_examples(brief.cases, split_examples(agent.text)[1], rng), ""
+        shown, dialect = split_examples(agent.text)[1], dialect_of(brief.parent, agent)
+        chosen, addition = _balanced_examples(brief.cases, shown, dialect, rng), ""
         for example in chosen:
             longer = addition + example.render()
             if self._fits(longer):
@@ -36,7 +39,10 @@ class ExamplesProposer:
             return Proposal(Invalid("no change", NONE_LEFT))
         text = agent.text.rstrip("\n")
         gap = "\n" if text.endswith("</example>") else "\n\n"
-        return Proposal(brief.parent.with_agent_text(agent.name, text + gap + addition))
+        try:
+            return Proposal(brief.parent.with_agent_text(agent.name, text + gap + addition))
+        except InputError as error:
+            return Proposal(Invalid("proposer failed", str(error)))
 
     def _fits(self, addition: str) -> bool:
         lines = addition.count("\n") + 3  # the gap, and a last line that gains its newline
@@ -45,7 +51,9 @@ class ExamplesProposer:
         )
 
 
-def _balanced_examples(cases: Sequence[Case], shown: list[Example], rng: Random) -> list[Example]:
+def _balanced_examples(
+    cases: Sequence[Case], shown: list[Example], dialect: Dialect, rng: Random
+) -> list[Example]:
     """Choose new examples, always for the answer that has the fewest, and its failures first.
 
     A model copies the answers that it is shown most. Failures alone would leave out the answer that
@@ -55,7 +63,7 @@ def _balanced_examples(cases: Sequence[Case], shown: list[Example], rng: Random)
     pool = {
         example: case.failed
         for case in rng.sample(cases, len(cases))
-        if (example := _example(case)) and example.user not in known
+        if (example := _example(case, dialect)) and example.user not in known
     }
     if not any(pool.values()):
         return []
@@ -71,13 +79,16 @@ def _balanced_examples(cases: Sequence[Case], shown: list[Example], rng: Random)
     return rng.sample(chosen, len(chosen))
 
 
-def _example(case: Case) -> Example | None:
+def _example(case: Case, dialect: Dialect) -> Example | None:
     """Return a case as an example, or None if it has no target or would break the prompt."""
     if case.target is None:
         return None
     example = Example(
-        *(as_text(v).replace("\r\n", "\n").strip() for v in (case.input, case.target))
+        *(
+            dialect.as_text(as_text(v).replace("\r\n", "\n").strip())
+            for v in (case.input, case.target)
+        )
     )
     text = example.render()
-    harmless = not placeholders(text) and "sgpo:" not in text
+    harmless = not dialect.placeholders(text) and "sgpo:" not in text
     return example if harmless and split_examples(text) == ("", [example]) else None

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from sgpo.config.harness import DialectName
+from sgpo.errors import InputError
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -13,6 +16,14 @@ class Agent:
     place: str  # empty where the agent is the whole file
     text: str  # what an edit may change, with plain newlines
     fields: dict[str, Any] = field(default_factory=dict)  # its front matter
+    describes: bool = False  # a tool or a field, so it is offered to a model and instructs none
+    # The next two follow from the code around the text.
+    dialect: DialectName | None = field(default=None, compare=False)  # if its own file shows it
+    expressions: frozenset[str] = field(default=frozenset(), compare=False)  # of an f-string
+
+
+class NoPrompt(InputError):
+    """A file, or a place in it, holds no prompt that sgpo can edit."""
 
 
 class AgentFormat(Protocol):
@@ -28,6 +39,9 @@ class AgentFormat(Protocol):
             path: The file's path in the harness.
             source: The file's text.
             place: A variable or key that names one agent, or "" for all that can be found.
+
+        Raises:
+            NoPrompt: The file is sound, and has no such agent.
         """
 
     def write(self, source: str, agent: Agent, text: str) -> str:

@@ -1,6 +1,6 @@
-"""Prompts in Python source. Only a string literal's text can change, so no edit becomes code."""
+"""Prompts in Python source."""
 
-import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -8,92 +8,50 @@ from typing import Any
 import libcst as cst
 
 from sgpo.errors import InputError
-from sgpo.harness.formats import Agent
-from sgpo.harness.formats.literal_finder import Finder, Literal, is_prose, text_of
-from sgpo.harness.formats.literal_text import (
-    expressions_in,
-    new_literal,
-    parts_of,
-    splice_text,
-    units_of,
-)
+from sgpo.harness.formats.finder import Finder
+from sgpo.harness.formats.outline import Literal
+from sgpo.harness.formats.python_outline import PythonOutliner
+from sgpo.harness.formats.python_text import indented, new_literal, parts_of, splice_text, units_of
+from sgpo.harness.formats.source_file import SourceFile
 from sgpo.harness.tree import bom_of, newline_of
 
 _UNREADABLE = (cst.ParserSyntaxError, cst.CSTValidationError, ValueError, KeyError, RecursionError)
-_PROMPT_NAME = re.compile(r"prompt|instruction|^system(_message)?$", re.I)
 
 
-class PythonSource:
-    """An `AgentFormat` in which each agent is a string literal, and all the code is protected."""
+class PythonSource(SourceFile):
+    """An `AgentFormat` for Python, by libcst."""
 
-    def read(self, path: str, source: str, place: str) -> list[Agent]:
-        module, literals = _parsed(path, source)
-        if place and place not in literals:
-            raise InputError(
-                f"{path} assigns no string literal to {place}. "
-                f"It has: {', '.join(literals) or 'none'}. Correct harness.agents."
-            )
-        places = [place] if place else [p for p, found in literals.items() if found.is_passed]
-        return [
-            Agent(p if place else literals[p].name or p, path, p, text_of(module, literals[p].node))
-            for p in places
-        ]
+    def findings(self, path: str, source: str) -> Finder:
+        return _parsed(path, source)[1]
 
-    def write(self, source: str, agent: Agent, text: str) -> str:
-        module, literals = _parsed(agent.path, source)
-        node, newline = literals[agent.place].node, newline_of(source)
-        parts = parts_of(node)
-        units = units_of(module, parts)
+    def _rewritings(self, path: str, source: str, literal: Literal, text: str) -> Iterator[str]:
+        (node, indent), module, newline = literal.node, _parsed(path, source)[0], newline_of(source)
+        units = units_of(module, parts := parts_of(node))
+        if indent:
+            text = indented(text, indent, "".join(unit.text for unit in units))
         attempts: list[dict[cst.BaseExpression, str]] = [
             dict(zip(parts, splice_text(parts, units, text, newline), strict=True)),
             {node: new_literal(units, text, newline)},
         ]
         for sources in attempts:
-            with suppress(InputError, *_UNREADABLE):
-                edited = bom_of(source) + _replaced(module, sources)
-                # Reading it back is the proof: the same code, and exactly this text.
-                same_code = self.protected_parts(edited, [agent]) == self.protected_parts(
-                    source, [agent]
-                )
-                if same_code and self.read(agent.path, edited, agent.place)[0].text == text:
-                    return edited
-        raise InputError(f"{agent.name} must keep its placeholders, exactly as they are written.")
+            with suppress(*_UNREADABLE):
+                yield bom_of(source) + _replaced(module, sources)
 
-    def protected_parts(self, source: str, agents: list[Agent]) -> object:
-        module, literals = _parsed(agents[0].path, source)
-        nodes = [literals[agent.place].node for agent in agents]
-        code = [expressions_in(units_of(module, parts_of(node))) for node in nodes]
-        return _replaced(module, dict.fromkeys(nodes, '""')), code
+    def _without(self, path: str, source: str, literals: list[Literal]) -> object:
+        return _replaced(_parsed(path, source)[0], {literal.node[0]: '""' for literal in literals})
 
 
-def likely_prompts(path: str, source: str) -> list[str]:
-    """Return the variables that are named like a prompt and hold a sentence.
-
-    Those that are passed to a model are left out, since they are agents without being named.
-    """
-    module, literals = _parsed(path, source)
-    return [
-        place
-        for place, literal in literals.items()
-        if _PROMPT_NAME.search(place.rpartition(".")[2])
-        and not literal.is_passed
-        and is_prose(text_of(module, literal.node))
-    ]
-
-
-@lru_cache(maxsize=32)
-def _parsed(path: str, source: str) -> tuple[cst.Module, dict[str, Literal]]:
-    finder = Finder()
+@lru_cache(maxsize=128)
+def _parsed(path: str, source: str) -> tuple[cst.Module, Finder]:
     try:
         module = cst.parse_module(body := source.removeprefix("\ufeff"))
-        module.visit(finder)
-        literals = finder.literals(module)
+        finder = Finder(PythonOutliner(module).outline)
     except _UNREADABLE as error:
         where = f", line {error.raw_line}" if isinstance(error, cst.ParserSyntaxError) else ""
         raise InputError(f"{path}{where}: this cannot be read as Python. Correct it.") from None
     if module.code != body:
         raise InputError(f"{path} could not be written back byte for byte. Format it, and retry.")
-    return module, literals
+    return module, finder
 
 
 def _replaced(module: cst.Module, sources: dict[cst.BaseExpression, str]) -> str:

@@ -1,5 +1,6 @@
 """What one job has asked so far: for its trace, and for requests that refer to earlier ones."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sgpo.models.calls import Call, Request, Response
@@ -43,7 +44,18 @@ class CallLog:
         if not (endpoint.usage_format and endpoint.is_complete(reply)):
             return
         messages, tools = endpoint.messages(body), endpoint.tools(body)
-        self._calls[place] = Call(request.model, messages, tools, endpoint.answer(reply))
+        answer, descriptions = endpoint.answer(reply), list(_descriptions(body))
+        self._calls[place] = Call(request.model, messages, tools, answer, descriptions)
         if endpoint is RESPONSES:
             self._stored.update(stored_by(body, reply))
             self._responses[str(reply.get("id"))] = place, request
+
+
+def _descriptions(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        if isinstance(description := value.get("description"), str):
+            yield description
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        if isinstance(item, (dict, list)):
+            yield from _descriptions(item)

@@ -13,10 +13,10 @@ from sgpo.config import SandboxConfig
 from sgpo.errors import InputError
 from sgpo.harness.tree import Tree
 from sgpo.sandbox.container import DockerSandbox, remove_containers
-from sgpo.sandbox.images import ImageRecipe
 from sgpo.sandbox.job import Job, Sandbox, Traits
 from sgpo.sandbox.local import LocalSandbox, scrubbed_environment
 from sgpo.sandbox.pool import Pool
+from sgpo.sandbox.recipes import ImageRecipe
 
 IDLE_SECONDS = 60  # a host that was killed cannot say that it has finished
 KEPT_TREES = 16

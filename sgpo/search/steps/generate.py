@@ -4,6 +4,7 @@ from sgpo.edits.checks import check_paths_inside
 from sgpo.edits.compiler import compile_edit, targets_for_proposer
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import Proposal, ProposalInput, Proposer, Repair
+from sgpo.harness.templates import with_new_text_escaped
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.search.steps.check import check_statically, with_fault
@@ -58,6 +59,7 @@ def _propose(
         if uses_compiler:
             tree = compile_edit(parent, request, tree)
         check_paths_inside(tree)
+        tree = with_new_text_escaped(parent, tree)
         if tree == parent.tree:
             raise Invalid("no change", "the patch changes nothing")
     except Invalid as invalid:

@@ -13,6 +13,7 @@ from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.errors import InputError
 from sgpo.harness.layout import load_harness
+from sgpo.harness.templates import with_new_text_escaped
 from sgpo.harness.tree import with_text
 from sgpo.sandbox.job import Stream
 from sgpo.store.capture import MAX_BYTES
@@ -65,7 +66,7 @@ class TryServer(AbstractContextManager["TryServer"]):
             load_harness(parent.config, tree)
         except (InputError, ValueError, TypeError, RecursionError) as error:
             return f"The harness does not load, so nothing was run. {error}"
-        (replays,) = self._trials.run([tree], tasks)
+        (replays,) = self._trials.run([with_new_text_escaped(parent, tree)], tasks)
         top = self._config.scorer.range[1]
         cases = [case_of(r, top) for r in sorted(replays, key=lambda replay: replay.score.value)]
         return (

@@ -1,12 +1,13 @@
 """Reading a Python string literal, and writing new text into it so that none can become code."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from difflib import SequenceMatcher
-from typing import NamedTuple
 
 import libcst as cst
+
+from sgpo.harness.formats.splice import Unit, expressions_in, splice, tokens_of
 
 Part = cst.SimpleString | cst.FormattedString
 _UNIT = re.compile(
@@ -15,14 +16,6 @@ _UNIT = re.compile(
     re.S,
 )
 _ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": "", "\r\n": ""}
-
-
-class Unit(NamedTuple):
-    """One character, or one of an f-string's expressions, as it reads and as it is written."""
-
-    text: str
-    source: str
-    part: int  # which of the literals that Python joins
 
 
 def parts_of(literal: cst.BaseExpression) -> list[Part]:
@@ -48,31 +41,16 @@ def units_of(module: cst.Module, parts: list[Part]) -> list[Unit]:
     return units
 
 
-def expressions_in(units: list[Unit]) -> set[str]:
-    """Return the f-string expressions among the units, braces included."""
-    return {unit.text for unit in units if len(unit.text) > 1}
-
-
 def splice_text(parts: list[Part], units: list[Unit], text: str, newline: str) -> list[str]:
     """Return each part's source with `text` in place of the old text.
 
     Whatever the new text keeps stays written as it was, escapes and line continuations included.
     """
-    visible, pending = [], ""
-    for unit in units:  # a line continuation reads as nothing, and goes with what follows it
-        if unit.text:
-            visible.append(unit._replace(source=pending + unit.source))
-        pending = "" if unit.text else pending + unit.source
-    bodies, new = [""] * len(parts), _tokens(text, expressions_in(units))
-    part = 0
-    for kept, first, last in _alignment([unit.text for unit in visible], new):
-        for unit in visible[first:last] if kept else ():
-            bodies[part := unit.part] += unit.source
-        if not kept:
-            bodies[part] += _escaped(
-                new[first:last], parts[part].prefix, parts[part].quote, newline
-            )
-    bodies[-1] += pending
+
+    def escape(tokens: list[str], part: int) -> str:
+        return _escaped(tokens, parts[part].prefix, parts[part].quote, newline)
+
+    bodies = splice(units, text, escape, len(parts))
     heads = (
         p.start if isinstance(p, cst.FormattedString) else p.value[: len(p.prefix) + len(p.quote)]
         for p in parts
@@ -86,7 +64,7 @@ def new_literal(units: list[Unit], text: str, newline: str) -> str:
     This is for a text that the old literal cannot hold, as a raw string cannot hold its quote.
     """
     prefix = "f" if (expressions := expressions_in(units)) else ""
-    return f'{prefix}"""{_escaped(_tokens(text, expressions), prefix, "", newline)}"""'
+    return f'{prefix}"""{_escaped(tokens_of(text, expressions), prefix, "", newline)}"""'
 
 
 def _decoded(written: str, prefix: str) -> Iterator[tuple[str, str]]:
@@ -101,10 +79,6 @@ def _decoded(written: str, prefix: str) -> Iterator[tuple[str, str]]:
             yield unicodedata.lookup(source[3:-1]), source
         else:
             yield chr(int(source[2:], 16) if source[1] in "uUx" else int(source[1:], 8)), source
-
-
-def _tokens(text: str, expressions: set[str]) -> list[str]:
-    return re.findall("|".join([*map(re.escape, sorted(expressions)), "."]), text, re.S)
 
 
 def _escaped(tokens: list[str], prefix: str, quote: str, newline: str) -> str:
@@ -128,22 +102,19 @@ def _escaped(tokens: list[str], prefix: str, quote: str, newline: str) -> str:
     return "".join(escape(place, token) for place, token in enumerate(tokens))
 
 
-def _alignment(old: list[str], new: list[str]) -> Iterator[tuple[bool, int, int]]:
-    """Yield (kept, start, end): runs to keep from the old tokens, or to write from the new ones."""
-    old_words, new_words = _words(old), _words(new)
-    matcher = SequenceMatcher(
-        None,
-        ["".join(old[a:b]) for a, b in old_words],
-        ["".join(new[a:b]) for a, b in new_words],
-        autojunk=False,
-    )
-    for verb, i, j, k, m in matcher.get_opcodes():
-        if verb == "equal":
-            yield True, old_words[i][0], old_words[j - 1][1]
-        elif k < m:
-            yield False, new_words[k][0], new_words[m - 1][1]
+def dedented(docstring: str, usual_indent: str) -> tuple[str, str]:
+    """Return a docstring as a model gets it, and the indentation that was taken off its lines."""
+    first, *lines = docstring.split("\n")
+    indents = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip()]
+    indent = os.path.commonprefix(indents) if indents else "".join(lines[-1:]) or usual_indent
+    return "\n".join([first, *(line.removeprefix(indent) for line in lines)]), indent
 
 
-def _words(tokens: list[str]) -> list[tuple[int, int]]:
-    ends = [n + 1 for n, token in enumerate(tokens) if token.isspace() or n + 1 == len(tokens)]
-    return list(zip([0, *ends], ends, strict=False))
+def indented(text: str, indent: str, old: str) -> str:
+    """Undo `dedented`. Each line that `old`, the docstring as it was, has too stays as it was."""
+    written: dict[str, list[str]] = {}
+    for line in old.split("\n")[1:-1]:
+        written.setdefault(line.removeprefix(indent), []).append(line)
+    first, *lines = text.split("\n")
+    middle = [(written.get(n) or [indent + n if n else ""]).pop(0) for n in lines[:-1]]
+    return "\n".join([first, *middle, *(indent + line for line in lines[-1:])])
