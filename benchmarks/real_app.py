@@ -1,42 +1,52 @@
-"""An ordinary Pydantic AI app that streams, from `sgpo init` to a verdict, on a real small model.
+"""A Pydantic AI agent behind FastAPI, from `sgpo init` to a branch, on a real small model.
 
-It runs in Docker and under Prefect, on a seeded sample of Banking77. The app knows nothing of sgpo.
+It runs in Docker and under Prefect, on a seeded sample of Banking77. The app knows nothing of sgpo,
+and one line of the configuration is not `init`'s.
 """
 
 import argparse
 import csv
 import json
+import os
 import shlex
 import subprocess
-import tempfile
 import time
 from importlib.metadata import version
 from pathlib import Path
 
-import tomlkit
-
 from benchmarks.real_run import ROOT, SGPO, banking77_sample, row
+from sgpo.sandbox.server import run_server
 
-IMAGE = "sgpo-real-app:1"
+ONE_LINE = 'proposer.kind = "examples"\n'  # a model this small cannot write edits
 APP = """\
-import sys
 from typing import Literal
 
+from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic_ai import Agent, NativeOutput
+
+
+class Message(BaseModel):
+    text: str
 
 
 class Sorted(BaseModel):
     intent: Literal{labels}
 
 
+app = FastAPI()
 agent = Agent(
     "openai-chat:{model}",
     instructions="Say which intent the bank customer's message has.",
     output_type=NativeOutput(Sorted),
     model_settings={{"temperature": 0}},
 )
-print(agent.run_stream_sync(sys.stdin.read()).get_output().intent)
+
+
+@app.post("/sort")
+async def sort(message: Message) -> Sorted:
+    async with agent.run_stream(message.text) as result:
+        return await result.get_output()
 """
 
 
@@ -45,33 +55,12 @@ def write_app(folder: Path, banking77: Path, model: str) -> None:
     banking77_sample(banking77, folder / "cases.csv")
     with (folder / "cases.csv").open(encoding="utf-8", newline="") as file:
         labels = sorted({case["category"] for case in csv.DictReader(file)})
-    (folder / "app.py").write_text(APP.format(model=model, labels=json.dumps(labels)))
-    requirement = f"pydantic-ai-slim[openai]=={version('pydantic-ai-slim')}"
-    (folder / "requirements.txt").write_text(requirement + "\n")
-
-
-def build_image(base: str, requirements: Path, uv: str) -> str:
-    """Return an image with the app's packages. A build may have no way to a package index."""
-    asking = ["python3", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]
-    python = subprocess.check_output(["docker", "run", "--rm", base, *asking], text=True).strip()
-    with tempfile.TemporaryDirectory() as context:
-        target = ["--target", f"{context}/site", "--python-version", python]
-        subprocess.run([uv, "pip", "install", "--quiet", *target, "-r", requirements], check=True)
-        steps = "COPY site /site\nRUN python3 -m compileall -q /site\nENV PYTHONPATH=/site"
-        Path(context, "Dockerfile").write_text(f"FROM {base}\n{steps}\n")
-        subprocess.run(["docker", "build", "--quiet", "--tag", IMAGE, context], check=True)
-    return IMAGE
-
-
-def complete_config(file: Path, image: str, rounds: int) -> None:
-    """Add what `init` cannot know: how the local model is served, and how long to search."""
-    config = tomlkit.parse(file.read_text()).unwrap()
-    config["models"]["agent"]["start"] = shlex.join([str(ROOT / "scripts/real_model.sh"), "serve"])
-    config["sandbox"] = {"kind": "docker", "image": image, "concurrency": 2}
-    config["proposer"] = {"kind": "examples"}
-    config["search"] = {"rounds": rounds, "proposals": 2, "sample": 20}
-    config["release"] = {"replays": 1}
-    file.write_text(tomlkit.dumps(config))
+    (folder / "main.py").write_text(APP.format(model=model, labels=json.dumps(labels)))
+    agents = f"pydantic-ai-slim[openai]=={version('pydantic-ai-slim')}"
+    (folder / "requirements.txt").write_text(f"fastapi\nuvicorn\n{agents}\n")
+    identity = ["-c", "user.name=demo", "-c", "user.email=demo@localhost"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Sort messages"]):
+        subprocess.run(["git", *identity, *step], cwd=folder, check=True, capture_output=True)
 
 
 def main() -> None:
@@ -80,8 +69,7 @@ def main() -> None:
     parser.add_argument("--image", required=True)
     parser.add_argument("--banking77", type=Path, required=True, metavar="TRAIN_CSV")
     parser.add_argument("--model", default="smollm2:360m")
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--uv", default="uv")
+    parser.add_argument("--rounds", default="1")
     options = parser.parse_args()
     write_app(options.folder, options.banking77, options.model)
 
@@ -90,14 +78,22 @@ def main() -> None:
         subprocess.run([SGPO, *arguments], cwd=options.folder, check=True)
         print(f"`sgpo {arguments[0]}` took {time.monotonic() - began:.0f} s", flush=True)
 
-    sgpo("init", "--model", f"openai/{options.model}")
-    image = build_image(options.image, options.folder / "requirements.txt", options.uv)
-    complete_config(options.folder / "sgpo.toml", image, options.rounds)
-    sgpo("check")
-    sgpo("run")
+    with run_server(
+        shlex.join([str(ROOT / "scripts/real_model.sh"), "serve"]), ROOT, "Ollama"
+    ) as url:
+        os.environ.update(
+            OPENAI_BASE_URL=f"{url}/v1", OPENAI_API_KEY="none", SGPO_IMAGE=options.image
+        )
+        sgpo("init", "--model", f"openai/{options.model}")
+        config = options.folder / "sgpo.toml"
+        config.write_text(ONE_LINE + config.read_text())
+        sgpo("check")
+        sgpo("run", "--rounds", options.rounds)
     summary = json.loads(subprocess.check_output([SGPO, "show", "--json"], cwd=options.folder))
     print("\n| seed | verdict | test accuracy | gain | interval | tokens | minutes |")
     print("|---" * 7 + "|", row(0, summary), sep="\n")
+    if summary["verdict"] == "confirmed":
+        sgpo("promote")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,9 @@ def follow(tmp_path, provider, image, prefect_server):
         config = next(tmp_path.glob("s*/sgpo.toml")).read_text()
         for line in "".join(re.findall(r"```toml\n(.*?)```", text, re.S)).splitlines():
             assert line in config
-        assert "Warning" not in re.sub("Warning +The (test split|scorer failed).*", "", done.stdout)
+        assert "Warning" not in re.sub(
+            "Warning +The (test split|scorer failed|harness asks).*", "", done.stdout
+        )
         return done.stdout, (tmp_path / "patch").read_text()
 
     return follow
@@ -96,7 +98,9 @@ def test_the_fastapi_guide(follow):
     assert line.endswith(f"in.\\n{json.dumps(RULE)[1:]})")
 
 
-@pytest.mark.skipif(not os.environ.get("SGPO_TEST_SLOW"), reason="CrewAI installs slowly; set SGPO_TEST_SLOW")
+@pytest.mark.skipif(
+    not os.environ.get("SGPO_TEST_SLOW"), reason="CrewAI installs slowly; set SGPO_TEST_SLOW"
+)
 def test_the_crewai_guide(follow):
     assert added_lines(follow("crewai.md")[1]) == [f"    {RULE}"]
 

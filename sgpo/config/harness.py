@@ -12,6 +12,7 @@ DialectName = Literal["plain", "format", "percent", "dollar", "jinja", "mustache
 INPUT = re.compile(r"\{input(?:\.([^{}\"]+))?\}")  # in `body`; it may name a column
 _FUNCTION = re.compile(r"([\w.]+|[^:]+\.py):(\w+(\(\))?\.)*\w+")
 _OWNERS = {
+    "python_path": ("function",),
     **dict.fromkeys(("route", "port"), ("server",)),
     **dict.fromkeys(("body", "answer", "restart", "start_seconds"), ("server", "function")),
 }
@@ -27,6 +28,8 @@ class HarnessConfig(Section):
     runtime runs the agents."""
     function: Text | None = None
     """A [Python function](harness.md#a-function) that answers one task, as `module:name`."""
+    python_path: list[Text] = []
+    """Further folders inside `path` from which the function imports, besides `.` and `src`."""
     server: Text | None = None
     """A command that starts a [web app](harness.md#a-server) on the port `$SGPO_PORT`."""
     route: Annotated[str, Field(pattern=r"^/[!-~]*$")] = "/"

@@ -43,7 +43,7 @@ def entered(job: Job, harness: Harness, python: list[str]) -> Job:
     serving = ["python3", "-c", _FUNCTION_SERVER, config.entry, answer, _RESTART[config.restart]]
     resident = Resident(
         name=config.entry,
-        command=config.server or serving,
+        command=config.server or [*serving, *config.python_path],
         env={"PYTHONUNBUFFERED": "1", **job.env},
         start_seconds=config.start_seconds,
         port=config.port,

@@ -29,8 +29,7 @@ def read_text(tree: Tree, path: str) -> str:
     Raises:
         InputError: It is not UTF-8, ends its lines with CR alone, or was not fetched from LFS.
     """
-    if is_lfs_pointer(tree[path]):
-        raise InputError(f"{path} is a Git LFS pointer, and not the file. Run `git lfs pull`.")
+    refuse_lfs_pointer(path, tree[path].data)
     try:
         text = tree[path].data.decode()
     except UnicodeDecodeError:
@@ -40,9 +39,15 @@ def read_text(tree: Tree, path: str) -> str:
     return text
 
 
-def is_lfs_pointer(file: File) -> bool:
+def is_lfs_pointer(data: bytes) -> bool:
     """Return whether a file only stands for one in Git LFS, as in a clone that did not fetch it."""
-    return len(file.data) < 1024 and file.data.startswith(b"version https://git-lfs.github.com/")
+    return len(data) < 1024 and data.startswith(b"version https://git-lfs.github.com/")
+
+
+def refuse_lfs_pointer(path: str, data: bytes) -> None:
+    """Raise `InputError` if a file is a Git LFS pointer."""
+    if is_lfs_pointer(data):
+        raise InputError(f"{path} is a Git LFS pointer, and not the file. Run `git lfs pull`.")
 
 
 def with_text(tree: Tree, path: str, text: str) -> Tree:

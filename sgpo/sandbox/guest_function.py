@@ -1,4 +1,4 @@
-"""`python3 -c THIS_TEXT FUNCTION ANSWER RESTART` serves the user's function to `guest_request`.
+"""`python3 -c THIS_TEXT FUNCTION ANSWER RESTART FOLDER...` serves a function to `guest_request`.
 
 It imports the function once, and calls it in a fork for each request, so no call sees another's
 memory. It runs in the image's Python, which may be 3.9, and imports nothing of sgpo's.
@@ -66,10 +66,10 @@ def _plain(value: Any) -> Any:
     )
 
 
-def _import(name: str) -> Any:
+def _import(name: str, folders: list[str]) -> Any:
     """Import a module by its name or its file's path. The copy comes before anything installed."""
     root = os.getcwd()
-    sys.path[:1] = [root, *([f"{root}/src"] if os.path.isdir("src") else [])]
+    sys.path[:1] = [os.path.abspath(f) for f in (root, "src", *folders) if os.path.isdir(f)]
     if name.endswith(".py"):
         folder, name = os.path.split(os.path.abspath(name[:-3]))
         while folder != root and os.path.exists(f"{folder}/__init__.py"):
@@ -198,10 +198,10 @@ def _open_offsets() -> dict[int, int]:
 
 
 def main() -> None:
-    _, function, _Handler.answer, restart = sys.argv
+    _, function, _Handler.answer, restart, *folders = sys.argv
     source, _, _Handler.name = function.partition(":")
     sys.argv = [source]
-    _Handler.module = module = _import(source)
+    _Handler.module = module = _import(source, folders)
     if not hasattr(module, first := _Handler.name.split(".")[0].removesuffix("()")):
         sys.exit(f"{source} has no {first}. Correct harness.function.")
     _flush()

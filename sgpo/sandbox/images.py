@@ -30,11 +30,13 @@ ENGINE_ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
 _BUILD = "/.sgpo-build"  # a volume, and so no part of the image
 _INDEX_FAULTS = {
     r"CERTIFICATE_VERIFY_FAILED": "The index's certificate is not trusted. Set PIP_CERT to its CA",
-    r"40[13] (Client )?Error|HTTP error 40[13]": (
-        "The index refused the credentials. Put them in PIP_INDEX_URL or in ~/.netrc"
-    ),
     r"NewConnectionError|ConnectTimeoutError|ProxyError|ReadTimeoutError": (
         "The index could not be reached from a container. Check PIP_INDEX_URL and HTTPS_PROXY"
+    ),
+    # Pip reports an index that answers 401 as one that has no versions.
+    r"from versions: none|HTTP error 40[13]": (
+        "The index lacks a package, or refused the credentials. Check the package's name, and "
+        "PIP_INDEX_URL or ~/.netrc"
     ),
 }
 

@@ -71,4 +71,6 @@ def result_of(header: wire.Header, payload: bytes) -> Result:
     """Return the result that a `done` frame holds."""
     stdout, stderr, trace, *files = wire.unpack(header["index"], payload)
     ending = {name: header[name] for name in ENDING}
-    return Result(stdout=stdout[2], stderr=stderr[2], trace=trace[2], files=tree_of(files), **ending)
+    return Result(
+        stdout=stdout[2], stderr=stderr[2], trace=trace[2], files=tree_of(files), **ending
+    )

@@ -60,7 +60,7 @@ def _file_warnings(project: Project) -> list[str]:
     if project.edited_folder:
         submodule = project.edited_folder[:-1]
         warnings.append(f"A result's branch will be in the submodule {submodule}.")
-    if pointers := [path for path, file in harness.tree.items() if is_lfs_pointer(file)]:
+    if pointers := [path for path, file in harness.tree.items() if is_lfs_pointer(file.data)]:
         warnings.append(
             f"The harness gets Git LFS pointers in place of {trim(', '.join(pointers), 200)}. "
             "Run `git lfs pull` if it reads them."

@@ -1,12 +1,13 @@
 """Writing a first sgpo.toml for an existing harness."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tomlkit
 
-from sgpo.common.text import count
+from sgpo.common.text import count, trim
 from sgpo.config import HarnessConfig
 from sgpo.config.root import GAP
 from sgpo.config.validation import validated
@@ -17,6 +18,7 @@ from sgpo.setup.app_folder import App, files_of, find_app
 from sgpo.setup.entries import Entry
 from sgpo.setup.entries.choose import RUNNERS, find_entry
 from sgpo.setup.example import copy_example
+from sgpo.setup.imports import imported_by
 from sgpo.setup.model_discovery import find_models, with_provider
 from sgpo.setup.prompt_discovery import find_agents, find_routing
 from sgpo.setup.sandbox_discovery import find_sandbox
@@ -28,6 +30,7 @@ _HARNESS = ("harness",)
 _MEANINGS = {
     "command": "it must read a task on standard input, and print the answer",
     "function": "it is called with each task",
+    "python_path": "it imports from these",
     "server": "it is started in the sandbox",
     "route": "each task is posted here",
     "port": "your code fixes it",
@@ -115,9 +118,10 @@ def _guess_settings(folder: Path, given: Given) -> list[Guess]:
         everything.pop(os.path.relpath(task_file.path, folder), None)
     sources = files_of(app, everything)
     routing = find_routing(sources)
-    agents = _agents_setting(app, sources, given)
-    built_in = not given.way_in and (routing or _is_a_lone_prompt(agents.value, sources))
-    entry = None if built_in else _entry_of(app, everything, task_file, given)
+    entry = None if routing and not given.way_in else _entry_of(app, everything, task_file, given)
+    sources, unused = _used_by(entry, app, sources)
+    agents = _agents_setting(app, sources, unused, given)
+    built_in = not entry and (routing or _is_a_lone_prompt(agents.value, sources))
     guesses = [*_path_setting(app), agents]
     if not (agents.value or entry or task_file):
         raise InputError(
@@ -140,6 +144,21 @@ def _guess_settings(folder: Path, given: Given) -> list[Guess]:
     return [*guesses, Guess(("budget",), "tokens", 2_000_000, why)]
 
 
+def _used_by(entry: Entry | None, app: App, sources: Sources) -> tuple[Sources, list[str]]:
+    """Return the files without the code that the entry never imports, and that code's prompts."""
+    start = app.project.removeprefix(app.folder) + entry.path if entry else ""
+    if not (
+        start.endswith(SOURCES) and start in sources and (reached := imported_by(start, sources))
+    ):
+        return sources, []
+    idle = {path for path in sources if path.endswith(SOURCES)} - reached
+    used = {path: text for path, text in sources.items() if path not in idle}
+    if not find_agents(used, "")[0]:
+        return sources, []
+    holding = (pattern.partition(":")[0] for pattern in find_agents(sources, "")[0])
+    return used, sorted(idle.intersection(holding))
+
+
 def _is_a_lone_prompt(patterns: list[str] | None, sources: Sources) -> bool:
     """Return whether there is one prompt file and no code, which the built-in runtime can run."""
     files = [path for path in sources if any(matches(glob, path) for glob in patterns or ())]
@@ -157,7 +176,7 @@ def _path_setting(app: App) -> list[Guess]:
     )
 
 
-def _agents_setting(app: App, sources: Sources, given: Given) -> Guess:
+def _agents_setting(app: App, sources: Sources, unused: list[str], given: Given) -> Guess:
     if given.agents:
         return Guess(
             _HARNESS, "agents", [p.removeprefix(app.folder) for p in given.agents], "yours"
@@ -167,9 +186,11 @@ def _agents_setting(app: App, sources: Sources, given: Given) -> Guess:
         why = 'no prompt was found; list them, as ["prompts/*.md", "app.py:PROMPT", "a.yaml:key"]'
         return Guess(_HARNESS, "agents", None, why)
     why = "take out any that your harness does not read"
-    return Guess(
-        _HARNESS, "agents", agents, f"{why}; left out: {', '.join(notes)}" if notes else why
-    )
+    if notes:
+        why += f"; left out: {', '.join(notes)}"
+    if unused:
+        why += f"; never imported: {trim(', '.join(unused), 200)}"
+    return Guess(_HARNESS, "agents", agents, why)
 
 
 def _entry_of(app: App, sources: Sources, tasks: TaskFile | None, given: Given) -> Entry | None:
@@ -178,14 +199,17 @@ def _entry_of(app: App, sources: Sources, tasks: TaskFile | None, given: Given) 
     inner = app.project.removeprefix(app.folder)
     if not (entry and inner) or given.way_in:
         return entry
+    homes = (f"{part}src/" if within(sources, f"{part}src/") else part for part in app.parts)
+    folders = [home.removeprefix(app.folder).rstrip("/") or "." for home in homes]
     if function := entry.settings.get("function"):
         entry.settings["function"] = f"{inner}{entry.path}:{function.partition(':')[2]}"
+        entry.settings["python_path"] = folders
     for way in entry.settings.keys() & {"command", "server"}:
         start = entry.settings[way]
-        start = (
-            start.removeprefix("PYTHONPATH=") if start.startswith("PYTHONPATH=") else f". {start}"
-        )
-        entry.settings[way] = f"cd {inner} && PYTHONPATH=$SGPO_HARNESS:{start}"
+        if entry.path.endswith(".py"):
+            start = start.removeprefix("PYTHONPATH=") if "PYTHONPATH=" in start else f". {start}"
+            start = f"PYTHONPATH={''.join(f'$SGPO_HARNESS/{f}:' for f in folders)}{start}"
+        entry.settings[way] = f"cd {shlex.quote(inner)} && {start}"
     return entry
 
 
@@ -198,6 +222,7 @@ def _entry_settings(entry: Entry | None) -> list[Guess]:
 
 def _write(file: Path, guesses: list[Guess], document: tomlkit.TOMLDocument) -> None:
     for section, key, value, why in guesses:
+        why = " ".join(why.split())  # it may quote a name that holds a line break
         table: Any = document
         for name in section:
             table = table.setdefault(
@@ -233,7 +258,7 @@ def _task_settings(folder: Path, found: TaskFile | None) -> list[Guess]:
     if isinstance(found.columns.input, list):
         why += ", as a JSON object"
     if found.unused:
-        why += f"; not used: {' '.join(', '.join(found.unused).split())}"
+        why += f"; not used: {', '.join(found.unused)}"
     guesses = [
         Guess(("tasks",), "path", where, count(len(found.tasks), "task")),
         Guess(("tasks",), "input", found.columns.input, why),

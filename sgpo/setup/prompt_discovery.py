@@ -18,7 +18,7 @@ _NOTES = ("CLAUDE.md", "AGENTS.md")
 _READS_NOTES = re.compile(r"CLAUDE\.md|AGENTS\.md|\b(claude|codex)\s|claude_agent_sdk")
 _MAY_HOLD_PROMPTS = re.compile(r"prompt|instruction|system|tool|backstory|BaseModel|invoke", re.I)
 _PROMPT_PLACE = re.compile(r"prompt|instruction", re.I)
-_NOT_THE_APP = re.compile(r"(^|/)(\.github|\.cursor|\.vscode|docs?|locales?|i18n)/")
+_NOT_THE_APP = re.compile(r"(^|/)(\.github|\.cursor|\.vscode|docs?|evals?|locales?|i18n)/")
 _PROMPT_KEY = re.compile(r"template|persona|^(content|human|user)$", re.I)
 LEAST_WORDS = 6  # in a text that only its file's name marks as a prompt
 
@@ -74,10 +74,11 @@ def _in_source(path: str, finder: Finder, used: set[str], offered: set[str]) -> 
         if found.is_passed:
             continue
         if found.describes:
-            # A class's docstring is often only for programmers, and its fields say more.
-            is_wanted = found.is_offered or (keys[0] in offered and (len(keys) > 1 or keys[0].islower()))
+            is_wanted = found.is_offered or keys[0] in offered
         else:
-            is_named = any(map(PROMPT_NAME.search, keys)) or (found.is_global and keys[-1] in used)
+            is_named = any(map(PROMPT_NAME.search, keys)) or (
+                found.is_global and keys[-1] in used and _is_long(text)
+            )
             in_prompts = found.is_global and bool(_PROMPT_PLACE.search(path)) and _is_long(text)
             is_wanted = (is_named or in_prompts) and is_prose(re.sub(r"\$?\{.*?\}", "", text))
         if is_wanted:

@@ -24,7 +24,7 @@ def find_sandbox(folder: Path, project: str, entry: Entry | None) -> Iterator[tu
     """
     here, chooses_image = folder / project, not os.environ.get("SGPO_IMAGE")
     starts = (str(entry.settings.get(way)) for way in ("command", "server") if entry)
-    if re.search(r"(^|\s)(node|npm) ", " ".join(starts)):
+    if re.search(r"\b(node|npm|npx|node_modules)\b", " ".join(starts)):
         if chooses_image:
             yield "image", "node:22-slim", "any image that has Node will do"
         if (here / "node_modules").is_dir():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
+from sgpo.harness.tree import refuse_lfs_pointer
 from sgpo.tasks import tables
 from sgpo.tasks.json_file import from_json
 from sgpo.tasks.limits import MAX_BYTES, Row, limit_error
@@ -34,6 +35,7 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
         data = file.read_bytes()
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}. Check tasks.path.") from None
+    refuse_lfs_pointer(file.name, data)
     if suffix not in SUFFIXES:
         raise InputError(f"{file.name}: save the tasks as one of {', '.join(SUFFIXES)}.")
     if suffix in WORKBOOKS or data.startswith(b"PK\x03\x04"):

@@ -83,11 +83,11 @@ triage:
       content: 'It''s {text} here'
 v1.2: "Dotted \\"key\\" here"
 """
-JSON = '''{
+JSON = """{
 \t"triage": {"system": "Sort \\u00e9 \\ud83d\\ude00 the\\/mail.\\nBe brief.", "n": 1},
 \t"list": [{"content": "One more prompt"}], "#0": "A \\"key\\" like ours"
 }
-'''
+"""
 TOML = """\
 # it's a "comment"
 [triage]
@@ -115,11 +115,29 @@ class Verdict(BaseModel):
     queue: str = Field(description="Where it goes", default="x")
 '''
 SAMPLES = {
-    "a.ts": (SCRIPT, ["a.ts", *(f"a.ts:{p}" for p in ("SYSTEM_PROMPT", "JOINED", "LINES", "PROMPTS.triage.system", "Bot.prompt"))]),
-    "keys.yml": (KEYS, [f"keys.yml:{p}" for p in ("defaults.note", "triage.system", "triage.messages.0.content", "v1.2")]),
+    "a.ts": (
+        SCRIPT,
+        [
+            "a.ts",
+            *(
+                f"a.ts:{p}"
+                for p in ("SYSTEM_PROMPT", "JOINED", "LINES", "PROMPTS.triage.system", "Bot.prompt")
+            ),
+        ],
+    ),
+    "keys.yml": (
+        KEYS,
+        [
+            f"keys.yml:{p}"
+            for p in ("defaults.note", "triage.system", "triage.messages.0.content", "v1.2")
+        ],
+    ),
     "a.json": (JSON, ["a.json:triage.system", "a.json:list.*.content", "a.json:#0"]),
     "a.toml": (TOML, ["a.toml:triage.*", "a.toml:triage.inline.a", "a.toml:turns.0.content"]),
-    "tools.py": (TOOLS, [f"tools.py:{p}" for p in ("lookup", "lookup.email", "Verdict", "Verdict.queue")]),
+    "tools.py": (
+        TOOLS,
+        [f"tools.py:{p}" for p in ("lookup", "lookup.email", "Verdict", "Verdict.queue")],
+    ),
     "a.md": ("---\nname: a\ndescription: Use when: asked\n---\nBody.\n\n---\nMore.\n", ["a.md"]),
     "a.txt": ("Plain.\n", ["a.txt"]),
     "agents.yaml": (CREW, ["agents.yaml"]),
@@ -368,13 +386,24 @@ def test_no_text_changes_a_data_files_other_values(path, number, before, after):
     harness = sample(path)
     agent = list(harness.agents.values())[number % len(harness.agents)]
     text = f"A{before} {agent.text.strip()} {after}Z"
-    expected, edited = load(SAMPLES[path][0]), load(read_text(harness.with_agent_text(agent.name, text), path))
-    keys = [agent.place] if agent.place in expected else [int(k) if k.isdigit() else k for k in agent.place.split(".")]
+    expected, edited = (
+        load(SAMPLES[path][0]),
+        load(read_text(harness.with_agent_text(agent.name, text), path)),
+    )
+    keys = (
+        [agent.place]
+        if agent.place in expected
+        else [int(k) if k.isdigit() else k for k in agent.place.split(".")]
+    )
     holders = [expected, edited]
     for key in keys[:-1]:
         holders = [holder[key] for holder in holders]
     assert holders[1][keys[-1]].rstrip("\n") == text
-    shared = {"triage.system": ["again"], "defaults.note": []}.get(agent.place, []) if path == "keys.yml" else []
+    shared = (
+        {"triage.system": ["again"], "defaults.note": []}.get(agent.place, [])
+        if path == "keys.yml"
+        else []
+    )
     holders[0] |= {key: holders[1][key] for key in (keys[-1], *shared)}
     if agent.place == "defaults.note":
         expected["triage"]["note"] = text
@@ -390,7 +419,9 @@ def test_node_reads_any_text_back_from_a_script_as_it_was_written():
         old, cut = harness.agents[name].text, rng.choice([0, 1, -2])
         text = old[:cut] + "".join(rng.choices(pieces, k=4)) + old[cut:][rng.randint(0, 1) :]
         text = text.replace("One\n", "") if rng.random() < 0.2 else text
-        program += f"{{{read_text(harness.with_agent_text(name, text), 'a.js')} all.push({name}); }}"
+        program += (
+            f"{{{read_text(harness.with_agent_text(name, text), 'a.js')} all.push({name}); }}"
+        )
         wanted.append(text.replace("${x}", "X"))
     script = f"const all = []; {program} console.log(JSON.stringify(all))"
     done = subprocess.run([node], input=script, capture_output=True, text=True, check=True)
@@ -416,7 +447,13 @@ def test_what_is_no_prompt_is_never_taken_for_one(path, text, message):
 
 
 def test_each_match_of_a_wildcard_that_is_skipped_is_named():
-    files = {"p/a.md": "Go.", "p/b.md": File(b"a.md", LINK), "p/README.md": "", "p/c.json": "{}", "p/d.sh": ""}
+    files = {
+        "p/a.md": "Go.",
+        "p/b.md": File(b"a.md", LINK),
+        "p/README.md": "",
+        "p/c.json": "{}",
+        "p/d.sh": "",
+    }
     harness = harness_of(files, agents=["p/*"])
     assert list(harness.agents) == ["a"]
     assert sorted(why.split()[0] for why in harness.skipped) == sorted(files.keys() - {"p/a.md"})

@@ -108,7 +108,9 @@ def test_the_one_thing_that_is_not_found_is_marked_as_a_gap(tmp_path, lacking, g
     outcome = cli("check", "-c", tmp_path / "sgpo.toml", "--offline")
     assert (outcome.status, f"{gap} is still to be filled in" in outcome.err) == (2, True)
     (tmp_path / lacking).write_text(files[lacking])
-    (tmp_path / "sgpo.toml").write_text((tmp_path / "sgpo.toml").read_text().replace(line, f"{line}\n{filled}"))
+    (tmp_path / "sgpo.toml").write_text(
+        (tmp_path / "sgpo.toml").read_text().replace(line, f"{line}\n{filled}")
+    )
     assert cli("check", "-c", tmp_path / "sgpo.toml", "--offline").status == 0
 
 

@@ -9,7 +9,12 @@ from sgpo.harness.formats.toml_file import TomlFile
 from sgpo.harness.formats.yaml_file import YamlFile
 
 SOURCES = (".py", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
-DATA: dict[str, KeyedFile] = {".yaml": YamlFile(), ".yml": YamlFile(), ".json": JsonFile(), ".toml": TomlFile()}
+DATA: dict[str, KeyedFile] = {
+    ".yaml": YamlFile(),
+    ".yml": YamlFile(),
+    ".json": JsonFile(),
+    ".toml": TomlFile(),
+}
 _OTHER_CODE = (
     ".bash", ".c", ".cc", ".cfg", ".clj", ".cpp", ".cs", ".dart", ".ex", ".exs", ".go", ".h", ".hs",
     ".ini", ".ipynb", ".java", ".jl", ".json5", ".jsonc", ".kt", ".lock", ".lua", ".php", ".pl",

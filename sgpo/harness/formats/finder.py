@@ -19,6 +19,7 @@ from sgpo.harness.formats.frameworks import (
 from sgpo.harness.formats.outline import Binding, Expression, Literal, Outline, Scope, Site
 
 MOST_STEPS = 3  # through which a variable is followed
+_UNCALLED = r"\w+\b(?!\()"  # a function that is called in a list of tools only makes one
 LEAST_USER_WORDS = 6  # a shorter user message only frames the input
 
 
@@ -77,7 +78,7 @@ class Finder:
         for value, scope in outline.filled:
             self._note_use(value, scope, None, is_prompt=False)
         offers = ((value, site.scope) for site in outline.sites for value in offered_in(site))
-        self.offered = {word for offer in offers for word in self._words(*offer)}
+        self.offered = {word for offer in offers for word in self._words(*offer, _UNCALLED)}
 
     def _add(self, place: str, found: Found) -> Found:
         if found.literal not in self._by_literal:
@@ -116,6 +117,8 @@ class Finder:
             place = site.variable or name or "instructions"
         elif slot.kind in ("system", "description"):
             place = slot.label or "description"
+            if slot.kind == "description" and place in self.found:  # which replaces a docstring
+                self.found[place].is_offered = False
         elif site.variable and sum(s.kind != "description" for s in slots_of(site)) == 1:
             place = site.variable
         else:
@@ -159,11 +162,15 @@ class Finder:
                 for literal, dialect in self._literals(bound, its_scope, steps - 1):
                     yield literal, dialect or value.dialect
 
-    def _words(self, value: Expression, scope: Scope, steps: int = MOST_STEPS) -> set[str]:
-        """Return the words in a value's code, and in that of the variables in it."""
-        words = set(re.findall(r"\w+", value.code()))
-        bound = [binding for word in words for binding in self._bound(word, scope) if steps]
-        return words.union(*(self._words(b.value, b.scope, steps - 1) for b in bound))
+    def _words(
+        self, value: Expression, scope: Scope, pattern: str = r"\w+", steps: int = MOST_STEPS
+    ) -> set[str]:
+        """Return the words in a value's code, and in that of the variables and functions in it."""
+        code = value.code()
+        names = set(re.findall(r"\w+", code)) if steps else ()
+        bound = (binding for name in names for binding in self._bound(name, scope))
+        inner = (self._words(each.value, each.scope, pattern, steps - 1) for each in bound)
+        return set(re.findall(pattern, code)).union(*inner)
 
     def _bound(self, name: str, scope: Scope) -> list[Binding]:
         """Return the bindings that a name stands for: those of the innermost function with any."""

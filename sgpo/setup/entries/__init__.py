@@ -40,6 +40,8 @@ def body_for(
         headers = {normalise_header(header): header for header in columns.input}
         if named := {f: f"{{input.{headers[f.lower()]}}}" for f in fields if f.lower() in headers}:
             return json.dumps(body | named)
+    if isinstance(fields.get("messages"), list):
+        return json.dumps(body | {"messages": [{"role": "user", "content": "{input}"}]})
     texts = [name for name, value in fields.items() if isinstance(value, str)]
     texts = [name for name in texts if name in required] or texts
     own = [normalise_header(header) for header in columns.inputs] if columns else []

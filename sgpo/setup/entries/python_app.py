@@ -1,6 +1,7 @@
 """A Python app's modules, parsed, with the few questions that finding its way in asks of them."""
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,16 @@ from typing import Any
 from sgpo.setup.sources import Sources
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-_STAND_INS = {"int": 1, "float": 1, "bool": False, "list": [], "List": [], "dict": {}, "Dict": {}}
+_STAND_INS = {
+    "EmailStr": "sgpo@example.com",
+    "int": 1,
+    "float": 1,
+    "bool": False,
+    "list": [],
+    "List": [],
+    "dict": {},
+    "Dict": {},
+}
 
 
 class PythonApp:
@@ -43,6 +53,14 @@ class PythonApp:
         for path, module in self.modules.items():
             yield from ((path, node) for node in module.body if isinstance(node, Function))
 
+    def route_in(self, node: ast.AST | None) -> str:
+        """Return a string, or the one path that is assigned to a variable's name; or else ""."""
+        if not isinstance(node, (ast.Name, ast.Attribute)):
+            return text_of(node)
+        setting = re.compile(rf"\b{last_name(node)}\b[^=\n]*=.*[\"'](/[^\"']*)[\"']")
+        found = {text for path in self.modules for text in setting.findall(self.sources[path])}
+        return found.pop() if len(found) == 1 else ""
+
     def fields_of(self, annotation: ast.expr | None) -> tuple[dict[str, Any], list[str]]:
         """Return a class's fields, each with a value of its type, and those with no default."""
         fields, required = dict[str, Any](), list[str]()
@@ -61,8 +79,12 @@ class PythonApp:
         """Return what imports a file, or its path where `python -m` could not find it."""
         dotted = path.removesuffix(".py").removeprefix("src/").removesuffix("/__init__")
         top = path.removeprefix("src/").partition("/")[0]
-        in_package = path.endswith(f"{top}") or any(
-            f"{folder}{top}/__init__.py" in self.sources for folder in ("", "src/")
+        importing = re.compile(rf"(?m)^\s*(from|import) {re.escape(top)}\b")
+        in_package = (
+            path.endswith(top)
+            or any(f"{folder}{top}/__init__.py" in self.sources for folder in ("", "src/"))
+            or re.search(r"(?m)^from \.", self.sources[path])
+            or any(importing.search(self.sources[other]) for other in self.modules)
         )
         is_name = all(map(str.isidentifier, dotted.split("/")))
         return dotted.replace("/", ".") if is_name and in_package else path

@@ -13,17 +13,18 @@ from sgpo.setup.sources import Sources, folder_of
 from sgpo.tasks.columns import Columns
 
 _LIKELY_ROUTE = re.compile(r"chat|ask|invoke|run|query|agent|answer|predict|classif|triage", re.I)
+_ROUTERS, MOST_ROUTERS = ("APIRouter", "Blueprint"), 5
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts")
 _NODE_ROUTE = re.compile(
     r"""\.post\(\s*['"`](/[\w/.-]*)['"`]|(?:url|pathname)\s*[!=]==?\s*['"`](?!/health)(/[\w/.-]*)"""
 )
 _NODE_FIELDS = re.compile(
-    r"\{([\w\s,]+)\}\s*=\s*(?:await\s+)?(?:JSON\.parse|[\w.]*(?:body|json)\b)"
+    r"\{([\w\s,=]+)\}\s*=\s*(?:await\s+)?(?:JSON\.parse|[\w.]*(?:body|json)\b)"
     r"|(?:\bbody|JSON\.parse\(\w+\))\??\.(\w+)",
     re.I,
 )
 _NODE_REPLY = re.compile(
-    r"(?:\.(?:json|send)|\.end\(\s*JSON\.stringify)\(\s*\{\s*(?!error|ok\b|status)(\w+)"
+    r"(?:\.(?:json|send)|\.end\(\s*JSON\.stringify)\(\s*\{(?!\s*error)([^{}]*)"
 )
 
 
@@ -54,29 +55,34 @@ def node_servers(sources: Sources, columns: Columns | None) -> Iterator[Entry]:
         code = text if _NODE_ROUTE.search(text) else "\n".join(scripts.values())
         routes = sorted(_NODE_ROUTE.finditer(code), key=lambda r: not _LIKELY_ROUTE.search(r[0]))
         handler = code[routes[0].start() :] if routes else code
-        names = re.findall(r"\w+", " ".join(next(iter(_NODE_FIELDS.findall(handler)), ())))
+        fields = " ".join(next(iter(_NODE_FIELDS.findall(handler)), ()))
+        names = re.findall(r"\w+", re.sub(r"=[^,]*", "", fields))
+        replied = re.findall(r"(?:^|,)\s*(\w+)", next(iter(_NODE_REPLY.findall(handler)), ""))
+        answer = answer_among(replied, columns)
         settings: dict[str, Any] = {
-            "server": _start_script(sources) or f"node {path}",
+            "server": _start_script(sources, path),
             "route": "".join(routes[0].groups("")) if routes else "/",
             "body": body_for(dict.fromkeys(names, ""), [], columns),
-            "answer": next(iter(_NODE_REPLY.findall(handler)), None),
-        }
+        } | ({"answer": answer} if answer else {})
         fixed = re.search(r"(?i)(?:\.listen\(|\bport\s*[=:])\s*(\d{2,5})\b", text)
         if fixed and "env.PORT" not in text:
             settings["port"] = int(fixed[1])
-        yield Entry(
-            Rank.SERVER,
-            path,
-            {key: value for key, value in settings.items() if value or key == "body"},
-        )
+        yield Entry(Rank.SERVER, path, settings)
 
 
-def _start_script(sources: Sources) -> str | None:
-    with suppress(KeyError, ValueError, TypeError):
-        start = str(json.loads(sources["package.json"])["scripts"]["start"])
-        # No `.env` enters the sandbox, and Node refuses to start without a file that it is given.
-        return re.sub(r" --env-file=\S+", "", start) if start.startswith("node ") else "npm start"
-    return None
+def _start_script(sources: Sources, path: str) -> str:
+    """Return the script in package.json that runs a file, or else Node's own command for it."""
+    with suppress(KeyError, ValueError, TypeError, AttributeError):
+        scripts = json.loads(sources["package.json"])["scripts"].values()
+        for script in (
+            s for s in scripts if path in s.split() and not re.search("watch|nodemon", s)
+        ):
+            # No `.env` enters the sandbox, and Node refuses to start without a file it is given.
+            script = re.sub(r" --env-file=\S+", "", script)
+            return (
+                script if script.startswith("node ") else f"PATH=node_modules/.bin:$PATH {script}"
+            )
+    return f"node {path}"
 
 
 def _routes(
@@ -87,24 +93,41 @@ def _routes(
         route = _prefix(app, decorator) + text_of(decorator.args[0])
         if posts and route.startswith("/") and "{" not in route and "<" not in route:
             body = body_for(*_request_fields(app, function), columns)
-            answer = answer_among(_reply_fields(app, function, decorator), columns)
             if body:
+                given, replied = json.loads(body), _reply_fields(app, function, decorator)
+                answer = answer_among([field for field in replied if field not in given], columns)
+                answer = "messages.-1.content" if "messages" in replied else answer
                 yield {"route": route, "body": body} | ({"answer": answer} if answer else {})
 
 
 def _prefix(app: PythonApp, decorator: ast.Call) -> str:
-    """Return what the router of a route, and the app that includes it, put before its path."""
-    owner = last_name(getattr(decorator.func, "value", None))
-    module = next(m for m in app.modules.values() if decorator in ast.walk(m))
-    routers = calls_in(module, "APIRouter", "Blueprint")
-    if not routers or owner == "app":
-        return ""
-    includes = ("include_router", "register_blueprint")
-    calls = [call for other in app.modules.values() for call in calls_in(other, *includes)]
-    outer = {text_of(keyword(call, "prefix", "url_prefix")) for call in calls}
-    return "".join(outer if len(outer) == 1 else ()) + text_of(
-        keyword(routers[0], "prefix", "url_prefix")
-    )
+    """Return what the router of a route, and those that include it, put before its path."""
+    router, prefix = last_name(getattr(decorator.func, "value", None)), ""
+    path = next(path for path, module in app.modules.items() if decorator in ast.walk(module))
+    for _ in range(MOST_ROUTERS):
+        made = (value for p, name, value in app.assignments() if (p, name) == (path, router))
+        if not isinstance(call := next(made, None), ast.Call) or last_name(call) not in _ROUTERS:
+            break
+        prefix = app.route_in(keyword(call, "prefix", "url_prefix")) + prefix
+        if not (including := next(_inclusions(app, path, router), None)):
+            break
+        path, call = including
+        prefix = app.route_in(keyword(call, "prefix", "url_prefix")) + prefix
+        router = last_name(getattr(call.func, "value", None))
+    return prefix
+
+
+def _inclusions(app: PythonApp, path: str, router: str) -> Iterator[tuple[str, ast.Call]]:
+    """Yield each call that includes a module's router, under whatever name it was imported."""
+    stem = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    for other, module in app.modules.items():
+        names = {f"{stem}.{router}", router if other == path else ""}
+        for node in (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom)):
+            if (node.module or "").rpartition(".")[2] == stem:
+                names |= {alias.asname or router for alias in node.names if alias.name == router}
+        for call in calls_in(module, "include_router", "register_blueprint"):
+            if call.args and ast.unparse(call.args[0]) in names:
+                yield other, call
 
 
 def _request_fields(app: PythonApp, function: Function) -> tuple[dict[str, Any], list[str]]:
