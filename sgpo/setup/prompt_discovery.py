@@ -16,7 +16,7 @@ from sgpo.setup.sources import Sources
 PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".tmpl", *TEMPLATE_SUFFIXES)
 _NOTES = ("CLAUDE.md", "AGENTS.md")
 _READS_NOTES = re.compile(r"CLAUDE\.md|AGENTS\.md|\b(claude|codex)\s|claude_agent_sdk")
-_MAY_HOLD_PROMPTS = re.compile(r"prompt|instruction|system|tool|backstory|BaseModel|invoke", re.I)
+_MAY_HOLD_PROMPTS = re.compile(r"prompt|instruction|system|tool|agent|BaseModel|invoke|role", re.I)
 _PROMPT_PLACE = re.compile(r"prompt|instruction", re.I)
 _NOT_THE_APP = re.compile(r"(^|/)(\.github|\.cursor|\.vscode|docs?|evals?|locales?|i18n)/")
 _PROMPT_KEY = re.compile(r"template|persona|^(content|human|user)$", re.I)

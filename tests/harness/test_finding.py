@@ -51,3 +51,8 @@ def test_a_description_is_never_the_designated_agent_nor_one_of_a_pair():
     files = {"a.py": PYTHON["a tool"][0], "b.py": PYTHON["messages"][0]}
     harness = harness_of(files, agents=["a.py:find", "b.py"])
     assert (harness.designated, harness.pairs()) == ("P.system", [("P.system", "P.human")])
+
+
+def test_a_tools_name_stands_for_the_description_that_a_model_gets():
+    source = '@function_tool(description_override="Sent.")\ndef find(x):\n    """Not sent."""'
+    assert harness_of({"a.py": source}, agents=["a.py:find"]).agents["find"].text == "Sent."

@@ -57,6 +57,7 @@ class Finder:
         self.found: dict[str, Found] = {}
         self.uses: list[Use] = []
         self._by_literal: dict[Literal, Found] = {}
+        self._docstrings: set[str] = set()
         self._bindings: dict[str, list[Binding]] = {}
         returns = [value for definition in outline.definitions for value in definition.returns]
         for binding in (*outline.variables, *outline.entries, *returns):
@@ -100,6 +101,8 @@ class Finder:
             gives_prompt = is_passed or (returns and PROMPT_NAME.search(name) and not is_tool)
             if docstring and not gives_prompt:
                 self._add(name, Found(name, docstring, describes=True, is_offered=is_tool))
+                if self.found.get(name) is self._by_literal[docstring]:
+                    self._docstrings.add(name)
                 continue
             for literal in filter(None, (value.literal for _, value, _ in returns)):
                 self._add(
@@ -117,8 +120,9 @@ class Finder:
             place = site.variable or name or "instructions"
         elif slot.kind in ("system", "description"):
             place = slot.label or "description"
-            if slot.kind == "description" and place in self.found:  # which replaces a docstring
-                self.found[place].is_offered = False
+            if slot.kind == "description" and place in self._docstrings:  # which it overrides
+                self._docstrings.remove(place)
+                del self.found[place]
         elif site.variable and sum(s.kind != "description" for s in slots_of(site)) == 1:
             place = site.variable
         else:

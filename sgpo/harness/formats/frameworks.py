@@ -114,7 +114,9 @@ def _description_slots(site: Site, fields: dict[str, Expression]) -> Iterator[Sl
     owner, called = ".".join(site.scope.owner[-2:]), _called(site)
     if called == "describe" and "." in site.callee and len(site.arguments) == 1:  # zod
         yield Slot(owner, site.arguments[0], "description")
-    if not (description := fields.get("description")):
+    if handoff := fields.get("handoffdescription"):
+        yield Slot(f"{''.join(site.scope.owner[-1:])}.handoff", handoff, "description")
+    if not (description := fields.get("description") or fields.get("descriptionoverride")):
         return
     if called == "field":
         yield Slot(owner, description, "description", offered=False)

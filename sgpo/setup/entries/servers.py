@@ -123,6 +123,7 @@ def _inclusions(app: PythonApp, path: str, router: str) -> Iterator[tuple[str, a
     for other, module in app.modules.items():
         names = {f"{stem}.{router}", router if other == path else ""}
         for node in (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom)):
+            names |= {f"{alias.asname}.{router}" for alias in node.names if alias.name == stem}
             if (node.module or "").rpartition(".")[2] == stem:
                 names |= {alias.asname or router for alias in node.names if alias.name == router}
         for call in calls_in(module, "include_router", "register_blueprint"):
