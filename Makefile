@@ -42,6 +42,7 @@ bench: install
 	@$(BIN)/python -m benchmarks.agentx_tokens
 	@$(BIN)/python -m benchmarks.long_run
 	@$(BIN)/python -m benchmarks.gateway
+	@$(BIN)/python -m benchmarks.entries --image "$$(scripts/image.sh)"
 	@$(BIN)/python -m benchmarks.wall_time --image "$$(scripts/image.sh)"
 
 # For example: make bench-real ARGS="--banking77 banking_data/train.csv"
