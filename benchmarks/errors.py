@@ -15,7 +15,7 @@ from statistics import fmean, pstdev
 
 from benchmarks.figures import mean, on_every_core, print_table
 from benchmarks.gain import KINDS
-from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, SPLITS, World, edited
+from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, SPLITS, World
 from sgpo.config import ReleaseConfig, SearchConfig
 from sgpo.search.racing.pooled import REPEATS, initial_state
 from sgpo.search.racing.race import Pull, Race, RaceSettings
@@ -49,7 +49,7 @@ class Lineage:
         settings = RaceSettings(LEAST_GAIN, SEARCH.batch, self._rollouts_a_round)
         for _ in range(rounds):
             seeds = (next(self._seeds) for _ in range(SEARCH.proposals))
-            arms = [self.incumbent, *(edited(self.incumbent, "add_rule", s) for s in seeds)]
+            arms = [self.incumbent, *(self.world.edited(self.incumbent, "add_rule", s, ()) for s in seeds)]
             race = Race(state, [Belief(0, 0)] * SEARCH.proposals, settings, self._rng)
             for _ in race.run(partial(self._submit, arms)):
                 pass

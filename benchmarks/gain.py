@@ -13,21 +13,24 @@ from benchmarks.figures import cost_to_reach, mean, on_every_core, print_table, 
 from benchmarks.plot import Connection, plot_gain_against_cost
 from benchmarks.synthetic.engine import PAPERS_RULE, evolve_world, prompt_of, write_project
 from benchmarks.synthetic.memory import project_in_memory
-from benchmarks.synthetic.peer import gepas_winner
+from benchmarks.synthetic.peer import GEPA_SETTINGS, best_of_many, gepas_winner
 from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, World
 from sgpo.config import load_config
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Run
 
 KINDS = ("mostly harm", "rarely much", "often a little", "help and break")
+NEW_KINDS = ("reflective", "interacting")
 BUDGETS = (1_000, 3_000)
 LONG_BUDGET = 12_000  # for the paper's rule, to see when it catches up
 RELEASE_ROLLOUTS = 180
 CURVE_COSTS = range(250, LONG_BUDGET + 1, 250)
 SETTINGS: dict[str, dict[str, Any]] = {
     "sgpo": {},
-    "paper": PAPERS_RULE,
+    "robust": {"method": "robust"},
+    "paper": {**PAPERS_RULE, "rounds": 1_000},
     "uniform": {"sampler": "uniform"},
+    **{archive: {"archive": archive} for archive in ("domain", "random", "none")},
 }
 Job = tuple[Any, ...]  # optimiser, kind, noise, budget, seed
 Result = dict[str, Any]
@@ -35,8 +38,11 @@ Result = dict[str, Any]
 
 def measure(optimiser: str, kind: str, noise: str, budget: int, seed: int) -> Result:
     world = World(kind, noise, seed)
-    if optimiser == "gepa":
-        prompt, rollouts = gepas_winner(world, budget)
+    if optimiser not in SETTINGS:
+        is_gepa = optimiser in GEPA_SETTINGS
+        prompt, rollouts = (
+            gepas_winner(world, budget, optimiser) if is_gepa else best_of_many(world, budget)
+        )
         changed = prompt != FIRST_LINE
         return {"gain": world.true_gain(prompt), "rollouts": rollouts, "changed": changed}
     with tempfile.TemporaryDirectory() as folder:

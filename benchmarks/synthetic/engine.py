@@ -9,7 +9,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 import tomlkit
 
 from benchmarks.synthetic import worlds
-from benchmarks.synthetic.worlds import FIRST_LINE, OPERATIONS, SPLITS, World, edited
+from benchmarks.synthetic.worlds import DOMAINS, FIRST_LINE, OPERATIONS, SPLITS, World
 from sgpo.config import load_config
 from sgpo.edits.proposers import Proposal, ProposalInput
 from sgpo.evaluation.evaluator import Trial
@@ -29,7 +29,8 @@ from sgpo.store.records import Run
 from tests.support.evaluator import Play, services_in_memory
 
 SCORER = "import json, sys; print(json.load(sys.stdin)['output'])"
-PAPERS_RULE = {"admission": "full", "sampler": "uniform", "reuse": False}
+BLIND = World("nothing", "normal", 0)  # its proposer reads no evidence
+PAPERS_RULE = {"method": "robust", "admission": "full", "sampler": "uniform", "reuse": False}
 
 
 def write_project(folder: Path, world: World, rollouts: int | None, **search: Any) -> Path:
@@ -37,20 +38,23 @@ def write_project(folder: Path, world: World, rollouts: int | None, **search: An
     (folder / "harness").mkdir(parents=True)
     (folder / "harness/prompt.md").write_text(FIRST_LINE)
     shutil.copy(worlds.__file__, folder / "harness/world.py")
-    rows = ({"input": str(n), "split": split} for split, tasks in SPLITS.items() for n in tasks)
+    rows = [{"input": str(n), "split": split} for split, tasks in SPLITS.items() for n in tasks]
+    if world.kind == "opposed domains":
+        rows = [row | {"domain": str(int(row["input"]) % DOMAINS)} for row in rows]
     (folder / "tasks.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
     def python(*words: object) -> str:
         return shlex.join([sys.executable, "-IS", *map(str, words)])
 
-    harness = python("world.py", "run", world.kind, world.noise, world.seed)
+    which = world.kind, world.noise, world.seed
+    harness = python("world.py", "run", *which)
     settings = {
         "version": 1,
         "harness": {"path": "harness", "agents": ["prompt.md"], "command": harness},
         "tasks": {"path": "tasks.jsonl"},
         "scorer": {"kind": "command", "command": python("-c", SCORER)},
-        "proposer": {"kind": "command", "command": python("world.py", "propose")},
-        "search": {"rounds": 1_000, "seed": world.seed, **search},
+        "proposer": {"kind": "command", "command": python("world.py", "propose", *which)},
+        "search": {"seed": world.seed, **search},
         "budget": {"rollouts": rollouts} if rollouts else {},
         "sandbox": {"kind": "local", "concurrency": 1},
     }
@@ -65,15 +69,18 @@ def evolve_world(project: Project, world: World, perform: Perform = directly) ->
     def play(trial: Trial) -> Play:
         return Play(world.score(prompt(trial.snapshot), int(trial.task.input), trial.seed))
 
-    return evolve_in_memory(project, play, perform)
+    return evolve_in_memory(project, play, perform, world)
 
 
 def evolve_in_memory(
-    project: Project, play: Callable[[Trial], Play], perform: Perform = directly
+    project: Project,
+    play: Callable[[Trial], Play],
+    perform: Perform = directly,
+    world: World = BLIND,
 ) -> Run:
     """Run a search whose every edit adds a line to one prompt, and return the finished run."""
     run = start_run(project, fresh=True)
-    services = services_in_memory(project, run.id, play, _Proposer())
+    services = services_in_memory(project, run.id, play, _Proposer(world))
     evolve(project, run.id, replace(services, operations=OPERATIONS), perform)
     return project.database.one(Run, id=run.id)
 
@@ -82,8 +89,13 @@ def prompt_of(project: Project, snapshot: str) -> str:
     return project.snapshots.read(snapshot)["prompt.md"].data.decode()
 
 
+@dataclass(frozen=True)
 class _Proposer:
+    world: World
+
     def propose(self, brief: ProposalInput) -> Proposal:
         (name,) = brief.request.names
-        text = edited(brief.parent.agents[name].text, str(brief.request.operation), brief.seed)
-        return Proposal(brief.parent.with_agent_text(name, text))
+        shown = [(int(case.input), case.score) for case in brief.cases if case.failed]
+        text, operation = brief.parent.agents[name].text, str(brief.request.operation)
+        edited = self.world.edited(text, operation, brief.seed, shown)
+        return Proposal(brief.parent.with_agent_text(name, edited))

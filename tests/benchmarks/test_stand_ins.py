@@ -9,7 +9,7 @@ from benchmarks.agentx_tokens import write_example
 from benchmarks.synthetic.engine import evolve_world, write_project
 from benchmarks.synthetic.memory import project_in_memory
 from benchmarks.synthetic.peer import gepas_winner
-from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, UNSEEN_TASKS, World, edited
+from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, UNSEEN_TASKS, World
 from sgpo import api
 from sgpo.config import load_config
 from sgpo.store.ledger import Ledger
@@ -50,7 +50,7 @@ def test_agentx_inline_ends_as_sgpo_run_does(tmp_path):
 def test_the_true_gain_is_what_many_rollouts_on_unseen_tasks_show(noise, monkeypatch):
     world, prompt = World("mostly harm", noise, 3), FIRST_LINE
     for seed in range(12):
-        prompt = edited(prompt, "prune", seed)
+        prompt = world.edited(prompt, "prune", seed, ())
     monkeypatch.setattr(
         world, "levels", {p: world._levels(p, UNSEEN_TASKS.stop) for p in (prompt, FIRST_LINE)}.get
     )
