@@ -29,7 +29,8 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
 
-prompt = ChatPromptTemplate.from_messages([("system", open("prompt.md").read()), ("human", "{text}")])
+system = open("prompt.md").read()
+prompt = ChatPromptTemplate.from_messages([("system", system), ("human", "{text}")])
 chain = prompt | ChatOpenAI(model="gpt-4o-mini")
 
 

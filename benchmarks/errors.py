@@ -49,7 +49,10 @@ class Lineage:
         settings = RaceSettings(LEAST_GAIN, SEARCH.batch, self._rollouts_a_round)
         for _ in range(rounds):
             seeds = (next(self._seeds) for _ in range(SEARCH.proposals))
-            arms = [self.incumbent, *(self.world.edited(self.incumbent, "add_rule", s, ()) for s in seeds)]
+            arms = [
+                self.incumbent,
+                *(self.world.edited(self.incumbent, "add_rule", s, ()) for s in seeds),
+            ]
             race = Race(state, [Belief(0, 0)] * SEARCH.proposals, settings, self._rng)
             for _ in race.run(partial(self._submit, arms)):
                 pass

@@ -23,6 +23,8 @@ class HarnessConfig(Section):
 
     path: str = "."
     """The harness's folder. It need not be a git repository."""
+    about: Text | None = None
+    """What the harness is for, in a sentence or a few. The diagnosis and the proposer read it."""
     command: Text | None = None
     """A command that runs one task. With none of `command`, `function` and `server`, the built-in
     runtime runs the agents."""

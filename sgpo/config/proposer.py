@@ -30,7 +30,7 @@ class ProposerConfig(Section):
     timeout_seconds: PositiveFloat = 1_800
     """The time that a coding agent may take for one candidate."""
     history: bool = False
-    """Whether a coding agent gets a copy of the history of attempts."""
+    """Whether a coding agent also gets the run's attempts and rollouts as a SQLite file."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

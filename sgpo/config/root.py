@@ -54,6 +54,8 @@ class Config(Section):
     def _measured_once(cls, search: SearchConfig, known: ValidationInfo) -> SearchConfig:
         """Score a single problem once and in full, since it has no noise to average out."""
         single = "tasks" in known.data and known.data["tasks"].single
+        if single and search.goal == "cost":
+            raise ValueError('goal = "cost" needs a test split; put the cost into your scorer')
         return search.model_copy(update={"admission": "full", "replays": 1}) if single else search
 
     @property

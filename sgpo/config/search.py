@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 
 from sgpo.config.section import Section
 
-METHODS = ("sgpo", "planned", "constrained", "structured", "robust")
+METHODS = ("sgpo", "planned", "constrained", "structured", "robust", "aimed")
 ArchivePolicy = Literal["category", "domain", "random", "islands", "none"]
 Credit = Literal["beacon", "gigpo", "admire"]
 Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
@@ -15,8 +15,10 @@ Levels = Annotated[list[Literal[1, 2, 3]], Field(min_length=1)]
 class SearchConfig(Section):
     """How the search runs. [Method](method.md) explains its terms."""
 
-    method: Literal["sgpo", "planned", "constrained", "structured", "robust"] = "robust"
+    method: Literal["sgpo", "planned", "constrained", "structured", "robust", "aimed"] = "aimed"
     """The variant of the method. Each keeps what the ones before it have."""
+    goal: Literal["quality", "cost"] = "quality"
+    """What to search for: a higher score, or [a lower cost](cost.md) at no worse a score."""
     archive: ArchivePolicy = "category"
     """What the archive of other parents keeps."""
     admission: Literal["race", "full"] = "race"
@@ -51,6 +53,9 @@ class SearchConfig(Section):
     times as many if the budget is ample."""
     sample: PositiveInt = 6
     """The optimisation tasks that are run for a round's diagnosis. More are drawn if few fail."""
+    evidence_share: Annotated[float, Field(gt=0, le=1)] = 0.25
+    """The share of the budget that the [evidence](method.md#evidence) in diagnoses and proposals
+    may take."""
     islands: Annotated[int, Field(ge=2, le=16)] = 3
     """The number of islands in the `islands` archive."""
     migration: PositiveInt = 3
@@ -62,6 +67,8 @@ class SearchConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.reward != "score" and self.goal == "cost":
+            raise ValueError('reward and goal = "cost" both say what to admit by; keep one')
         if self.reward != "score" and self.admission == "race":
             raise ValueError(
                 'a race pools scores across rounds, and this reward changes; set admission = "full"'
@@ -83,6 +90,12 @@ class ReleaseConfig(Section):
 
     min_gain: NonNegativeFloat = 0
     """The gain on the test split that a confirmed result must exceed."""
+    max_loss: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The loss of score, as a share of the scorer's range, that is still "no worse" when the goal
+    is [cost](cost.md)."""
+    max_cost_increase: NonNegativeFloat | None = None
+    """How much more a rollout of the result may cost, as a share of the baseline's cost, when the
+    goal is quality. By default there is no bound."""
     every: PositiveInt = 7
     """The most runs from one look at the test split to the next."""
     replays: PositiveInt = 3

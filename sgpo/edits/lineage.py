@@ -32,7 +32,16 @@ def edits_of(project: Project, run: Run) -> list[Edit]:
         reason = candidate.reason
         if candidate.outcome != "admitted":
             reason = f"kept in the archive, and built on ({reason})"
-        gradient = database.one(Round, run=candidate.run, number=candidate.round).gradient
+        if candidate.merge:
+            reason = f"first made on another snapshot, and merged; {reason}"
+        (made, *_) = (
+            database.find(Candidate, snapshot=candidate.merge.source)
+            if candidate.merge
+            else [candidate]
+        )
+        gradient = (
+            made.request.cause or database.one(Round, run=made.run, number=made.round).gradient
+        )
         edits.append(
             Edit(
                 number=number,

@@ -51,6 +51,10 @@ VOCABULARY = {
 _SPECIALITIES = {"examples": ["add_examples"], "tune": ["tune"]}
 
 
+# These only ever add to a rollout's cost.
+COSTLY = ("add_examples", "add_agent", "check_handoff")
+
+
 def operations_of(proposer: ProposerConfig) -> list[str]:
     """Return the operations that the proposer in charge of each is able to write."""
     return [o for o in VOCABULARY if o in _SPECIALITIES.get(proposer.kind_for(o), VOCABULARY)]

@@ -36,9 +36,8 @@ def draw_request(
     Returns:
         The request, which is a free one if no operation is feasible.
     """
-    permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
-    options = {c.operation: _requests(harness, level, c, rng) for c in permitted}
-    feasible = [operation for operation, requests in options.items() if requests]
+    options = feasible_requests(harness, level, operations, rng)
+    feasible = list(options)
     if not feasible:  # a parent may have lost the numbers that were all there was to edit
         return free_request(harness, level)
     operation = rng.choices(feasible, weigh(feasible))[0] if weigh else rng.choice(feasible)
@@ -50,6 +49,15 @@ def draw_request(
         for request in requests
     ]
     return rng.choices(requests, weights)[0]
+
+
+def feasible_requests(
+    harness: Harness, level: int, operations: Collection[str], rng: Random
+) -> dict[str, list[Request]]:
+    """Return every request that a level permits, by operation. `rng` draws the groups of agents."""
+    permitted = [c for c in VOCABULARY.values() if c.level <= level and c.operation in operations]
+    options = {c.operation: _requests(harness, level, c, rng) for c in permitted}
+    return {operation: requests for operation, requests in options.items() if requests}
 
 
 def free_request(harness: Harness, level: int) -> Request:

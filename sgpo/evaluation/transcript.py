@@ -1,4 +1,4 @@
-"""A rollout's model calls, whole, as training needs them."""
+"""A rollout's model calls, whole, in one form for every protocol."""
 
 import json
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def transcript_of(task: Task, calls: Iterable[Call]) -> Transcript:
             n for n, c in enumerate(conversations) if c.messages == messages[:-1][: len(c.messages)]
         )
         number = next(begun, len(conversations))
-        whole = Conversation(messages=messages, tools=call.tools)
+        whole = Conversation(messages=messages, tools=call.tools, output_schema=call.output_schema)
         conversations[number : number + 1] = [whole]
         replies.append((number, len(messages) - 1))
     return Transcript(task=task.fingerprint, conversations=conversations, replies=replies)
@@ -34,4 +34,6 @@ def _plain(message: Body) -> Body:
         plain["tool_calls"] = [{k: c.get(k) for k in ("id", "type", "function")} for c in calls]
     if answered := message.get("tool_call_id"):
         plain["tool_call_id"] = answered
+    if message.get("is_error"):
+        plain["is_error"] = True
     return dict(json.loads(redact(json.dumps(plain))))

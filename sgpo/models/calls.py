@@ -84,3 +84,4 @@ class Call:
     tools: list[Body]
     answer: Answer | None  # None for embeddings
     descriptions: Sequence[str] = ()  # of its tools, and of the fields in any of its schemas
+    output_schema: object = None

@@ -54,6 +54,12 @@ class Meter:
         return context - min(self.config.max_tokens or context, context // 4)
 
     @property
+    def usd_a_prompt_token(self) -> float:
+        """The most that one token of a prompt costs, or 0 if that is not known."""
+        prices = self.provider().prices
+        return prices.dearest({}, self.prompt_tokens).input if prices else 0
+
+    @property
     def why_cut(self) -> str:
         """Why a reply to one of sgpo's own prompts was cut off, with the fix."""
         if most := self.config.max_tokens:

@@ -31,6 +31,7 @@ class UsageScope:
             self.cost = self.cost.replace(
                 tokens=self.cost.tokens + call.tokens,
                 usd=self.cost.usd + call.usd,
+                unpriced_tokens=self.cost.unpriced_tokens + (0 if call.usd else call.tokens),
                 reserved_tokens=max(self.cost.reserved_tokens, call.reserved_tokens),
                 reserved_usd=max(self.cost.reserved_usd, call.reserved_usd),
             )

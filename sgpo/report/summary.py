@@ -54,10 +54,9 @@ class CandidateSummary(Record):
     rollouts: int
     proposer: str | None
     code: CodeEdit | None
-
-    @property
-    def edit(self) -> str:
-        return f"{self.operation} {', '.join(self.targets)}" if self.operation else "free edit"
+    edit: str  # its title, or else its request
+    cause: str | None  # that it was aimed at
+    merged_from: str | None  # the snapshot in which its edit was first made
 
 
 class Summary(Record):
@@ -79,7 +78,9 @@ class Summary(Record):
     release: Release | None
     worse_domains: dict[str, tuple[float, float]]  # baseline, incumbent
     tokens_per_rollout: BeforeAfter
+    goal: str
     min_gain: float
+    max_cost_increase: float | None
     spent: Spending
     prompt_characters: BeforeAfter
     edits: list[Edit]  # from the baseline to the incumbent
@@ -124,7 +125,9 @@ def summarise(project: Project, run: Run) -> Summary:
         ),
         worse_domains=_worse_domains(run),
         tokens_per_rollout=_tokens_per_rollout(run),
+        goal=run.settings["search"].get("goal", "quality"),
         min_gain=run.settings["release"]["min_gain"],
+        max_cost_increase=run.settings["release"].get("max_cost_increase"),
         spent=Ledger(database, run.id).spending(),
         prompt_characters=BeforeAfter(baseline=run.characters[0], incumbent=run.characters[1]),
         edits=edits_of(project, run),
@@ -146,7 +149,9 @@ def coverage(candidates: Iterable[Candidate], harness: HarnessConfig) -> float:
 
 def structural_validity(candidates: Iterable[Candidate]) -> tuple[int, int]:
     """Return how many edits of the structure were valid, and how many were attempted."""
-    structural = [c.outcome != "invalid" for c in candidates if c.request.scope == "structure"]
+    structural = [
+        c.outcome != "invalid" for c in candidates if c.request.scope == "structure" and not c.merge
+    ]
     return sum(structural), len(structural)
 
 
@@ -176,7 +181,12 @@ def _candidate(candidate: Candidate, opened: Round) -> CandidateSummary:
     copied |= {"proposer", "code"}
     return CandidateSummary(
         **candidate.model_dump(include=copied),
-        **opened.model_dump(include={"level", "parent", "parent_source"}),
+        level=opened.level,
+        parent=candidate.merge.onto if candidate.merge else opened.parent,
+        parent_source="incumbent" if candidate.merge else opened.parent_source,
+        edit=candidate.edit,
+        cause=request.cause,
+        merged_from=candidate.merge.source if candidate.merge else None,
         scope=request.scope,
         operation=request.operation,
         targets=request.names if request.operation else [],

@@ -26,13 +26,18 @@ def headline(summary: Summary) -> str:
     if summary.verdict == "unchanged" and all(c.score is None for c in summary.candidates):
         return "unchanged: no candidate got as far as a score"
     if summary.verdict == "unchanged":
-        return "unchanged: no edit beat your version"
+        beat = "was cheaper and no worse than" if summary.goal == "cost" else "beat"
+        return f"unchanged: no edit {beat} your version"
     if verification := summary.verification:
         return f"{summary.verdict}: {_verified(verification, summary.min_gain)}"
+    if summary.goal == "cost" and not (test and test.regressed):
+        return f"{summary.verdict}: {_cost_finding(test)}"
     if summary.verdict == "confirmed":
         return "confirmed: the gain holds on tasks that the search never saw"
     if test and test.regressed:
         return f"unconfirmed: must-pass tasks got worse ({', '.join(test.regressed[:5])})"
+    if test and test.p_value <= test.level and test.costs_too_much(summary.max_cost_increase):
+        return "unconfirmed: the gain is real, but costs more than release.max_cost_increase allows"
     if test and test.p_value <= test.level:
         return (
             f"unconfirmed: the gain is real, but not above release.min_gain ({summary.min_gain:g})"
@@ -43,10 +48,20 @@ def headline(summary: Summary) -> str:
     return f"unconfirmed: better on validation, but {tested}"
 
 
+def _cost_finding(test: TestResult | None) -> str:
+    if not test:
+        return "cheaper on validation, but not tested"
+    if not test.cost or test.cost.p_value > test.level:
+        return "the test split shows no sure saving"
+    if test.p_value > test.level:
+        return f"cheaper, but the test split does not rule out a loss of {test.max_loss:g}"
+    return "cheaper, and no worse, on tasks that the search never saw"
+
+
 def _verified(verification: Verification, min_gain: float) -> str:
     if not verification.reproduced:
         return "run again from scratch, it scored differently, so the problem is not deterministic"
-    if verification.convinces(min_gain):
+    if verification.gain > min_gain:
         return "the gain was verified again from scratch"
     return f"the gain is not above release.min_gain ({min_gain:g})"
 
@@ -55,6 +70,8 @@ def gain_phrase(summary: Summary) -> str | None:
     """Return the gain and what it was measured on, or None if it was not tested."""
     if verification := summary.verification:
         return f"{verification.gain:+.4g} on its single problem"
+    if summary.goal == "cost" and summary.test and summary.test.cost:
+        return f"{summary.test.cost.change:+.0%} in cost on held-out tasks"
     return f"{summary.test.gain:+.3f} on held-out tasks" if summary.test else None
 
 
@@ -132,6 +149,9 @@ def summary_rows(summary: Summary) -> list[tuple[str, str]]:
         rows.append(
             ("Tokens", f"{change} a rollout ({tokens.incumbent / tokens.baseline - 1:+.0%})")
         )
+    if test and test.cost and test.cost.unit == "usd":
+        change = f"${1_000 * test.cost.baseline:,.3f} → ${1_000 * test.cost.incumbent:,.3f}"
+        rows.append(("Dollars", f"{change} for 1,000 rollouts ({test.cost.change:+.0%})"))
     if summary.edits and summary.release and not single:
         rows.append(("Look", _look(summary.release, test)))
     before, after = summary.validation.baseline, summary.validation.incumbent
@@ -154,6 +174,8 @@ def _test_lines(test: TestResult) -> list[str]:
         f"{test.gain:+.3f} ({percent(test.confidence)} interval {low:+.3f} to {high:+.3f})",
         *(f"{name} {before:.2f} → {after:.2f}" for name, (before, after) in test.metrics.items()),
     ]
+    if test.max_loss is not None:
+        lines.insert(1, f"no worse means that the interval stays above {-test.max_loss:g}")
     return lines + _what_would_settle(test.tasks_needed)
 
 
@@ -211,6 +233,8 @@ def next_command(summary: Summary, listed: bool) -> tuple[str, str]:
 def _search(summary: Summary) -> str:
     outcomes = Counter(candidate.outcome for candidate in summary.candidates)
     tally = ", ".join(f"{outcomes[name]} {name}" for name in ("admitted", "rejected", "invalid"))
+    if merges := sum(bool(c.merged_from) and c.outcome == "admitted" for c in summary.candidates):
+        tally = tally.replace(" admitted", f" admitted ({merges} by merging)")
     stopped_by = summary.stopped_by or "rounds"
     ending = _ENDINGS.get(stopped_by, f", ended by the cap on {stopped_by}")
     return f"{count(summary.rounds, 'round')}{ending}: {tally}"

@@ -4,7 +4,7 @@ from statistics import fmean, pstdev
 from typing import Any
 
 from sgpo.common.logs import get_logger
-from sgpo.errors import CapReached, SgpoError
+from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.search.admission import Admission
 from sgpo.search.costs import rollouts_a_round
 from sgpo.search.reserve import ReleaseReserve
@@ -49,10 +49,15 @@ def measure_baseline(
             _warn_if_budget_is_short(spec, state, validator, reserve, mean_cost(results))
             if reserve.has_ample_room(len(results) * validator.passes):
                 validator.start([run.baseline])
-    if mean_score(results) >= spec.config.scorer.range[1]:
+    if spec.config.search.goal == "cost":
+        if not any(result.rollout.cost.tokens for result in results):
+            raise InputError(
+                'The harness calls no model, so search.goal = "cost" has nothing to save.'
+            )
+    elif mean_score(results) >= spec.config.scorer.range[1]:
         state.warn(
             "The baseline is already perfect on validation, so no candidate can beat it. "
-            "Add harder tasks."
+            'Add harder tasks, or make it cheaper with search.goal = "cost".'
         )
     usual = max(ROLLOUT_TOKENS_MULTIPLE * mean_cost(results).largest_tokens, LEAST_ROLLOUT_TOKENS)
     validator.evaluator.limit_tokens(spec.config.budget.rollout_tokens or usual)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sgpo.config import Config, SearchConfig
 from sgpo.edits.operations import applicable_categories, operations_of
-from sgpo.search.admission.choose import ADMISSIONS
+from sgpo.search.admission.choose import choose_admission
 from sgpo.store.records import Cost, Spent
 
 PROPOSAL_TOKENS = 6_000  # of evidence and reply, beside the harness itself
@@ -33,7 +33,7 @@ def estimate_rollouts(config: Config, cost: Cost, rollouts: float) -> CostEstima
 
 def estimate_baseline(config: Config, cost: Cost, validation_tasks: int) -> CostEstimate:
     """Return the cost of measuring the baseline."""
-    rule = ADMISSIONS[config.search.admission]
+    rule = choose_admission(config.search)
     return estimate_rollouts(config, cost, rule.baseline_rollouts(config.search, validation_tasks))
 
 
@@ -63,7 +63,7 @@ def estimate_round(
 
 def rollouts_a_round(settings: SearchConfig, validation_tasks: int) -> int:
     """Return a round's rollouts, without a proposer's own. For a race it is a typical figure."""
-    each = ADMISSIONS[settings.admission].candidate_rollouts(settings, validation_tasks)
+    each = choose_admission(settings).candidate_rollouts(settings, validation_tasks)
     return settings.sample * settings.sample_replays + settings.proposals * (1 + each)
 
 

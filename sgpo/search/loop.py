@@ -64,7 +64,7 @@ def run_round(steps: Steps, state: RunState, number: int) -> None:
         plan = steps.request(number)
         generate, check = partial(steps.generate, plan), partial(steps.check, plan)
         candidates = map_chained(plan.candidates, generate, check, steps.candidates_at_once(plan))
-        candidates = steps.evaluate(plan, candidates)
+        candidates = steps.evaluate(plan, steps.merge(plan, candidates))
     except CapReached:
         _select_what_was_paid_for(steps, state, number)
     else:

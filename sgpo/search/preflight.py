@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from sgpo.common.text import count, trim
 from sgpo.config import Config
-from sgpo.edits.operations import VOCABULARY, applicable_categories, operations_of
+from sgpo.edits.operations import COSTLY, VOCABULARY, applicable_categories, operations_of
 from sgpo.errors import InputError
 from sgpo.evaluation.preflight import check_rollouts, require_targets
 from sgpo.harness.code.numbers import TUNE_MARKER, tunable_numbers
@@ -12,6 +12,8 @@ from sgpo.harness.layout import HOW_TO_NAME
 from sgpo.harness.tree import is_lfs_pointer
 from sgpo.models.clients import unbounded_warnings
 from sgpo.project import Project
+from sgpo.search.release.cost import too_few_groups
+from sgpo.search.release.looks import holdout_budget
 from sgpo.store.capture import empty_submodules
 
 FEWEST_TEST_GROUPS = 5
@@ -20,6 +22,9 @@ FEWEST_TEST_GROUPS = 5
 def check_release(project: Project) -> list[str]:
     """Return a warning if the test split is too small to confirm any gain."""
     groups = len({task.group for task in project.splits.test})
+    alpha = holdout_budget(project).alpha
+    if alpha and (too_few := too_few_groups(project.config, groups, alpha)):
+        return [f"No saving can be confirmed: {too_few}."]
     if groups >= FEWEST_TEST_GROUPS or project.config.tasks.single:
         return []
     return [
@@ -76,6 +81,10 @@ def _file_warnings(project: Project) -> list[str]:
 def _check_operations(project: Project) -> None:
     proposer = project.config.proposer
     possible = operations_of(proposer)
+    if project.config.search.goal == "cost" and set(possible) <= set(COSTLY):
+        raise InputError(
+            'Examples only add cost. For search.goal = "cost", choose another proposer.kind.'
+        )
     for operation, kind in proposer.operations.items():
         if operation not in VOCABULARY:
             raise InputError(

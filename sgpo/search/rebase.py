@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
+from sgpo.config import HarnessConfig
 from sgpo.edits.checks import check_protections
 from sgpo.edits.consolidation import rebase_bank
 from sgpo.edits.invalid import Invalid
@@ -60,15 +61,21 @@ def rebuild_edit(project: Project, edit: Edit, onto: str) -> str:
         InputError: The resulting harness does not load.
     """
     snapshots = project.snapshots
-    base, ours, theirs = map(snapshots.read, (f"{edit.snapshot}^", onto, edit.snapshot))
-    if (path := project.config.harness.bank_path) and path in changed_paths(base, theirs):
+    before, after, ours = map(snapshots.read, (f"{edit.snapshot}^", edit.snapshot, onto))
+    tree = with_edit(project.config.harness, before, after, ours)
+    return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")
+
+
+def with_edit(config: HarnessConfig, base: Tree, theirs: Tree, ours: Tree) -> Tree:
+    """Return `ours` with the edit that led from `base` to `theirs`. It raises as `rebuild_edit`."""
+    if (path := config.bank_path) and path in changed_paths(base, theirs):
         bank = rebase_bank(
             *(read_text(tree, path) if path in tree else "" for tree in (base, ours, theirs))
         )
         base, ours, theirs = without(base, path), with_text(ours, path, bank), without(theirs, path)
     tree = merge(base, ours, theirs)
-    load_harness(project.config.harness, tree)
-    return snapshots.commit(tree, onto, f"{edit.edit}{REBUILT_FROM}{edit.origin}")
+    load_harness(config, tree)
+    return tree
 
 
 def _merged_by_text(versions: list[Tree], own: Tree) -> int:

@@ -8,11 +8,13 @@ from sgpo.common.seeds import digest, rng_for, seed_for
 from sgpo.config import Config
 from sgpo.config.schedule import levels
 from sgpo.edits.checks import PatchRules
+from sgpo.edits.operations import COSTLY
 from sgpo.project import Project
 from sgpo.store.records import Objection, Run
 from sgpo.tasks.split import Splits
 
 LEAST_GAIN = 0.01  # of the scorer's range: 0.05 on the paper's scale of 0 to 5
+LEAST_SAVING = 0.02  # of the baseline's cost
 ROUNDING = 1e-9  # a relative difference that may come from floating point alone
 
 
@@ -55,12 +57,15 @@ def build_spec(
     """Return the spec of a run. `project` must have the run's own settings."""
     config, splits = project.config, project.splits
     objections = sorted(project.database.find(Objection), key=lambda objection: objection.made_at)
+    for_cost = config.search.goal == "cost"
+    basis = [evaluator_identity, sorted(task.key for task in splits.validation)]
+    least_gain = LEAST_SAVING if for_cost else LEAST_GAIN * config.scorer.span
     return SearchSpec(
         config=config,
         splits=splits,
         salt=(config.search.seed, run.generation),
         levels=levels(config.search),
-        operations=operations,
+        operations=[name for name in operations if not (for_cost and name in COSTLY)],
         objections=objections,
         rules=PatchRules(
             limits=config.checks,
@@ -72,7 +77,7 @@ def build_spec(
             baseline_code_characters=project.harness(run.baseline).code_characters,
         ),
         secret_names=project.secret_names,
-        fingerprint=digest(evaluator_identity, sorted(task.key for task in splits.validation)),
+        fingerprint=digest(*basis, "cost") if for_cost else digest(*basis),
         # A single problem has no noise to stay clear of.
-        least_gain=0 if config.tasks.single else LEAST_GAIN * config.scorer.span,
+        least_gain=0 if config.tasks.single else least_gain,
     )

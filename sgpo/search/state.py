@@ -5,6 +5,7 @@ from typing import Any
 
 from sgpo.common.logs import get_logger
 from sgpo.project import Project
+from sgpo.store.history import recent_candidates
 from sgpo.store.records import Candidate, Record, Round, Run
 
 log = get_logger(__name__)
@@ -34,6 +35,18 @@ class RunState:
     def candidates(self, number: int) -> list[Candidate]:
         """Return a round's candidates, in the order of their slots."""
         return self.database.find(Candidate, run=self.id, round=number)
+
+    def earlier_candidates(self, number: int, limit: int) -> list[Candidate]:
+        """Return the newest judged candidates with a patch from before a round, of any night."""
+        own = len(self.candidates(number))
+        found = recent_candidates(self.database, self.run(), limit + own)
+        return [c for c in found if (c.run, c.round) != (self.id, number)][:limit]
+
+    def parent_of(self, candidate: Candidate) -> str:
+        """Return the snapshot that a candidate's patch applies to."""
+        if candidate.merge:
+            return candidate.merge.onto
+        return self.database.one(Round, run=candidate.run, number=candidate.round).parent
 
     def save(self, *records: Record) -> None:
         """Write rounds and candidates in one transaction."""

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from sgpo.config import ReleaseConfig
+
 Status = Literal["running", "finished", "paused", "interrupted", "failed"]
 Verdict = Literal["confirmed", "unconfirmed", "unchanged"]
 NO_TEST_SPLIT = "no test split applies to a single problem"  # a Release's reason
@@ -58,6 +60,7 @@ class Cost(Record):
     largest_tokens: int = 0  # of one rollout
     reserved_tokens: int = 0  # the largest reservation of one call
     reserved_usd: float = 0
+    unpriced_tokens: float = 0  # those of its tokens that `usd` does not cover
 
 
 class Conversation(Record):
@@ -65,6 +68,7 @@ class Conversation(Record):
 
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] = []
+    output_schema: Any = None  # that its replies were held to
 
 
 class Transcript(Record):
@@ -194,6 +198,20 @@ class ArchiveState(Record):
     offers: int = 0
 
 
+class CostResult(Record):
+    """What one rollout costs on the test split."""
+
+    unit: Literal["usd", "tokens"]
+    baseline: float
+    incumbent: float
+    p_value: float  # of its being no cheaper
+
+    @property
+    def change(self) -> float:
+        """The increase, as a share of the baseline's cost."""
+        return self.incumbent / self.baseline - 1 if self.baseline else 0
+
+
 class TestResult(Record):
     """The result of one look at the test split."""
 
@@ -214,9 +232,23 @@ class TestResult(Record):
     domains: dict[str, tuple[float, float]] = {}
     tokens: tuple[float, float] | None = None  # of one rollout
 
-    def convinces(self, min_gain: float) -> bool:
-        """Return whether this confirms a gain of more than `min_gain`."""
-        return self.p_value <= self.level and self.gain > min_gain and not self.regressed
+    cost: CostResult | None = None
+    # Set when the goal is cost. `p_value` is then that of a loss of this much or more.
+    max_loss: float | None = None
+
+    def convinces(self, settings: ReleaseConfig) -> bool:
+        """Return whether this confirms a gain, or a saving, within the settings' bounds."""
+        if self.regressed or self.p_value > self.level:
+            return False
+        if self.max_loss is not None:
+            return self.cost is not None and self.cost.p_value <= self.level
+        return self.gain > settings.min_gain and not self.costs_too_much(settings.max_cost_increase)
+
+    def costs_too_much(self, most: float | None) -> bool:
+        """Return whether a rollout's cost rose by more than this share."""
+        before, after = self.tokens or (0, 0)  # all that an older look knows
+        rise = self.cost.change if self.cost else after / before - 1 if before else 0
+        return most is not None and rise > most + 1e-9
 
 
 class Verification(Record):
@@ -231,9 +263,9 @@ class Verification(Record):
     def gain(self) -> float:
         return self.incumbent - self.baseline
 
-    def convinces(self, min_gain: float) -> bool:
+    def convinces(self, settings: ReleaseConfig) -> bool:
         """Return whether this confirms a gain of more than `min_gain`."""
-        return self.reproduced and self.gain > min_gain
+        return self.reproduced and self.gain > settings.min_gain
 
 
 class Look(Record):
@@ -359,6 +391,8 @@ class Request(Record):
     operation: str | None = None
     targets: list[Target] = []
     after: str | None = None  # the agent that a new one follows
+    cause: str | None = None  # that it is aimed at
+    cases: list[int] = []  # the numbers of those that show the cause
 
     @property
     def names(self) -> list[str]:
@@ -374,6 +408,14 @@ class CodeEdit(Record):
     kind: Literal["structural", "tuning"]
     lines: int  # of all the code after it
     depth: int  # of its deepest nesting
+
+
+class Merge(Record):
+    """Where a merged candidate's edit comes from, and what it was applied to."""
+
+    source: str  # the snapshot in which a proposer made the edit
+    onto: str
+    effect: float  # that the edit is expected to have
 
 
 class Candidate(Record):
@@ -399,3 +441,10 @@ class Candidate(Record):
     outcome: Literal["admitted", "rejected", "invalid"] | None = None
     fault: str | None = None
     reason: str = ""
+    title: str | None = None  # one line on what it changed
+    merge: Merge | None = None
+
+    @property
+    def edit(self) -> str:
+        """What to call it: its title, or else its request."""
+        return self.title or str(self.request)

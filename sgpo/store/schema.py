@@ -99,10 +99,10 @@ candidates = _table(
     *_columns(sa.Text, "run", key=True),
     *_columns(sa.Integer, "round", "slot", key=True),
     *_columns(sa.Text, "stage", "reply", "repaired", "snapshot", "tree"),
-    *_columns(sa.Text, "outcome", "fault", "reason", "proposer"),
+    *_columns(sa.Text, "outcome", "fault", "reason", "proposer", "title"),
     *_columns(sa.Double, "gain", "noise"),
     *_columns(sa.BigInteger, "rollouts", "proposal_tokens"),
-    *_columns(Json, "request", "cost", "standing", "code"),
+    *_columns(Json, "request", "cost", "standing", "code", "merge"),
     sa.Index("candidates_by_tree", "project", "tree"),
     sa.Index("candidates_by_snapshot", "project", "snapshot"),
 )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from sgpo.store.records import Cost, Rollout, Score
 from sgpo.tasks.milestones import STRICT_COMPLETION
@@ -49,8 +50,20 @@ def mean_cost(results: Sequence[ScoredRollout]) -> Cost:
     return Cost(
         tokens=sum(cost.tokens for cost in costs) / len(results),
         usd=sum(cost.usd for cost in costs) / len(results),
+        unpriced_tokens=sum(cost.unpriced_tokens for cost in costs) / len(results),
         seconds=sum(cost.seconds for cost in costs) / len(results),
         largest_tokens=int(max(result.rollout.cost.tokens for result in results)),
         reserved_tokens=max(cost.reserved_tokens for cost in costs),
         reserved_usd=max(cost.reserved_usd for cost in costs),
     )
+
+
+def rollout_costs(
+    *sides: Sequence[ScoredRollout],
+) -> tuple[Literal["usd", "tokens"], list[list[float]]]:
+    """Return a unit, and each rollout's cost in it. It is dollars if every call has a price."""
+    costs = [[result.rollout.cost for result in side] for side in sides]
+    spending = [cost for side in costs for cost in side if cost.tokens]
+    if spending and all(cost.usd and not cost.unpriced_tokens for cost in spending):
+        return "usd", [[cost.usd for cost in side] for side in costs]
+    return "tokens", [[cost.tokens for cost in side] for side in costs]

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from sgpo.common.json_values import json_values
 from sgpo.common.templates import render
 from sgpo.common.text import redact, trim
-from sgpo.edits.evidence import CHARACTERS_A_TOKEN, Case, render_cases
+from sgpo.edits.evidence import Case
+from sgpo.edits.evidence.asking import CHARACTERS_A_TOKEN
+from sgpo.edits.evidence.rendering import render_cases
 from sgpo.edits.invalid import Invalid
 from sgpo.models.failures import Rejected
 from sgpo.models.meter import Meter

@@ -1,10 +1,10 @@
 """The proposer seam: whatever writes an edit's content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from sgpo.edits.evidence import Case
+from sgpo.edits.evidence import Background, Case
 from sgpo.edits.invalid import Invalid
 from sgpo.harness.layout import Harness
 from sgpo.harness.tree import Tree
@@ -27,11 +27,12 @@ class ProposalInput:
     request: Request
     targets: Sequence[Target]  # those of the request that the proposer must write
     gradient: str
-    cases: Sequence[Case]  # from the optimisation split, worst first
+    cases: Sequence[Case]  # from the optimisation split, the most telling first
     seed: int
     objections: Sequence[Objection] = ()
     repair: Repair | None = None
     snapshot: str | None = None  # the parent's
+    background: Background = field(default_factory=Background)
 
 
 class Proposal(NamedTuple):
@@ -40,6 +41,7 @@ class Proposal(NamedTuple):
     outcome: Tree | Invalid
     reply: str = ""
     tokens: int = 0
+    title: str = ""  # the proposer's own
 
 
 class Proposer(Protocol):

@@ -1,6 +1,6 @@
 """What a proposer that is a program is given: the request as JSON, and its own files."""
 
-from sgpo.edits.evidence import notes_in
+from sgpo.edits.evidence import Case, notes_in
 from sgpo.edits.proposers import ProposalInput
 from sgpo.errors import InputError
 from sgpo.harness.tree import File, Tree
@@ -10,6 +10,7 @@ from sgpo.store.capture import is_private, read_file
 
 def request_document(brief: ProposalInput) -> dict[str, object]:
     """Return the request as the JSON object that a command or a coding agent gets."""
+    background = brief.background
     return {
         "scope": brief.request.scope,
         "operation": brief.request.operation,
@@ -17,15 +18,26 @@ def request_document(brief: ProposalInput) -> dict[str, object]:
         "targets": [target.model_dump() for target in brief.targets],
         "after": brief.request.after,
         "gradient": brief.gradient,
-        "failures": [
-            {"input": c.input, "target": c.target, "output": c.output, "feedback": c.feedback}
-            for c in brief.cases
-            if c.failed
-        ],
+        "cause": brief.request.cause,
+        "about": background.about,
+        "scoring": background.scoring,
+        "goal": "cost" if background.cost_goal else "quality",
+        "failures": [_case_document(case) for case in brief.cases if case.failed],
+        "passes": [_case_document(case) for case in brief.cases if not case.failed],
+        "failure_counts": background.failures,
+        "history": [attempt._asdict() for attempt in background.history],
         "notes": [{"text": note, "score": score} for note, score in notes_in(brief.cases)],
         "objections": [o.model_dump(include={"edit", "added", "reason"}) for o in brief.objections],
         "seed": brief.seed,
     }
+
+
+def _case_document(case: Case) -> dict[str, object]:
+    conversations = case.transcript.conversations if case.transcript else []
+    told = {
+        name: getattr(case, name) for name in ("input", "target", "output", "feedback", "score")
+    }
+    return told | {"conversations": [conversation.model_dump() for conversation in conversations]}
 
 
 def load_proposer_files(project: Project) -> Tree:

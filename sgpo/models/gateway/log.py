@@ -5,7 +5,17 @@ from dataclasses import replace
 
 from sgpo.models.calls import Call, Request, Response
 from sgpo.models.failures import Rejected
+from sgpo.models.protocols import Body
 from sgpo.models.protocols.responses import RESPONSES, Stored, stored_by
+
+_SCHEMA_PLACES = (
+    ("response_format", "json_schema", "schema"),
+    ("text", "format", "schema"),
+    ("output_config", "format", "schema"),
+    ("output_format", "schema"),
+    ("generationConfig", "responseJsonSchema"),
+    ("generationConfig", "responseSchema"),
+)
 
 
 class CallLog:
@@ -45,10 +55,23 @@ class CallLog:
             return
         messages, tools = endpoint.messages(body), endpoint.tools(body)
         answer, descriptions = endpoint.answer(reply), list(_descriptions(body))
-        self._calls[place] = Call(request.model, messages, tools, answer, descriptions)
+        self._calls[place] = Call(
+            request.model, messages, tools, answer, descriptions, _output_schema(body)
+        )
         if endpoint is RESPONSES:
             self._stored.update(stored_by(body, reply))
             self._responses[str(reply.get("id"))] = place, request
+
+
+def _output_schema(body: Body) -> object:
+    """Return the schema that a request holds its reply to, wherever its protocol keeps that."""
+    for keys in _SCHEMA_PLACES:
+        value: object = body
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        if value:
+            return value
+    return None
 
 
 def _descriptions(value: object) -> Iterator[str]:

@@ -108,7 +108,11 @@ class Messages(_AnthropicEndpoint):
         for turn in objects(body.get("messages")):
             blocks = objects(turn.get("content"))
             results = [block for block in blocks if block.get("type") == "tool_result"]
-            messages += [tool_result(r.get("tool_use_id"), r.get("content")) for r in results]
+            for result in results:
+                failed = {"is_error": True} if result.get("is_error") else {}
+                messages.append(
+                    tool_result(result.get("tool_use_id"), result.get("content")) | failed
+                )
             if not results or len(results) < len(blocks):
                 messages.append(_as_message(turn.get("role", "user"), turn))
         return messages

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sgpo.report.charts import BLUE, GREY, ORANGE, PALE, Canvas, Chart
 from sgpo.report.timeline import Timeline
+from sgpo.store.records import Cost
 
 CROWDED_ROUNDS = 60
 Point = tuple[int, int]
@@ -69,6 +70,43 @@ def _scores(axes: Axes, timeline: Timeline, places: list[int]) -> None:
     axes.grid(axis="y")
 
 
+def cost_chart(timeline: Timeline) -> Chart:
+    """Chart each scored candidate's score against its cost, with the path of the admitted ones."""
+    run, settings = timeline.run, timeline.run.settings
+    assert run.baseline_cost
+    in_dollars = bool(run.baseline_cost.usd) and not run.baseline_cost.unpriced_tokens
+
+    def point(cost: Cost, score: float | None) -> tuple[float, float]:
+        return 1_000 * cost.usd if in_dollars else cost.tokens, score or 0
+
+    start = point(run.baseline_cost, run.baseline_score)
+    scored = [
+        (c.outcome, point(c.cost, c.standing.score))
+        for c in timeline.candidates
+        if c.cost and c.standing
+    ]
+    path = [start, *(place for outcome, place in scored if outcome == "admitted")]
+
+    def draw(canvas: Canvas) -> None:
+        (axes,) = canvas.stacked(1)
+        if rejected := [place for outcome, place in scored if outcome != "admitted"]:
+            axes.plot(*zip(*rejected, strict=True), "x", color=GREY, ms=4, label="rejected")
+        if path[1:]:
+            axes.plot(*zip(*path, strict=True), "o-", color=BLUE, ms=4, lw=1, label="admitted")
+            axes.plot(*path[-1], "*", color=BLUE, ms=14, label="the result")
+        axes.plot(*start, "s", mec=GREY, mfc=PALE, ms=9, label="your version")
+        if (most := settings["release"].get("max_cost_increase")) is not None:
+            axes.axvline(start[0] * (1 + most), color=ORANGE, ls="--", label="max_cost_increase")
+        axes.set_xlabel("dollars for 1,000 rollouts" if in_dollars else "tokens a rollout")
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_locator(MaxNLocator(4 if canvas.narrow else 8))
+        axes.set_ylabel("score on validation")
+        axes.grid(axis="y")
+        canvas.legend()
+
+    return Chart("Score against cost", run.simulated, 3.2, draw)
+
+
 def lineage_chart(
     timeline: Timeline, depth_of: Callable[[str], int], kept: Collection[str]
 ) -> Chart:
@@ -84,6 +122,8 @@ def lineage_chart(
     admitted, children = [], []
     for candidate in (c for c in timeline.candidates if c.standing):
         opened = timeline.rounds[candidate.round - 1]
+        if candidate.merge:
+            opened = opened.replace(parent=candidate.merge.onto, parent_source="incumbent")
         if opened.parent not in points_by_snapshot:
             points_by_snapshot[opened.parent] = 0, depth_of(opened.parent)
         start = points_by_snapshot[opened.parent]

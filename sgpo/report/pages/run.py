@@ -13,7 +13,7 @@ from sgpo.project import Project
 from sgpo.report.charts import Chart
 from sgpo.report.charts.code_edits import best_chart, shape_chart
 from sgpo.report.charts.rows import MOST_ROWS, Interval, bars_chart, changes_chart, intervals_chart
-from sgpo.report.charts.run import lineage_chart, score_chart
+from sgpo.report.charts.run import cost_chart, lineage_chart, score_chart
 from sgpo.report.code_edits import flagged, kinds_table, patch_lines
 from sgpo.report.milestones import blame_table, funnel_table
 from sgpo.report.pages import Page
@@ -87,6 +87,8 @@ def _charts(project: Project, summary: Summary, timeline: Timeline) -> Iterator[
     if any(candidate.standing for candidate in timeline.candidates):
         chain, kept = project.snapshots.chain, {edit.origin for edit in summary.edits}
         yield "lineage", lineage_chart(timeline, lambda s: len(chain(run.baseline, s)), kept)
+        if run.baseline_cost and run.baseline_cost.tokens:
+            yield "cost", cost_chart(timeline)
     if pairs := {name: (before, after) for name, before, after, _ in _domains(run).rows}:
         yield "domains", changes_chart("Domains", simulated, f"score on {_split(run)}", pairs)
     if any(candidate.code for candidate in timeline.candidates):
@@ -152,7 +154,7 @@ def _parents(timeline: Timeline) -> Table:
 
 
 def _rounds(timeline: Timeline) -> Table:
-    admitted = {c.round: str(c.request) for c in timeline.candidates if c.outcome == "admitted"}
+    admitted = {c.round: c.edit for c in timeline.candidates if c.outcome == "admitted"}
     columns = [("round", "d"), ("level", "d"), ("parent", ""), ("snapshot", ""), ("admitted", "")]
     rows = [
         (

@@ -10,6 +10,7 @@ from sgpo.credit.episodes import is_solved
 from sgpo.credit.reward import cosine_anneal, cost_aware_reward
 from sgpo.evaluation.evaluator import Evaluator
 from sgpo.search.admission import TOO_COSTLY, Admission
+from sgpo.search.cost_bound import CostBound
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.search.validation import Validator
@@ -29,6 +30,7 @@ class FullAdmission(Admission):
         self._spec, self._state, self._reserve = spec, state, reserve
         passes = spec.config.search.replays
         self.validator = Validator(spec, evaluator, spec.splits.validation, passes)
+        self._bound = CostBound(self.validator, state.run().baseline)
 
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
         incumbent = self.validator.measure(self._state.run().incumbent)
@@ -68,6 +70,8 @@ class FullAdmission(Admission):
             ]
             gain, cost = fmean(differences), mean_cost(results)
             may_win = number + 1 < self.validator.passes or self._spec.is_enough(gain)
+            if may_win and (reason := self._bound.broken_by(results)):
+                return candidate.replace(stage="evaluated", reason=reason)
             if may_win and (cap := self._reserve.renew(cost, *contenders)):
                 return candidate.replace(stage="evaluated", reason=TOO_COSTLY.format(cap=cap))
         return candidate.replace(

@@ -10,6 +10,7 @@ from sgpo.config import SearchConfig
 from sgpo.errors import CapReached
 from sgpo.evaluation.evaluator import Evaluator
 from sgpo.search.admission import CUT_SHORT, TOO_COSTLY, Admission
+from sgpo.search.cost_bound import CostBound
 from sgpo.search.racing.pooled import MOST_CELLS, REPEATS, domain_scores, initial_state
 from sgpo.search.racing.race import Pull, Race, RaceSettings
 from sgpo.search.spec import SearchSpec
@@ -39,9 +40,10 @@ class RaceAdmission(Admission):
         spec, run = self._spec, self._state.run()
         pooled = self._load_or_measure_state(run)
         rollouts_a_round = self._reserve.rollouts_for_search() / spec.config.search.rounds
+        parents_gain = _parents_gain(run, pooled, round_.parent)
         race = Race(
             pooled,
-            [_parents_gain(run, pooled, round_.parent)] * len(candidates),
+            [Belief(c.merge.effect, 0) if c.merge else parents_gain for c in candidates],
             RaceSettings(spec.threshold, spec.config.search.batch, rollouts_a_round),
             spec.rng(round_.number, "race"),
         )
@@ -91,6 +93,7 @@ class _RaceRunner:
         self._run, self._candidates = run, dict(enumerate(candidates, 1))
         self._snapshots = [run.incumbent, *(str(candidate.snapshot) for candidate in candidates)]
         self._results = defaultdict[int, list[ScoredRollout]](list)
+        self._bound = CostBound(validator, run.baseline)
         self._withdrawn: dict[int, str] = {}  # with the reason
 
     def run(self) -> None:
@@ -128,12 +131,14 @@ class _RaceRunner:
         return read_scores
 
     def _withdraw_unaffordable(self) -> None:
-        """Withdraw leaders until there is one whose release test could be paid for."""
+        """Withdraw leaders until there is one within the bound, and affordable to test."""
         while arm := self._race.leader:
-            cap = self._reserve.renew(mean_cost(self._results[arm]))
-            if not cap:
+            reason = self._bound.broken_by(self._results[arm])
+            if not reason and (cap := self._reserve.renew(mean_cost(self._results[arm]))):
+                reason = TOO_COSTLY.format(cap=cap)
+            if not reason:
                 return
-            self._withdraw(arm, TOO_COSTLY.format(cap=cap))
+            self._withdraw(arm, reason)
         self._reserve.renew()
 
     def _withdraw(self, arm: int, reason: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from sgpo.config import ReleaseConfig
 from sgpo.evaluation.evaluator import Evaluator
 from sgpo.models.budget import Budget
 from sgpo.project import Project
@@ -36,8 +37,10 @@ def finish(state: RunState, *records: Record, **changes: Any) -> None:
     state.update(*records, status="finished", stopped_by=stopped_by, **changes)
 
 
-def verdict_of(run: Run, result: TestResult | Verification | None, min_gain: float) -> Verdict:
+def verdict_of(
+    run: Run, result: TestResult | Verification | None, settings: ReleaseConfig
+) -> Verdict:
     """Return the verdict that follows from a test's result, or from there being none."""
     if run.incumbent == run.baseline:
         return "unchanged"
-    return "confirmed" if result and result.convinces(min_gain) else "unconfirmed"
+    return "confirmed" if result and result.convinces(settings) else "unconfirmed"

@@ -4,6 +4,7 @@ from sgpo.evaluation.evaluator import Evaluator
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.search.release import ReleaseTest
+from sgpo.search.release.cost import CostTest
 from sgpo.search.release.holdout import HoldoutTest
 from sgpo.search.release.verification import VerificationTest
 from sgpo.search.state import RunState
@@ -13,5 +14,7 @@ def choose_release(
     project: Project, state: RunState, evaluator: Evaluator, budget: Budget
 ) -> ReleaseTest:
     """Return the test on held-out tasks, or a verification if there is a single problem."""
-    kind = VerificationTest if project.config.tasks.single else HoldoutTest
+    if project.config.tasks.single:
+        return VerificationTest(project, state, evaluator, budget)
+    kind = CostTest if project.config.search.goal == "cost" else HoldoutTest
     return kind(project, state, evaluator, budget)

@@ -1,6 +1,7 @@
 """The usual release test: a look at the held-out test split, if one is worth spending."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sgpo.common.logs import get_logger
@@ -17,7 +18,7 @@ from sgpo.search.release.paired import Pair, analyse_pairs, release_tasks
 from sgpo.search.release.significance import tasks_needed
 from sgpo.search.state import RunState
 from sgpo.store.history import runs_finished_since
-from sgpo.store.records import Look, Release, Run, Spent
+from sgpo.store.records import Look, Release, Run, Spent, TestResult
 from sgpo.tasks.task import TEST
 
 log = get_logger(__name__)
@@ -49,14 +50,14 @@ class HoldoutTest(ReleaseTest):
         if warning := worn_warning(self._project, left):
             self._state.warn(warning)
         note = note.replace(looks=len(left.looks), next_level=left.alpha, worn=left.alpha is None)
-        verdict = verdict_of(run, result, self._settings.min_gain)
+        verdict = verdict_of(run, result, self._settings)
         finish(self._state, *new_looks, verdict=verdict, test=result, release=note)
 
     def _look(self, run: Run) -> tuple[Look | None, Release]:
         """Return a new look, an earlier one at the same pair, or none, each with the reason."""
         trees = [self._state.snapshots.tree_id(s) for s in (run.baseline, run.incumbent)]
         tasks = sorted((task.key, task.group, task.must_pass) for task in self._tasks)
-        pair = digest(*trees, self._evaluator.identity, tasks)
+        pair = digest(*trees, self._evaluator.identity, tasks, *self._question())
         if earlier := self._state.database.get(Look, pair=pair):
             reason = f"run {earlier.run} tested this very pair"
             return earlier, Release(look="earlier", reason=reason)
@@ -70,7 +71,6 @@ class HoldoutTest(ReleaseTest):
         pairs = self._run_pairs(run, trees)
         if not pairs:
             return None, Release(look="none", reason="the budget did not cover the test")
-        span = self._project.config.scorer.span
         look = Look(
             run=run.id,
             made_at=datetime.now(UTC),
@@ -79,10 +79,27 @@ class HoldoutTest(ReleaseTest):
             tasks=task_marks(self._splits.test),
             level=alpha,
             validation_gain=power.gain,
-            result=analyse_pairs(pairs, self._splits, alpha, span, power.gain),
+            result=self._analyse(pairs, alpha, power.gain),
         )
         number = len(self._holdout.looks) + 1
         return look, Release(look="spent", reason=f"look {number} at this test split")
+
+    def _question(self) -> Sequence[object]:
+        """Return what else tells this test from another one of the same pair."""
+        return ()
+
+    def _is_same_goal(self, look: Look) -> bool:
+        return look.result.max_loss is None
+
+    def _analyse(self, pairs: list[Pair], alpha: float, hoped_gain: float) -> TestResult:
+        span = self._project.config.scorer.span
+        return analyse_pairs(pairs, self._splits, alpha, span, hoped_gain)
+
+    def _runs_left(self) -> int:
+        """Return the runs until a look is due. `--rounds 0` asks for one."""
+        looks = self._holdout.looks
+        waited = runs_finished_since(self._state.database, looks[-1].made_at if looks else None) + 1
+        return self._settings.every - waited if self._project.config.search.rounds else 0
 
     def _estimate_power(self, run: Run, baseline_tree: str) -> PowerEstimate:
         replays = 1 if run.form and run.form.steady else self._settings.replays
@@ -90,7 +107,7 @@ class HoldoutTest(ReleaseTest):
         # commits would use up the looks.
         earlier = [
             look
-            for look in self._holdout.looks
+            for look in filter(self._is_same_goal, self._holdout.looks)
             if look.baseline == baseline_tree
             or includes_result(self._project, run, self._state.database.one(Run, id=look.run))
         ]
@@ -102,10 +119,8 @@ class HoldoutTest(ReleaseTest):
         )
 
     def _reason_to_wait(self, power: PowerEstimate, alpha: float) -> Release | None:
-        settings, looks = self._settings, self._holdout.looks
-        waited = runs_finished_since(self._state.database, looks[-1].made_at if looks else None) + 1
-        asked_for = not self._project.config.search.rounds
-        if asked_for or power.deserves_a_look(alpha, settings, waited):
+        settings, runs_left = self._settings, self._runs_left()
+        if power.deserves_a_look(alpha, settings, settings.every - runs_left):
             return None
         if power._replace(gain_at_last_look=None).may_succeed(alpha, settings.min_gain):
             reason, needed = "validation shows little progress since the last look", None
@@ -113,7 +128,7 @@ class HoldoutTest(ReleaseTest):
             reason = "the gain on validation is too small for a look to succeed"
             tasks = len(self._splits.test)
             needed = tasks_needed(tasks, power.error * math.sqrt(tasks), power.gain, alpha)
-        left = count(settings.every - waited, "run")
+        left = count(runs_left, "run")
         return Release(look="none", reason=f"{reason}; one is due in {left}", tasks_needed=needed)
 
     def _run_pairs(self, run: Run, trees: list[str]) -> list[Pair]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 
 from sgpo.search.release.significance import confidence, sign_flip_test, tasks_needed
-from sgpo.store.records import TestResult
-from sgpo.store.scored import ScoredRollout, domain_means, mean_metrics, mean_score
+from sgpo.store.records import CostResult, TestResult
+from sgpo.store.scored import ScoredRollout, domain_means, mean_metrics, mean_score, rollout_costs
 from sgpo.tasks.split import Splits
 from sgpo.tasks.task import Task
 
@@ -30,13 +30,10 @@ def analyse_pairs(
         span: The width of the scorer's range.
         hoped_gain: The gain on validation. If the test shows none, `tasks_needed` is for this.
     """
-    differences = defaultdict(list)
-    for before, after in pairs:
-        differences[before.task.id].append(after.score.value - before.score.value)
-    by_group = defaultdict(list)
-    for task in splits.test:
-        by_group[task.group].append(fmean(differences[task.id]))
-    groups, counted = list(by_group.values()), {task.id for task in splits.test}
+    differences = _by_task(
+        pairs, [after.score.value - before.score.value for before, after in pairs]
+    )
+    groups, counted = score_differences(pairs, splits), {task.id for task in splits.test}
     comparison = sign_flip_test(groups, alpha, span)
     needed = None
     if comparison.p_value > alpha:
@@ -56,11 +53,44 @@ def analyse_pairs(
         level=alpha,
         confidence=confidence(alpha),
         tasks_needed=needed,
-        regressed=[task for task in must_pass if fmean(differences[task]) < -1e-12],
+        regressed=[task for task in must_pass if differences[task] < -1e-12],
         metrics=_before_and_after(mean_metrics(old), mean_metrics(new)),
         domains=_before_and_after(domain_means(old), domain_means(new)),
         tokens=(_mean_tokens(old), _mean_tokens(new)),
+        cost=_compare_costs(old, new, splits, alpha),
     )
+
+
+def score_differences(pairs: Sequence[Pair], splits: Splits) -> list[list[float]]:
+    """Return, for each group of the test split, the mean gain on each of its tasks."""
+    gains = [after.score.value - before.score.value for before, after in pairs]
+    return _by_group(_by_task(pairs, gains), splits)
+
+
+def _by_task(pairs: Sequence[Pair], values: Sequence[float]) -> dict[str, float]:
+    by_task = defaultdict(list)
+    for (before, _), value in zip(pairs, values, strict=True):
+        by_task[before.task.id].append(value)
+    return {task: fmean(own) for task, own in by_task.items()}
+
+
+def _by_group(by_task: dict[str, float], splits: Splits) -> list[list[float]]:
+    by_group = defaultdict(list)
+    for task in splits.test:
+        by_group[task.group].append(by_task[task.id])
+    return list(by_group.values())
+
+
+def _compare_costs(
+    old: list[ScoredRollout], new: list[ScoredRollout], splits: Splits, alpha: float
+) -> CostResult | None:
+    unit, (before, after) = rollout_costs(old, new)
+    if not (largest := max(*before, *after)):
+        return None
+    savings = [one - other for one, other in zip(before, after, strict=True)]
+    groups = _by_group(_by_task(list(zip(old, new, strict=True)), savings), splits)
+    p_value = sign_flip_test(groups, alpha, largest).p_value
+    return CostResult(unit=unit, baseline=fmean(before), incumbent=fmean(after), p_value=p_value)
 
 
 def _before_and_after(

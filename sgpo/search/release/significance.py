@@ -5,7 +5,8 @@ flips signs. Unlike a t-test, it keeps its error rate on a few pass/fail tasks. 
 an interval that always agrees with it: the quantiles of the gain over subsets of the groups.
 
 Fisher, "The Design of Experiments", 1935. Hartigan, "Using subsample values as typical values",
-JASA, 1969.
+JASA, 1969. Gaffke, "Three test statistics for a nonparametric one-sided hypothesis on the mean of a
+nonnegative variable", 2005.
 """
 
 import math
@@ -46,6 +47,38 @@ def sign_flip_test(groups: Sequence[Sequence[float]], alpha: float, span: float)
     low = means[below - 1] if below else -span
     high = means[-above] if above else span
     return Comparison(float(totals.sum() / sizes.sum()), (float(low), float(high)), p_value)
+
+
+def no_worse_test(
+    groups: Sequence[Sequence[float]], alpha: float, span: float, margin: float
+) -> Comparison:
+    """Test, one-sided, whether the mean difference is above `-margin`.
+
+    Flipping signs would not do: thirty ties would pass it, and a true loss of 5% gives thirty ties
+    one time in five. This is Gaffke's test for a bounded mean, which weighs the groups at random,
+    together with one unseen group that loses everything. On pass/fail losses it is the exact
+    binomial test. Its arguments are those of `sign_flip_test`.
+    """
+    totals = np.array([math.fsum(group) for group in groups])
+    sizes = np.array([len(group) for group in groups])
+    unseen, rng = sizes.max(), np.random.default_rng(0)
+    lows, highs = [], []
+    for _ in range(2**SUBSET_BITS // 256):
+        weights = rng.exponential(size=(256, len(groups) + 1))
+        seen, extra = weights[:, 1:] @ totals, weights[:, 0] * unseen
+        whole = weights[:, 1:] @ sizes + extra
+        lows.append((seen - extra * span) / whole)
+        highs.append((seen + extra * span) / whole)
+    low, high = np.sort(np.concatenate(lows)), np.sort(np.concatenate(highs))
+    p_value = (1 + int(np.sum(low <= -margin))) / (len(low) + 1)
+    below, above = (math.floor(tail * (len(low) + 1)) for tail in (alpha, UPPER_SHARE * alpha))
+    interval = float(low[below - 1]), float(high[-above])
+    return Comparison(float(totals.sum() / sizes.sum()), interval, p_value)
+
+
+def groups_for_margin(max_loss: float, alpha: float) -> int:
+    """Return the fewest groups that show a loss below this share of the range, if all tie."""
+    return math.ceil(math.log(alpha) / math.log(1 - max_loss))
 
 
 def confidence(alpha: float) -> float:

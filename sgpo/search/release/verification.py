@@ -32,7 +32,7 @@ class VerificationTest(ReleaseTest):
         result = self._verify(run) if run.incumbent != run.baseline else None
         finish(
             self.state,
-            verdict=verdict_of(run, result, self.project.config.release.min_gain),
+            verdict=verdict_of(run, result, self.project.config.release),
             verification=result,
             release=Release(look="none", reason=NO_TEST_SPLIT),
         )

@@ -9,7 +9,7 @@ from structlog.contextvars import bound_contextvars
 from sgpo.common.logs import get_logger
 from sgpo.errors import CapReached
 from sgpo.project import Project
-from sgpo.search.admission.choose import ADMISSIONS
+from sgpo.search.admission.choose import choose_admission
 from sgpo.search.archives.choose import choose_archive
 from sgpo.search.baseline import measure_baseline
 from sgpo.search.perform import Perform
@@ -21,6 +21,7 @@ from sgpo.search.state import RunState
 from sgpo.search.steps.check import TRIGGER_TASKS, check
 from sgpo.search.steps.evaluate import evaluate
 from sgpo.search.steps.generate import generate
+from sgpo.search.steps.merge import merge
 from sgpo.search.steps.plan import Plan
 from sgpo.search.steps.request import request
 from sgpo.search.steps.select import select
@@ -45,13 +46,14 @@ class Steps:
         spec = build_spec(project, state.run(), evaluator.identity, services.operations)
         release_test = release(project, state, evaluator, budget)
         reserve = ReleaseReserve(spec, state, evaluator, budget, release_test.rollouts_needed())
-        admission = ADMISSIONS[spec.config.search.admission](spec, state, evaluator, reserve)
+        admission = choose_admission(spec.config.search)(spec, state, evaluator, reserve)
         archive = choose_archive(spec)
 
         self._baseline = partial(measure_baseline, spec, state, admission, reserve)
         self._request = partial(request, spec, state, admission.validator, archive, clients)
         self._generate = partial(generate, spec, state, services.proposer)
         self._check = partial(check, spec, state, evaluator, clients)
+        self._merge = partial(merge, spec, state, self.check)
         self._evaluate = partial(evaluate, admission)
         self._select = partial(select, spec, state, archive, budget)
         self._release = release_test.decide
@@ -75,6 +77,12 @@ class Steps:
         if candidate.stage != "generated":
             return candidate
         return self._perform_for(candidate, "check", partial(self._check, plan, candidate, earlier))
+
+    def merge(self, plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
+        """Return the candidates with any merged ones. Each of those is checked as a step."""
+        if not self._config.search.includes("aimed"):
+            return candidates
+        return self._merge(plan, candidates)
 
     def evaluate(self, plan: Plan, candidates: list[Candidate]) -> list[Candidate]:
         if all(candidate.stage != "checked" for candidate in candidates):

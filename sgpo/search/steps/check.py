@@ -50,7 +50,7 @@ def check(
     if candidate.fault:
         candidate = candidate.replace(stage="done", outcome="invalid")
         reason = trim(" ".join(candidate.reason.split()), 160)
-        log.info(f"  {candidate.request}: invalid, {reason}")
+        log.info(f"  {candidate.edit}: invalid, {reason}")
     else:
         candidate = candidate.replace(stage="checked")
     state.save(candidate)
@@ -121,15 +121,23 @@ def _review_for_cheats(
 
 
 def _check_execution(evaluator: Evaluator, plan: Plan, snapshot: str, change: Change) -> None:
-    """Run the snapshot on tasks that the parent finished, so that a crash is the patch's own."""
+    """Run the snapshot on tasks that the parent finished, so that a crash is the patch's own.
+
+    If the parent crashes at times, so may the candidate, as long as it finishes one of these.
+    """
     new_agents = change.child.agents.keys() - change.parent.agents.keys()
-    triggers = sorted(plan.sample, key=lambda r: (bool(r.rollout.error), r.score.value))
-    for trigger in triggers[:TRIGGER_TASKS]:
+    finished = [result for result in plan.sample if not result.rollout.error]
+    errors = []
+    for trigger in (triggers := sorted(finished, key=lambda r: r.score.value)[:TRIGGER_TASKS]):
         trial = Trial(snapshot, trigger.task, trigger.rollout.seed)
         (result,) = evaluator.evaluate([trial], OPTIMISATION)
         if result.rollout.error:
-            raise Invalid("execution", result.rollout.error)
+            errors.append(result.rollout.error)
+            if len(finished) == len(plan.sample) or len(errors) == TRIGGER_TASKS:
+                raise Invalid("execution", errors[0])
+            continue
         new_agents = {name for name in new_agents if not invoked(name, result.rollout.trace)}
         if not new_agents:
             return
-    raise Invalid("execution", f"the new agent {min(new_agents)} was never invoked")
+    if len(errors) < len(triggers):
+        raise Invalid("execution", f"the new agent {min(new_agents)} was never invoked")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sgpo.edits.evidence import Case
+from sgpo.edits.evidence import Background, Case
 from sgpo.harness.layout import Harness
 from sgpo.store.records import Candidate, Round
 from sgpo.store.scored import ScoredRollout
@@ -16,4 +16,5 @@ class Plan:
     parent: Harness
     sample: list[ScoredRollout]  # the parent on optimisation tasks
     cases: list[Case]  # the same as a proposer sees them, worst first
+    background: Background
     candidates: list[Candidate]  # one for each request; further along in a resumed round

@@ -1,4 +1,4 @@
-"""Step 1, request: choose a parent, sample its failures, draw edit requests, and diagnose."""
+"""Step 1, request: choose a parent, sample and diagnose its failures, and fix the requests."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,9 +8,12 @@ from sgpo.common.text import normalise
 from sgpo.config import Config
 from sgpo.credit.attribution import assign_blame, failing_segment
 from sgpo.credit.blame import targeting_probabilities
-from sgpo.edits.diagnosis import REMEMBERED_PATCHES, diagnose
-from sgpo.edits.evidence import Case, case_of, notes_in
-from sgpo.edits.request import draw_request, free_request
+from sgpo.edits.aiming import aimed_requests
+from sgpo.edits.diagnosis import Permitted, diagnose
+from sgpo.edits.evidence import Background, Case, case_of, notes_in
+from sgpo.edits.evidence.background import attempt_of, background_of
+from sgpo.edits.evidence.rendering import by_kind
+from sgpo.edits.request import draw_request, feasible_requests, free_request
 from sgpo.evaluation.evaluator import Evaluator, Trial, trials
 from sgpo.harness.layout import Harness
 from sgpo.models.clients import ModelClients
@@ -22,13 +25,13 @@ from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.search.steps.plan import Plan
 from sgpo.search.validation import Validator
-from sgpo.store.history import recent_candidates
-from sgpo.store.records import Blame, Candidate, Payoff, Request, Round, Run
+from sgpo.store.records import Blame, Candidate, Payoff, Request, Round
 from sgpo.store.scored import ScoredRollout
 from sgpo.tasks.task import OPTIMISATION
 
 MOST_SAMPLES = 8  # drawn one after another, until they hold a failure
 ENOUGH_FAILURES = 3  # with fewer in the first sample, a second is drawn
+COUNTED_ROUNDS, REMEMBERED_EDITS = 6, 12
 NOTES_CHANCE = 0.5  # that new notes get a round's first proposal, since they last for one round
 
 
@@ -46,7 +49,9 @@ def request(
         batch = sample_trials(spec, stored.parent, number, stored.sample)
         sample = evaluator.evaluate(batch, OPTIMISATION)
         cases = _cases(spec, sample, stored.blame)
-        return Plan(stored, state.harness(stored.parent), sample, cases, state.candidates(number))
+        background = _background(spec, state, evaluator, stored)
+        proposed = [candidate for candidate in state.candidates(number) if not candidate.merge]
+        return Plan(stored, state.harness(stored.parent), sample, cases, background, proposed)
 
     run = refresh_archive(state, validator, archive)
     parent = archive.choose_parent(run.archive, run.incumbent, number)
@@ -68,6 +73,10 @@ def request(
         blame=blame,
         gradient="",
     )
+    plan = Plan(round_, harness, sample, cases, _background(spec, state, evaluator, round_), [])
+    requests = list(_draw_requests(spec, round_, harness, cases, run.payoffs))
+    if clients.proposer and any(_reads_gradient(spec.config, wanted) for wanted in requests):
+        round_, requests = _diagnose(spec, clients.proposer, plan, requests)
     candidates = [
         Candidate(
             run=run.id,
@@ -76,13 +85,10 @@ def request(
             request=wanted,
             proposer=spec.config.proposer.kind_for(wanted.operation),
         )
-        for slot, wanted in enumerate(_draw_requests(spec, round_, harness, cases, run.payoffs), 1)
+        for slot, wanted in enumerate(requests, 1)
     ]
-    if clients.proposer and any(_reads_gradient(spec.config, c) for c in candidates):
-        gradient = _diagnose(spec, state, clients.proposer, run, harness, cases, number)
-        round_ = round_.replace(gradient=gradient)
     state.save(round_, *candidates)
-    return Plan(round_, harness, sample, cases, candidates)
+    return replace(plan, round=round_, candidates=candidates)
 
 
 def sample_trials(spec: SearchSpec, parent: str, number: int, size: int) -> list[Trial]:
@@ -101,7 +107,8 @@ def _sample_failures(
     for wanted in [ENOUGH_FAILURES] + [1] * (MOST_SAMPLES - 1):
         size += spec.config.search.sample
         sample = evaluator.evaluate(sample_trials(spec, parent, number, size), OPTIMISATION)
-        if sum(result.score.value < top for result in sample) >= wanted:
+        failures = sum(result.score.value < top for result in sample)
+        if failures >= wanted or spec.config.search.goal == "cost":  # any rollout shows its cost
             break
     return size, sample
 
@@ -109,7 +116,39 @@ def _sample_failures(
 def _cases(spec: SearchSpec, sample: list[ScoredRollout], blame: Blame | None) -> list[Case]:
     worst_first = sorted(sample, key=lambda result: result.score.value)
     top = spec.config.scorer.range[1]
-    return [replace(case_of(r, top), trace=failing_segment(r, blame)) for r in worst_first]
+    cases = []
+    for number, result in enumerate(worst_first, 1):
+        case = replace(case_of(result, top), number=number)
+        if (blamed := failing_segment(result, blame)) != case.trace:
+            case = replace(case, trace=blamed, transcript=None)
+        cases.append(case)
+    return cases
+
+
+def _background(
+    spec: SearchSpec, state: RunState, evaluator: Evaluator, round_: Round
+) -> Background:
+    """Return the background. Its counts take in the parent's samples of the last few rounds too."""
+    if not spec.config.proposer.kinds & {"model", "agent", "command"}:
+        return Background()
+    before = map(state.round, range(max(round_.number - COUNTED_ROUNDS, 1), round_.number))
+    same = (r for r in before if r and r.parent == round_.parent)
+    batch = {
+        (t.task.id, t.seed): t
+        for r in (*same, round_)
+        for t in sample_trials(spec, r.parent, r.number, r.sample)
+    }
+    top = spec.config.scorer.range[1]
+    counted = [
+        case_of(result, top) for result in evaluator.evaluate([*batch.values()], OPTIMISATION)
+    ]
+    history = [
+        attempt_of(
+            candidate, state.snapshots.diff(state.parent_of(candidate), str(candidate.snapshot))
+        )
+        for candidate in state.earlier_candidates(round_.number, REMEMBERED_EDITS)
+    ]
+    return background_of(spec.config, counted, history)
 
 
 def _draw_requests(
@@ -135,22 +174,24 @@ def _has_new_notes(parent: Harness, cases: list[Case]) -> bool:
     return any(normalise(note) not in normalise(parent.bank) for note, _ in notes_in(cases))
 
 
-def _reads_gradient(config: Config, candidate: Candidate) -> bool:
-    if candidate.proposer == "command":
-        return config.models.proposer is not None
-    return candidate.proposer in ("model", "agent")
+def _reads_gradient(config: Config, wanted: Request) -> bool:
+    kind = config.proposer.kind_for(wanted.operation)
+    return config.models.proposer is not None if kind == "command" else kind in ("model", "agent")
 
 
 def _diagnose(
-    spec: SearchSpec,
-    state: RunState,
-    client: Meter,
-    run: Run,
-    parent: Harness,
-    cases: list[Case],
-    number: int,
-) -> str:
-    recent = recent_candidates(state.database, run, REMEMBERED_PATCHES, ("rejected", "invalid"))
-    rejected = [(c, state.snapshots.diff(f"{c.snapshot}^", str(c.snapshot))) for c in recent]
-    seed = spec.seed(number, "diagnosis")
-    return diagnose(client, parent, cases, rejected, spec.objections, seed)
+    spec: SearchSpec, client: Meter, plan: Plan, drawn: list[Request]
+) -> tuple[Round, list[Request]]:
+    """Return the round with its gradient, and the requests, most of them aimed if the method is."""
+    number, level = plan.round.number, plan.round.level
+    operations = spec.operations if spec.config.search.includes("aimed") else ()
+    feasible = feasible_requests(plan.parent, level, operations, spec.rng(number, "aim"))
+    permitted = Permitted(free_request(plan.parent, level).names, list(feasible))
+    seed, cases = spec.seed(number, "diagnosis"), by_kind(plan.cases)
+    gradient, causes = diagnose(
+        spec.config, client, plan.parent, cases, plan.background, spec.objections, permitted, seed
+    )
+    # Of every three requests in a run, one stays as it was drawn.
+    sampled = number * len(drawn) // 3 - (number - 1) * len(drawn) // 3
+    aimed = aimed_requests(causes, feasible)[: len(drawn) - sampled]
+    return plan.round.replace(gradient=gradient), [*aimed, *drawn][: len(drawn)]

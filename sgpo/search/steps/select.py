@@ -36,9 +36,9 @@ def select(
     entries = [
         Entry(snapshot=c.snapshot, category=str(c.request.operation), standing=c.standing)
         for c in judged
-        if c.snapshot and c.standing
+        if c.snapshot and c.standing and not (c.merge and round_.island is not None)
     ]
-    tried = [c for c in candidates if c.fault or c.gain is not None]
+    tried = [c for c in candidates if (c.fault or c.gain is not None) and not c.merge]
     rollout_tokens = run.baseline_cost.tokens if run.baseline_cost else 0
     changes: dict[str, Any] = {
         "archive": archive.retain(run.archive, round_, entries),
@@ -46,7 +46,7 @@ def select(
         "rounds_done": round_.number,
     }
     for candidate in judged:
-        line = f"  {candidate.request}: {candidate.outcome}, {candidate.reason}"
+        line = f"  {candidate.edit}: {candidate.outcome}, {candidate.reason}"
         log.info(line, candidate=candidate.slot)
         if candidate.outcome == "admitted":
             changes |= _as_incumbent(state, run, candidate)
@@ -81,11 +81,14 @@ def _reason(spec: SearchSpec, candidate: Candidate, is_best: bool) -> str:
     if candidate.gain is None:
         return candidate.reason or CUT_SHORT
     unit = "" if spec.config.search.reward == "score" else " of reward"
+    amount, needed = f"{candidate.gain:+z.3f}{unit}", f"{spec.least_gain:+g}"
+    if spec.config.search.goal == "cost":
+        amount, needed = f"{-candidate.gain:+z.1%} in cost", f"{-spec.least_gain:+.0%}"
     rollouts = count(candidate.rollouts, "rollout")
-    measured = f"{candidate.gain:+z.3f}{unit} on validation against the incumbent, in {rollouts}"
+    measured = f"{amount} on validation against the incumbent, in {rollouts}"
     if spec.is_enough(candidate.gain):
         return measured if is_best else f"{measured}, and another did better"
-    return f"{measured}; needs {spec.least_gain:+g}" if spec.least_gain else measured
+    return f"{measured}; needs {needed}" if spec.least_gain else measured
 
 
 def _as_incumbent(state: RunState, run: Run, winner: Candidate) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from functools import partial
 
 from sgpo.common.logs import get_logger
 from sgpo.common.templates import render
-from sgpo.edits.evidence import render_cases
+from sgpo.edits.evidence.asking import render_evidence
+from sgpo.edits.evidence.files import evidence_files
 from sgpo.edits.invalid import Invalid
 from sgpo.edits.operations import instruction_for
 from sgpo.edits.proposers import Proposal, ProposalInput
@@ -25,7 +26,7 @@ from sgpo.sandbox.job import Channel, Job, Result, Stream
 from sgpo.store.capture import MAX_BYTES
 
 log = get_logger(__name__)
-CASE_CHARACTERS = 6_000
+CASE_CHARACTERS = 6_000  # in its first message, which it pays for at every step
 READ_ONLY = 0o100444
 
 
@@ -65,13 +66,14 @@ class AgentProposer:
             brief=brief,
             objections=brief.objections,
             instruction=instruction_for(brief.request),
-            cases=render_cases(brief.cases, CASE_CHARACTERS),
+            evidence=render_evidence(brief.parent, brief.cases, brief.background, CASE_CHARACTERS),
             limits=config.checks.of_a_patch(brief.request.scope == "code"),
             harness=config.harness,
             settings=settings,
         )
         script = f"#!/bin/sh\nexec {shlex.join([*self._guest_tools, 'try', *paths])}\n"
         sgpo_files = {
+            **evidence_files(brief.cases, brief.background),
             ".sgpo/request.json": File(json.dumps(request_document(brief)).encode()),
             ".sgpo/try": File(script.encode(), EXECUTABLE),
         }

@@ -9,6 +9,7 @@ from contextlib import closing
 import sqlalchemy as sa
 
 from sgpo.common.text import trim
+from sgpo.edits.evidence.background import WITHHELD
 from sgpo.project import Project
 from sgpo.store.history import recent_candidates
 from sgpo.store.records import Candidate, Run
@@ -20,7 +21,6 @@ TABLES = """
 CREATE TABLE attempts (run, round, operation, targets, tree, outcome, fault, patch);
 CREATE TABLE rollouts (tree, input, target, output, error, score, feedback);
 """
-WITHHELD = ("safety", "cheat", "unreviewed")  # such a patch may hold a held-out task
 
 
 def build_history_database(project: Project, run: str) -> bytes:

@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager
 
 from sgpo.common.text import count
 from sgpo.config import Config
-from sgpo.edits.evidence import case_of, render_cases
+from sgpo.edits.evidence import case_of
+from sgpo.edits.evidence.rendering import render_cases
 from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.trial_budget import TrialBudget
 from sgpo.errors import InputError

@@ -1,0 +1,55 @@
+"""What goes with a round's cases: the job, the scorer's rule, the counts and the earlier edits."""
+
+from collections.abc import Sequence
+
+from sgpo.config import Config, ScorerConfig
+from sgpo.edits.evidence import Attempt, Background, Case
+from sgpo.edits.evidence.kinds import count_kinds
+from sgpo.store.records import Candidate
+
+WITHHELD = ("safety", "cheat", "unreviewed")  # such a patch may hold a held-out task
+_RULES = {
+    "exact": "The whole output must equal the target, apart from case and spacing.",
+    "contains": "The output must hold the target, apart from case and spacing.",
+    "regex": "The output must match a pattern. If that has a group, it must equal the target.",
+    "number": "The last number in the output must be the last number in the target.",
+    "json": "The last JSON value in the output must equal the target. Each field counts.",
+    "rubric": "A model grades the output by a rubric.",
+    "command": "A program grades the output, and its feedback says why.",
+    "tests": "Hidden tests must pass on the changed workspace.",
+    "milestones": "The score is the weighted share of milestones that the output reaches.",
+}
+
+
+def background_of(config: Config, cases: Sequence[Case], history: Sequence[Attempt]) -> Background:
+    """Return the background for a parent, from all that is known of its optimisation rollouts."""
+    return Background(
+        about=config.harness.about or "",
+        scoring=_rule_of(config.scorer),
+        model=config.models.agent.name if config.models.agent else "",
+        cost_goal=config.search.goal == "cost",
+        rollouts=len(cases),
+        failures=count_kinds(cases),
+        history=history,
+    )
+
+
+def attempt_of(candidate: Candidate, diff: bytes) -> Attempt:
+    """Return a judged candidate as an attempt, given git's diff from its parent."""
+    lines = [] if candidate.fault in WITHHELD else diff.decode(errors="replace").splitlines()
+    changed = (n for n in lines if n.startswith(("+", "-")) and n[:4] not in ("+++ ", "--- "))
+    reason = str(candidate.fault) if candidate.fault in WITHHELD else candidate.reason
+    edit = str(candidate.request) if candidate.fault in WITHHELD else candidate.edit
+    return Attempt(edit, str(candidate.outcome), reason, "\n".join(changed))
+
+
+def _rule_of(scorer: ScorerConfig) -> str:
+    details = {
+        "The pattern": scorer.pattern,
+        "The rubric": scorer.rubric,
+        "The tolerance": scorer.tolerance,
+        "The milestones": ", ".join(milestone.name for milestone in scorer.milestones),
+    }
+    said = (f"{name}: {value}" for name, value in details.items() if value)
+    scale = f"Scores go from {scorer.range[0]:g} to {scorer.range[1]:g}."
+    return " ".join([scale, _RULES[scorer.kind], *said])

@@ -1,0 +1,119 @@
+"""A rollout as a list of turns, in which each message stands once."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sgpo.common.text import as_text
+from sgpo.edits.evidence import Case
+from sgpo.store.records import Event, Transcript
+
+SYSTEM = "system"
+LEAST_LINE_CHARACTERS = 20  # a shorter line of a user's message may match a prompt's by chance
+_ERROR = re.compile(
+    r"""\A\W{0,3}(?:\w+ ){0,2}\w*(?:error|exception|failed|failure|invalid|denied|traceback)\b"""
+    r"""|["']errors?["']: *(?!null|None|false|False|\[\]|""|''| )"""
+    r"""|["'](?:ok|success)["']: *false|["']status["']: *["']?(?:error|fail|[45]\d\d)""",
+    re.I,
+)
+
+
+class Turn(NamedTuple):
+    """One message, tool call, tool result or line of the harness's own trace."""
+
+    label: str
+    text: str
+    failed_tool: str = ""  # on a result that is an error, and on the call that caused it
+
+
+def turns_of(case: Case) -> list[Turn]:
+    """Return what happened in a rollout: its conversations, and then the harness's own lines.
+
+    Where the harness traces its actions, each prompt would repeat the steps before it, so the
+    trace stands in for the conversations.
+    """
+    acts = any({"action", "state"} <= event.keys() for event in case.trace)
+    if not case.transcript or acts:
+        return list(_traced(case.trace))
+    own = [event for event in case.trace if "call" not in event]
+    return [*_conversed(case.transcript, case.trace), *_traced(own)]
+
+
+def without_prompts(turns: list[Turn], prompts: Mapping[str, str]) -> list[Turn]:
+    """Return the turns with the agents' own lines replaced by the agents' names."""
+    owners = {line.strip(): name for name, text in prompts.items() for line in text.splitlines()}
+    examples = "\n".join(prompts.values())
+    shortened = []
+    for label, text, failed_tool in turns:
+        if f"<{label}>{text}</{label}>" in examples:
+            continue
+        if label in (SYSTEM, "user"):
+            lines = (_marked(line, owners, label) for line in text.strip().splitlines())
+            text = re.sub(r"(?m)^(\(the prompt of .*\))(?:\n+\1$)+", r"\1", "\n".join(lines))
+        shortened.append(Turn(label, text, failed_tool))
+    return shortened
+
+
+def _marked(line: str, owners: Mapping[str, str], label: str) -> str:
+    least = 1 if label == SYSTEM else LEAST_LINE_CHARACTERS
+    owner = owners.get(line.strip()) if len(line.strip()) >= least else None
+    return f"(the prompt of {owner})" if owner else line
+
+
+def _conversed(transcript: Transcript, trace: list[Event]) -> Iterator[Turn]:
+    """Yield each message once, though a handoff or a retry may send it in another conversation."""
+    calls = (event for event in trace if "call" in event and "input" in event)
+    speakers = dict(zip(transcript.replies, (event.get("agent") for event in calls), strict=False))
+    shown = Counter[tuple[str, ...]]()
+    for number, conversation in enumerate(transcript.conversations):
+        messages, met = conversation.messages, Counter[tuple[str, ...]]()
+        tools = {call["id"]: _name_of(call) for m in messages for call in m.get("tool_calls", ())}
+        errors = {m.get("tool_call_id") for m in messages if _is_error(m)} & tools.keys()
+        for place, message in enumerate(messages):
+            is_reply = (number, place) in transcript.replies
+            for turn in _turns_in(message, speakers.get((number, place)), tools, errors):
+                met[key := (message["role"], turn.text)] += 1
+                if is_reply or met[key] > shown[key]:
+                    yield turn
+        shown |= met
+
+
+def _turns_in(
+    message: dict[str, Any], speaker: str | None, tools: dict[str, str], errors: set[Any]
+) -> Iterator[Turn]:
+    role, text, answered = message["role"], message["content"], message.get("tool_call_id")
+    if role == "tool":
+        name = tools.get(str(answered), "tool")
+        yield Turn(f"result of {name}", text, name if _is_error(message) else "")
+    elif text.strip():
+        yield Turn(SYSTEM if role == "developer" else speaker or role, text)
+    for call in message.get("tool_calls", ()):
+        arguments, name = str((call.get("function") or {}).get("arguments", "")), _name_of(call)
+        with suppress(ValueError, RecursionError):  # a framework may send them back respaced
+            arguments = as_text(json.loads(arguments))
+        failed = name if call["id"] in errors else ""
+        yield Turn(f"{speaker or role} calls", f"{name}({arguments})", failed)
+
+
+def _name_of(call: dict[str, Any]) -> str:
+    return str((call.get("function") or {}).get("name") or "tool")
+
+
+def _is_error(message: dict[str, Any]) -> bool:
+    return message["role"] == "tool" and bool(
+        message.get("is_error") or _ERROR.search(message["content"][:300])
+    )
+
+
+def _traced(trace: list[Event]) -> Iterator[Turn]:
+    # Where an agent's actions are traced, its replies would only repeat them.
+    acting = [event["agent"] for event in trace if {"agent", "action", "state"} <= event.keys()]
+    for event in trace:
+        if "call" in event and event.get("agent") not in acting:
+            said = event.get("reply") or event.get("tools", "")
+            yield Turn(str(event.get("agent") or "model"), as_text(said))
+        elif "call" not in event and event.keys() != {"agent"}:
+            yield Turn("trace", as_text(event))
