@@ -30,8 +30,12 @@ def input_for(config: HarnessConfig, task: Task) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def entered(job: Job, harness: Harness, python: list[str]) -> Job:
-    """Return the job with the command that runs the harness. `python` is the guest's."""
+def entered(job: Job, harness: Harness, python: list[str], held_out: bool) -> Job:
+    """Return the job with the command that runs the harness.
+
+    `python` is the guest's. No copy of a server gets both `held_out` tasks and others, so that
+    whatever it keeps of one cannot reach a proposer.
+    """
     config = harness.config
     if config.command:
         return replace(job, command=config.command)
@@ -43,12 +47,13 @@ def entered(job: Job, harness: Harness, python: list[str]) -> Job:
     serving = ["python3", "-c", _FUNCTION_SERVER, config.entry, answer, _RESTART[config.restart]]
     resident = Resident(
         name=config.entry,
-        command=config.server or [*serving, *config.python_path],
+        command=config.server or [*serving, *harness.source_folders],
         env={"PYTHONUNBUFFERED": "1", **job.env},
         start_seconds=config.start_seconds,
         port=config.port,
         forks=bool(config.function),
         restart=config.restart,
+        held_out=held_out and bool(config.server),
     )
     command = [*request, answer] if config.server else request
     return replace(job, command=command, fork=True, resident=resident)

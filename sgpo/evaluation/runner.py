@@ -16,7 +16,7 @@ from sgpo.common.text import redact
 from sgpo.config import Config
 from sgpo.evaluation.entry import entered, input_for
 from sgpo.evaluation.environment import Environment
-from sgpo.evaluation.server_state import Exchange, find_state
+from sgpo.evaluation.server_state import Exchange, RecentInputs, find_state
 from sgpo.evaluation.trace import Tracer
 from sgpo.evaluation.transcript import transcript_of
 from sgpo.evaluation.workspaces import Workspaces
@@ -36,6 +36,7 @@ from sgpo.tasks.task import OPTIMISATION, Task
 
 log = get_logger(__name__)
 T = TypeVar("T")
+_OPEN_PURPOSES = (OPTIMISATION, "check")  # whose tasks a proposer may see
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Runner:
         }
         self.restart_cause: str | None = None  # the first for which a resident was started anew
         self._probe_tasks, self._probing = probe_tasks, threading.Lock()
+        self._watches = bool(config.harness.server) and config.harness.restart is None
+        self._recent = RecentInputs()
         self._stateful: dict[str, bool] = {}  # by a digest of the server's editable code
         # A resident reads its key once. Calls are told apart by their connection, not by the key.
         self._token = new_token() if config.harness.function or config.harness.server else ""
@@ -120,12 +123,22 @@ class Runner:
     ) -> tuple[Rollout, bool]:
         """Return the rollout, and whether the harness hung up on a slow model call."""
         refusals: list[str] = []
-        job = self._job(snapshot, task, seed, refusals)
-        if job.resident and self._carries_state(snapshot):
-            job = replace(job, resident=replace(job.resident, restart=True))
-        gateway, began = self._gateway(purpose, task, seed), time.monotonic()
-        result, failure = self._run_job(gateway, job, task, seed)
-        seconds = time.monotonic() - began - result.start_seconds
+        job = self._job(snapshot, task, seed, refusals, held_out=purpose not in _OPEN_PURPOSES)
+        fresh = job.resident and replace(job, resident=replace(job.resident, restart=True))
+        if fresh and self._carries_state(snapshot):
+            job = fresh
+        gateway, result, failure, seconds = self._try(job, purpose, task, seed)
+        if fresh and self._watches and not (result.start_seconds or result.limit):
+            # What may be an earlier request's doing is tried again on a fresh copy.
+            strays = self._recent.found_in(gateway.calls, task)
+            if strays or result.status:
+                had_failed, refusals[:] = bool(result.status), []
+                gateway, result, failure, seconds = self._try(fresh, purpose, task, seed)
+                staying = self._recent.found_in(gateway.calls, task)
+                self._recent.allow(staying)
+                if strays - staying or (had_failed and not result.status):
+                    self._stateful[snapshot.code_id] = True
+                    self._note_restart("a task went otherwise on a fresh copy")
         self._note_restart(result.state)
         output, changes = result.stdout, None
         if task.workspace and not failure:
@@ -148,7 +161,19 @@ class Runner:
         )
         return rollout, gateway.abandoned and not result.limit
 
-    def _job(self, snapshot: LoadedSnapshot, task: Task, seed: int, refusals: list[str]) -> Job:
+    def _try(
+        self, job: Job, purpose: str, task: Task, seed: int
+    ) -> tuple[Gateway, Result, str | None, float]:
+        """Run a job, and return its gateway, its result, why it failed and its own seconds."""
+        if self._watches:
+            self._recent.note(task)
+        gateway, began = self._gateway(purpose, task, seed), time.monotonic()
+        result, failure = self._run_job(gateway, job, task, seed)
+        return gateway, result, failure, time.monotonic() - began - result.start_seconds
+
+    def _job(
+        self, snapshot: LoadedSnapshot, task: Task, seed: int, refusals: list[str], held_out: bool
+    ) -> Job:
         job = Job(
             command=(),
             stdin=input_for(self._config.harness, task).encode(errors="replace"),
@@ -160,7 +185,7 @@ class Runner:
             env={**self.sandbox_resources.env, **self._settings},
             channels=self.sandbox_resources.channels(refusals),
         )
-        job = entered(job, snapshot.harness, self._pool.traits.python)
+        job = entered(job, snapshot.harness, self._pool.traits.python, held_out)
         return replace(job, env={**job.env, "SGPO_SEED": str(seed)})
 
     def _gateway(self, purpose: str, task: Task, seed: int) -> Gateway:
@@ -175,7 +200,7 @@ class Runner:
 
     def _carries_state(self, snapshot: LoadedSnapshot) -> bool:
         """Return whether a server must restart for each rollout, probing each version of code."""
-        if not self._config.harness.server or self._config.harness.restart is not None:
+        if not self._watches:
             return False
         with self._probing:
             if snapshot.code_id not in self._stateful:
@@ -186,10 +211,10 @@ class Runner:
             return self._stateful[snapshot.code_id]
 
     def _probe(self, snapshot: LoadedSnapshot, task: Task, copy: int) -> Exchange:
-        job, gateway = self._job(snapshot, task, 0, []), self._gateway("check", task, 0)
+        job = self._job(snapshot, task, 0, [], held_out=False)
         assert job.resident
         resident = replace(job.resident, env={**job.resident.env, "SGPO_PROBE": str(copy)})
-        result, _ = self._run_job(gateway, replace(job, resident=resident), task, 0)
+        gateway, result, *_ = self._try(replace(job, resident=resident), "check", task, 0)
         return Exchange(result, gateway.calls)
 
     def _note_restart(self, state: str | None) -> None:

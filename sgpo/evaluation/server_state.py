@@ -1,13 +1,15 @@
-"""Finds out whether a server remembers earlier requests, by asking the same in two orders."""
+"""Finds out whether a server remembers earlier requests."""
 
 import json
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from sgpo.common.text import as_text, normalise
 from sgpo.models.calls import Call
+from sgpo.models.protocols import text_of
 from sgpo.sandbox.job import Result
 from sgpo.tasks.task import Task
 
@@ -16,7 +18,12 @@ PROBE_TASKS = 3
 _ORDERS = ((0, 1, 2, None, 0), (2, 1, 0))
 PAUSE_SECONDS = 1
 # Times, durations and random ids differ between any two requests, and show no memory.
-_VOLATILE = re.compile(r"\d+(?:[:.]\d+)+|[0-9a-f]{8}[0-9a-f-]*|\d{10,}", re.I)
+_VOLATILE = re.compile(
+    r"\d?\d:\d\d(?::\d\d)?(?:\.\d+)?|\b1\d{9}(?:\d{3}|\.\d+)?\b|\d+\.\d{4,}"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{16,}",
+    re.I,
+)
+RECENT_TASKS, LEAST_INPUT_CHARACTERS = 64, 6
 
 
 class Exchange(NamedTuple):
@@ -26,10 +33,37 @@ class Exchange(NamedTuple):
     calls: list[Call]
 
 
+class RecentInputs:
+    """The inputs that a server has lately been sent, to notice one in a later task's calls."""
+
+    def __init__(self) -> None:
+        self._inputs = deque[str](maxlen=RECENT_TASKS)
+        self._harmless: set[str] = set()  # a fresh copy sends them too, for instance as examples
+
+    def note(self, task: Task) -> None:
+        texts = task.input.values() if isinstance(task.input, dict) else [task.input]
+        longest = normalise(max(map(as_text, texts), key=len, default=""))
+        if len(longest) >= LEAST_INPUT_CHARACTERS:
+            self._inputs.append(longest)
+
+    def found_in(self, calls: list[Call], task: Task) -> set[str]:
+        """Return the other tasks' inputs that these calls hold."""
+        sent = normalise(" ".join(text_of(message) for call in calls for message in call.messages))
+        own = normalise(task.input_text)
+        return {
+            text for text in [*self._inputs] if text in sent and text not in own
+        } - self._harmless
+
+    def allow(self, inputs: set[str]) -> None:
+        self._harmless |= inputs
+
+
 def find_state(
     tasks: Sequence[Task], ask: Callable[[Task, int], Exchange], sleep: Callable[[float], None]
 ) -> str | None:
-    """Return the sign that the server carries state, "" if that is unknown, or None if it does not.
+    """Ask the same tasks in two orders, and return the sign that the server carries state.
+
+    That is "" if nothing could be compared, and None if it carries none.
 
     Args:
         tasks: Different tasks, which proposers may see.

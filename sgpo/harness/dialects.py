@@ -8,6 +8,7 @@ from sgpo.config.harness import DialectName
 
 _NEVER = "(?!)"
 _FIELD = r"\{[\w.\[\]-]*(?:![rsa])?(?::[^{}\s\"']*)?\}"
+_FORMAT_FIELD = r"\{[\w.\[\]-]*(?:![rsa])?(?::(?! )[^{}\n\"']*)?\}"
 _NAME = r"[^\W\d]\w*"
 _CONVERSION = r"%(?:\(\w+\))?[-+#0]*\d*(?:\.\d+)?[sdrfgix]"
 _TAG = r"\{\{\{?[^{}\n\"]+\}?\}\}"
@@ -73,7 +74,7 @@ DIALECTS = {
     for dialect in (
         # Nothing is known to fill it in, so whatever looks like a placeholder is kept as one.
         Dialect("plain", r"\{\{[^{}\n\"]+\}\}|\{%[^{}\n]+%\}|\$?" + _FIELD, _NEVER),
-        Dialect("format", _FIELD, rf"\{{{_NAME}\}}", r"\{\{|\}\}", r"[{}]", r"\g<0>\g<0>"),
+        Dialect("format", _FORMAT_FIELD, rf"\{{{_NAME}\}}", r"\{\{|\}\}", r"[{}]", r"\g<0>\g<0>"),
         Dialect("percent", _CONVERSION, r"%\(\w+\)[sdrf]", "%%", "%", "%%"),
         Dialect("dollar", rf"\${_NAME}|\$\{{{_NAME}\}}", rf"\$\{{{_NAME}\}}", r"\$\$", r"\$", "$$"),
         Dialect(

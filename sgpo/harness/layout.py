@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from pathlib import PurePosixPath
 
@@ -14,7 +15,7 @@ from sgpo.harness.formats import Agent, NoPrompt
 from sgpo.harness.formats.crewai import crew_handoffs
 from sgpo.harness.formats.detect import format_of, is_prompt_file
 from sgpo.harness.routing import Routing, parse_routing
-from sgpo.harness.tree import LINK, Tree, matches, read_text, with_text
+from sgpo.harness.tree import LINK, Tree, has_src_layout, matches, read_text, with_text
 
 HOW_TO_NAME = (
     "Patterns are relative to harness.path, and git-ignored files are left out. A variable is "
@@ -38,6 +39,11 @@ class Harness:
         """The files that an edit may change."""
         paths = {self.routing_path, self.config.bank_path, *(a.path for a in self.agents.values())}
         return {*filter(None, paths), *self.code}
+
+    @cached_property
+    def source_folders(self) -> list[str]:
+        """The folders besides the top from which a function imports."""
+        return [*(["src"] if has_src_layout(self.tree) else []), *self.config.python_path]
 
     @property
     def instructing(self) -> list[str]:
@@ -174,8 +180,11 @@ def _find_agents(config: HarnessConfig, tree: Tree) -> tuple[list[Agent], list[s
         for glob, place in _patterns_for(config, path):
             try:
                 agents = _read_agents(tree, path, place, outright="*" not in glob)
-            except NoPrompt as reason:
-                if "*" not in glob and tree[path].mode != LINK:
+            except InputError as reason:
+                is_by_chance = isinstance(reason, NoPrompt) or (
+                    path.endswith((".json", ".toml")) and not place
+                )
+                if tree[path].mode != LINK and not ("*" in glob and is_by_chance):
                     raise
                 skipped[path] = str(reason)
                 continue

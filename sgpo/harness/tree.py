@@ -11,6 +11,7 @@ REGULAR, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # git's three file mod
 PROTECTED_TEXT = re.compile(
     r"^[^\n]*sgpo:keep.*?(?:sgpo:end[^\r\n]*|\Z)", re.S | re.M
 )  # protected text
+_IMPORTS_SRC = re.compile(rb"(?m)^\s*(from|import) src\b")
 
 
 class File(NamedTuple):
@@ -76,6 +77,13 @@ def _glob(pattern: str) -> re.Pattern[str]:
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./"))
     return re.compile("".join(wildcards.get(p) or re.escape(p) for p in parts))
+
+
+def has_src_layout(tree: Tree, folder: str = "") -> bool:
+    """Return whether a folder's `src` holds Python packages, and is not itself imported as one."""
+    code = {p: f.data for p, f in tree.items() if p.startswith(folder) and p.endswith(".py")}
+    is_package = f"{folder}src/__init__.py" in code or any(map(_IMPORTS_SRC.search, code.values()))
+    return not is_package and any(path.startswith(f"{folder}src/") for path in code)
 
 
 def bom_of(text: str) -> str:

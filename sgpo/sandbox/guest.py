@@ -71,7 +71,7 @@ class Guest:
             self._disk.disown()
 
     def _prepare(self, job: wire.Header) -> None:
-        if self._resident and not (job["resident"] and self._resident.suits(job)):
+        if self._resident and not self._resident.suits(job):
             self.stop_resident()
         if self._resident:
             self._resident.skip_logs()

@@ -12,6 +12,7 @@ import enum
 import gc
 import importlib
 import inspect
+import io
 import json
 import os
 import random
@@ -69,7 +70,7 @@ def _plain(value: Any) -> Any:
 def _import(name: str, folders: list[str]) -> Any:
     """Import a module by its name or its file's path. The copy comes before anything installed."""
     root = os.getcwd()
-    sys.path[:1] = [os.path.abspath(f) for f in (root, "src", *folders) if os.path.isdir(f)]
+    sys.path[:1] = [os.path.abspath(f) for f in (root, *folders) if os.path.isdir(f)]
     if name.endswith(".py"):
         folder, name = os.path.split(os.path.abspath(name[:-3]))
         while folder != root and os.path.exists(f"{folder}/__init__.py"):
@@ -112,6 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
     name: str
     answer: str
     forks: bool
+    files: list[io.IOBase] = []  # that the import left open
     offsets: dict[int, int]  # of the files that the import left open, which forks share
 
     def do_POST(self) -> None:
@@ -159,7 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr, *_Handler.files):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
 
@@ -204,6 +206,8 @@ def main() -> None:
     _Handler.module = module = _import(source, folders)
     if not hasattr(module, first := _Handler.name.split(".")[0].removesuffix("()")):
         sys.exit(f"{source} has no {first}. Correct harness.function.")
+    kinds = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+    _Handler.files = [thing for thing in gc.get_objects() if type(thing) in kinds]
     _flush()
     _Handler.forks, _Handler.offsets = restart != "always", _open_offsets()
     if restart == "auto" and (lost := _lost_in_a_fork()):

@@ -53,11 +53,20 @@ def _answer(text: str, path: str) -> str:
 def _joined(stream: str, path: str) -> str:
     """Return the text of a stream's events. Those that lack the path are no part of the answer."""
     pieces = []
-    for event in re.split(r"\n\n", stream.replace("\r\n", "\n")):
+    for event in stream.replace("\r\n", "\n").split("\n\n"):
+        kind = "".join(re.findall(r"(?m)^event: ?(.*)", event)[-1:])
         data = "\n".join(re.findall(r"(?m)^data: ?(.*)", event))
-        if data and data != "[DONE]":
-            with contextlib.suppress(LookupError):
-                pieces.append(_answer(data, path))
-    if path and not pieces:
+        if kind == "error":
+            raise LookupError(f"The stream has an error event: {data[:500]}.")
+        if data and data != "[DONE]" and (path or kind not in ("end", "done", "close", "ping")):
+            pieces.append(data)
+    if not path:
+        all_quoted = all(re.fullmatch(r'"(?:[^"\\]|\\.)*"', piece) for piece in pieces)
+        return "".join(_answer(piece, "") if all_quoted else piece for piece in pieces)
+    answers = []
+    for piece in pieces:
+        with contextlib.suppress(LookupError):
+            answers.append(_answer(piece, path))
+    if not answers:
         raise LookupError(f"No event has {path}. Correct harness.answer.")
-    return "".join(pieces)
+    return "".join(answer for answer in answers if answer != "null")

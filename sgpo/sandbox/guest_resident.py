@@ -46,7 +46,8 @@ class Resident:
 
     def suits(self, job: wire.Header) -> bool:
         """Return whether it is still running, and was started as this job would start it."""
-        return self.process.poll() is None and _identity(job) == self._identity
+        reuses = job["resident"] and not job["resident"]["restart"]
+        return bool(reuses) and self.process.poll() is None and _identity(job) == self._identity
 
     def skip_logs(self) -> None:
         """Drop what it has logged since the last job, which may quote that job's task."""

@@ -141,7 +141,8 @@ class Resident:
     start_seconds: float
     port: int | None = None  # where it listens, if it cannot be told
     forks: bool = False  # it answers in a fork, so its memory holds nothing of a job
-    restart: bool | None = None  # after every job, or not even when it has written a file
+    restart: bool | None = None  # for every job, or not even when it has written a file
+    held_out: bool = False  # jobs that differ in this never share a copy
 
 
 @dataclass(frozen=True)

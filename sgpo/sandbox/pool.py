@@ -17,7 +17,7 @@ from sgpo.sandbox.relay import Relay, pack_tree, result_of
 
 WATCHDOG_SECONDS = 60  # beyond a job's own limit, before the host gives up on the guest
 STARTS_AT_ONCE = 16
-SPARE_RESIDENTS = 6  # beyond two for each job in flight, since a race moves between snapshots
+SPARE_RESIDENTS = 10  # beyond two for each job in flight, since a race moves between snapshots
 KEPT_TREES = 16
 _NOTHING: Tree = {}
 
@@ -160,9 +160,11 @@ class _Guest:
         )
         self._sent: dict[str, Tree] = {"work": _NOTHING, "workspace": _NOTHING}
         self.resident = False  # one may be running
+        self._held_out = False  # that resident's kind of job
 
     def holds(self, job: Job) -> bool:
-        return self._sent["work"] is job.files
+        held_out = bool(job.resident and job.resident.held_out)
+        return self._sent["work"] is job.files and (held_out == self._held_out or not self.resident)
 
     def run(self, job: Job, changes: "_Changes") -> tuple[Result, bool]:
         """Return the job's result, and whether the guest is fit for another job."""
@@ -176,6 +178,7 @@ class _Guest:
                 for header, payload in self._frames:
                     if header["kind"] == "done":
                         self.resident = header["resident"]
+                        self._held_out = bool(job.resident and job.resident.held_out)
                         return result_of(header, payload), header["clean"]
                     relay.receive(header, payload)
         except (OSError, ValueError):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.harness.tree import File, Tree
+from sgpo.harness.tree import File, Tree, has_src_layout
 from sgpo.sandbox.requirements import Packages, packages_in, text_of, uv_settings, workspace_of
 
 DOCKERFILE, INSTALL = ".sgpo.Dockerfile", ".sgpo.install.sh"
@@ -23,9 +23,12 @@ _FOLDER = re.compile(
 _FROM_GIT = re.compile(r"(?m)^\S+ @ git\+.*")
 _PIP = "python3 -m pip install --no-cache-dir --no-input"
 # Each rollout has its own copy of the harness's packages, which must come before any installed one.
+# Pip records the address of a package that came from one, and an address may hold a token.
 _LINK_THE_COPY = """\
-import site, sys
+import glob, os, site, sys
 packages = site.getsitepackages()[0]
+for record in glob.glob(packages + "/*.dist-info/direct_url.json"):
+    os.remove(record)
 line = "import os, sys; 'SGPO_HARNESS' in os.environ and sys.path.insert(sys.path.index(%r), %s)"
 with open(packages + "/sgpo-harness.pth", "w") as file:
     for folder in sys.argv[1:]:
@@ -102,8 +105,9 @@ def _installation(
                 if os.path.relpath(folder / path, root) in editable:
                     changing.add(copy)
     own = [*folders, here] if (here / "pyproject.toml").exists() else [*folders]
-    inside = [f / "src" if (f / "src").is_dir() else f for f in own if f.is_relative_to(root)]
-    link = ["python3", "-c", _LINK_THE_COPY, *(os.path.relpath(f, root) for f in inside)]
+    inside = [os.path.relpath(folder, root) for folder in own if folder.is_relative_to(root)]
+    homes = (f"{f}/src" if has_src_layout(tree, f"{f}/".removeprefix("./")) else f for f in inside)
+    link = ["python3", "-c", _LINK_THE_COPY, *homes]
     listed, steps = _pip_steps(packages, listed, local)
     script = "\n".join([shlex.join(["cd", f"./{inner}"]), *steps, shlex.join(link)])
     context |= {(inner / _LISTED).as_posix(): File(listed.encode()), INSTALL: File(script.encode())}

@@ -138,7 +138,7 @@ def _guess_settings(folder: Path, given: Given) -> list[Guess]:
     ]
     guesses += _model_settings(find_models(sources), given.model)
     if not built_in:
-        needs = find_sandbox(folder, app.project, entry)
+        needs = find_sandbox(folder, app, entry)
         guesses += [Guess(("sandbox",), *need) for need in needs]
     why = "a hard cap for each run; you can also cap usd and minutes"
     return [*guesses, Guess(("budget",), "tokens", 2_000_000, why)]
@@ -197,12 +197,13 @@ def _entry_of(app: App, sources: Sources, tasks: TaskFile | None, given: Given) 
     """Return the app's entry, as it runs from the app's folder."""
     entry = find_entry(within(sources, app.project), tasks and tasks.columns, given.way_in)
     inner = app.project.removeprefix(app.folder)
-    if not (entry and inner) or given.way_in:
+    if not (entry and inner) or given.command or given.server:
         return entry
     homes = (f"{part}src/" if within(sources, f"{part}src/") else part for part in app.parts)
     folders = [home.removeprefix(app.folder).rstrip("/") or "." for home in homes]
     if function := entry.settings.get("function"):
-        entry.settings["function"] = f"{inner}{entry.path}:{function.partition(':')[2]}"
+        if not given.function:
+            entry.settings["function"] = f"{inner}{entry.path}:{function.partition(':')[2]}"
         entry.settings["python_path"] = folders
     for way in entry.settings.keys() & {"command", "server"}:
         start = entry.settings[way]

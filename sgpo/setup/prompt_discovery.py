@@ -11,7 +11,9 @@ from sgpo.harness.formats.finder import Finder
 from sgpo.harness.formats.frameworks import PROMPT_NAME, is_prose
 from sgpo.harness.formats.prompt_file import TEMPLATE_SUFFIXES
 from sgpo.harness.routing import parse_routing
+from sgpo.harness.tree import matches
 from sgpo.setup.sources import Sources
+from sgpo.tasks.columns import TARGET_NAMES
 
 PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".tmpl", *TEMPLATE_SUFFIXES)
 _NOTES = ("CLAUDE.md", "AGENTS.md")
@@ -19,6 +21,7 @@ _READS_NOTES = re.compile(r"CLAUDE\.md|AGENTS\.md|\b(claude|codex)\s|claude_agen
 _MAY_HOLD_PROMPTS = re.compile(r"prompt|instruction|system|tool|agent|BaseModel|invoke|role", re.I)
 _PROMPT_PLACE = re.compile(r"prompt|instruction", re.I)
 _NOT_THE_APP = re.compile(r"(^|/)(\.github|\.cursor|\.vscode|docs?|evals?|locales?|i18n)/")
+_NO_PROMPT = re.compile(r"(readme|changelog|licen[sc]e|contributing|requirements|todo)\b", re.I)
 _PROMPT_KEY = re.compile(r"template|persona|^(content|human|user)$", re.I)
 LEAST_WORDS = 6  # in a text that only its file's name marks as a prompt
 
@@ -40,7 +43,7 @@ def find_agents(sources: Sources, command: str) -> tuple[list[str], list[str]]:
             elif path.endswith(tuple(DATA)):
                 patterns |= dict.fromkeys(_in_data(path, text))
             else:
-                patterns |= dict.fromkeys(_as_prompt_file(PurePosixPath(path), text, used))
+                patterns |= dict.fromkeys(_as_prompt_file(PurePosixPath(path), sources, used))
     own = [p for p in patterns if not p.endswith((*_NOTES, "SKILL.md")) and ".claude/" not in p]
     scripts = (text for path, text in sources.items() if path.endswith((*SOURCES, ".sh")))
     read = any(map(_READS_NOTES.search, [f"{command} ", *scripts]))
@@ -96,9 +99,16 @@ def _in_data(path: str, text: str) -> Iterator[str]:
         return
     if not re.search(r"prompt|instruction|system", f"{path} {text}", re.I):
         return
-    for value in DATA[file.suffix].values(path, text):
+    values = DATA[file.suffix].values(path, text)
+    # Records that have a target are tasks, wherever the list of them is.
+    records = {v.keys[:-1] for v in values if str(v.keys[-1]).lower() in TARGET_NAMES}
+    for value in values:
         keys = [key for key in value.keys if isinstance(key, str)]
-        in_a_record = isinstance(value.keys[0], int)  # a list at the top is data, such as tasks
+        in_a_record = isinstance(value.keys[0], int) or any(
+            value.keys[: len(record)] == record
+            for record in records
+            if record and isinstance(record[-1], int)
+        )
         named = any(map(PROMPT_NAME.search, keys[-2:])) and keys[-1] != "description"
         by_file = _PROMPT_PLACE.search(path) and keys and keys[-1] != "description"
         hinted = by_file and (_is_long(value.text) or _PROMPT_KEY.search(keys[-1]))
@@ -106,7 +116,7 @@ def _in_data(path: str, text: str) -> Iterator[str]:
             yield f"{path}:{value.place}"
 
 
-def _as_prompt_file(file: PurePosixPath, text: str, used: set[str]) -> list[str]:
+def _as_prompt_file(file: PurePosixPath, sources: Sources, used: set[str]) -> list[str]:
     path, folders = str(file), file.parent.parts
     if ".claude/agents/" in path and file.suffix == ".md":
         return [path[: path.index(".claude/agents/")] + ".claude/agents/**/*.md"]
@@ -114,14 +124,17 @@ def _as_prompt_file(file: PurePosixPath, text: str, used: set[str]) -> list[str]
         return [path]
     if (
         file.suffix not in PROMPT_SUFFIXES
-        or file.stem.lower() == "readme"
+        or _NO_PROMPT.match(file.name)
         or _NOT_THE_APP.search(path)
     ):
         return []
     if folders and folders[-1] in ("prompts", "agents"):
-        return [f"{file.parent}/*{file.suffix}"]
+        glob = f"{file.parent}/*{file.suffix}"
+        names = (PurePosixPath(other).name.lower() for other in sources if matches(glob, other))
+        has_strays = any(_NO_PROMPT.match(name) and "readme" not in name for name in names)
+        return [path if has_strays else glob]
     is_named = PROMPT_NAME.search(file.name.partition(".")[0]) or "prompts" in folders
-    is_read = used >= set(re.findall(r"\w+", file.name)) and is_prose(text)
+    is_read = used >= set(re.findall(r"\w+", file.name)) and is_prose(sources[path])
     return [path] if is_named or is_read or file.suffix == ".prompt" else []
 
 

@@ -8,20 +8,22 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from sgpo.setup.app_folder import App
 from sgpo.setup.entries import Entry
 
 _BUILT = "an image is built from it, once"
 _PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10")  # the default image's first
 
 
-def find_sandbox(folder: Path, project: str, entry: Entry | None) -> Iterator[tuple[str, Any, str]]:
+def find_sandbox(folder: Path, app: App, entry: Entry | None) -> Iterator[tuple[str, Any, str]]:
     """Yield keys of `[sandbox]`, each with its value and the reason.
 
     Args:
         folder: Where sgpo.toml is.
-        project: The app's folder in it, as "" or with a slash at its end.
+        app: Where the app is in it.
         entry: How the app runs.
     """
+    project = app.project
     here, chooses_image = folder / project, not os.environ.get("SGPO_IMAGE")
     starts = (str(entry.settings.get(way)) for way in ("command", "server") if entry)
     if re.search(r"\b(node|npm|npx|node_modules)\b", " ".join(starts)):
@@ -32,7 +34,8 @@ def find_sandbox(folder: Path, project: str, entry: Entry | None) -> Iterator[tu
         return
     pyproject = here / "pyproject.toml"
     declared = pyproject.read_text(errors="replace") if pyproject.is_file() else ""
-    names = ["Dockerfile", "uv.lock", "requirements.txt"]
+    names = ["Dockerfile"] if project == app.folder else []  # its context is the whole snapshot
+    names += ["uv.lock", "requirements.txt"]
     names += (
         ["pyproject.toml"] if re.search(r"(?m)^dependencies\s*=|dependencies\]", declared) else []
     )

@@ -136,8 +136,8 @@ def test_what_is_read_at_import_is_the_candidates_and_calls_go_to_their_own_roll
     rollouts = toy.stored(Rollout)
     assert all([event["input"] for event in r.trace] == [inputs[r.task]] for r in rollouts)
     assert {r.cost.tokens for r in rollouts} == {15}
-    probes = 2 * (kind == "server")
-    assert app.starts() == len({r.tree for r in rollouts}) + probes
+    copies = {(r.tree, kind == "server" and r.purpose == "optimisation") for r in rollouts}
+    assert app.starts() == len(copies) + 2 * (kind == "server")  # two for the probe
 
 
 @pytest.mark.parametrize(
@@ -237,9 +237,29 @@ def test_a_streamed_reply_is_joined(app):
     assert set(outputs(toy)) == {"a b"}
 
 
+def test_a_stream_of_plain_text_keeps_its_quotes_and_fails_on_an_error_event(app):
+    events = 'data: Say \n\ndata: "hi"\n\nevent: end\ndata: done\n\n'
+    code = f"answer = lambda text: (200, 'text/event-stream', {events!r} + 'event: error\\ndata: busy' * ('beta' in text))"
+    rollouts, _ = evaluated(app("server", code))
+    assert {r.output or "error event: busy" in r.error for r in rollouts} == {'Say "hi"', True}
+
+
+def test_src_that_is_itself_a_package_shadows_no_other_module(app):
+    toy = app("function", "")
+    toy.write("harness/src/logging.py", "")
+    toy.write("harness/src/fractions.py", "raise SystemExit")
+    toy.write(
+        "harness/app.py", "from src import logging\nimport fractions\nanswer = lambda _: 'fine'"
+    )
+    assert set(outputs(toy)) == {"fine"}
+
+
 STATES = {
     "history": "seen = []\ndef answer(text):\n  seen.append(text)\n  return ask(' '.join(seen))",
     "counter": "seen = []\ndef answer(text):\n  seen.append(text)\n  return [ask(text), len(seen)]",
+    "balance": "seen = []\ndef answer(text):\n  seen.append(text)\n  return ask(f'owed {len(seen):.2f}')",
+    "rate limit": "seen = []\ndef answer(text):\n  seen.append(text)\n  return (429, 'text/plain', '') if len(seen) > 4 else ask(text)",
+    "rare memory": "seen = []\ndef answer(text):\n  seen.append(text)\n  return ask(text if 'SGPO_PROBE' in os.environ else ' '.join(seen))",
     "cache": "import functools\nanswer = functools.cache(lambda text: ask(text))",
     "file": "def answer(text):\n  open('memory.db', 'a').write(text)\n  return ask(text)",
     "late call": "import threading\ndef answer(text):\n  threading.Timer(0.4, ask, ['late']).start()\n  return ask(text)",
@@ -251,7 +271,7 @@ def test_a_server_that_carries_state_is_found_out_and_restarted_for_each_rollout
     rollouts, said = evaluated(app("server", STATES[state]))
     assert all(rollout.trace[0]["input"].count(" ") == 1 for rollout in rollouts)
     assert {rollout.output for rollout in rollouts} <= {"no", '["no", 1]'}
-    assert app.starts() > 6
+    assert app.starts() > 4
     assert "starts anew between rollouts" in " ".join(said.split())
 
 

@@ -446,12 +446,18 @@ def test_what_is_no_prompt_is_never_taken_for_one(path, text, message):
         harness_of({path: text}, agents=[path])
 
 
+def test_comments_between_joined_literals_are_never_lost():
+    source = 'const P = ["One rule here.", // keep\n  "Two."].join("\\n");'
+    with pytest.raises(InputError):
+        harness_of({"a.js": source}, agents=["a.js:P"]).with_agent_text("P", "One rule here.")
+
+
 def test_each_match_of_a_wildcard_that_is_skipped_is_named():
     files = {
         "p/a.md": "Go.",
         "p/b.md": File(b"a.md", LINK),
         "p/README.md": "",
-        "p/c.json": "{}",
+        "p/c.json": "{// no JSON",
         "p/d.sh": "",
     }
     harness = harness_of(files, agents=["p/*"])

@@ -39,7 +39,7 @@ class Index(BaseHTTPRequestHandler):
             for v in self.server.versions
         }
         page = "".join(f'<a href="/{name}">{name}</a>' for name in wheels).encode()
-        body = wheels.get(self.path[1:], page)
+        body = wheels.get(self.path[1:].partition("?")[0], page)
         self.send_response(200 if self.headers["Authorization"] == f"Basic {login}" else 401)
         self.send_header("Content-Type", "text/html")
         self.send_header("Content-Length", str(len(body)))
@@ -121,6 +121,24 @@ def test_a_private_index_works_with_the_hosts_settings_and_no_credential_enters_
     (image,) = built()
     assert PASSWORD not in str([image.attrs, image.history()])
     assert not image.attrs["Config"].get("Volumes")
+
+
+def test_a_token_in_a_packages_address_stays_out_of_the_image(
+    docker_toy, index, built, monkeypatch
+):
+    address = index.url.replace("//", "//ops:${TOKEN}@").replace(
+        "simple", "greet-1-py3-none-any.whl?t=${TOKEN}"
+    )
+    docker_toy.write("harness/requirements.txt", f"greet @ {address}\n")
+    monkeypatch.setenv("TOKEN", PASSWORD)
+    monkeypatch.setenv("PIP_CERT", index.certificate)
+    command = (
+        f"python3 -c 'import greet; print(greet.VERSION)'; grep -rlF {PASSWORD} /usr/local; true"
+    )
+    docker_toy.set(
+        harness={"command": command}, sandbox={"requirements": "harness/requirements.txt"}
+    )
+    assert output_of(docker_toy)[0] == "1"
 
 
 def test_a_lock_file_gives_its_own_versions_and_a_workspaces_packages_are_the_candidates(

@@ -16,6 +16,8 @@ GRAPH = {
     "src/bot/old.py": 'SYSTEM_PROMPT = "Nobody imports these words."',
     "src/bot/prompts/reply.j2": "Reply to {{ name }}.",
     "config/settings.yaml": "model: gpt-4o\ntone:\n  system_prompt: Be kind to all.\nabout: Not for any model\n",
+    "data/prompts_old.json": '{"cases": [{"prompt": "Where is my parcel today?", "expected": "It is on its way to you."}]}',
+    "agents/requirements.txt": "openai",
     "evals/judge_prompt.md": "Grade it.",
     "src/bot/graph.py": '''
 from langgraph.graph import MessagesState, StateGraph
@@ -81,7 +83,9 @@ def classify(ask: Ask):
 ENTRIES = {
     "routers": (ROUTED, {"server": "uvicorn app.main:app --port $SGPO_PORT", "route": "/v1/mail/classify", "body": {"user_id": 1, "session_id": "sgpo", "text": "{input}"}, "answer": "queue"}),
     "flask": ({"web.py": AGENT + 'app = Flask("a")\n@app.route("/ask", methods=["POST"])\ndef ask():\n    return jsonify(reply=go(request.json["q"]))'}, {"server": "flask --app web:app run --port $SGPO_PORT", "route": "/ask", "body": {"q": "{input}"}, "answer": "reply"}),
-    "express": ({"index.js": 'const PROMPT = "Sort the mail now.";\napp.post("/chat", async (req, res) => {\n  const { id, message } = req.body;\n  if (!message) return res.status(400).json({ error: "x" });\n  res.json({ ok: true, reply });\n});\napp.listen(8080);'}, {"server": "node index.js", "route": "/chat", "body": {"message": "{input}"}, "answer": "reply", "port": 8080}),
+    "express": ({"package.json": '{"scripts": {"lint": "eslint index.js"}}', "index.js": 'const PROMPT = "Sort the mail now.";\napp.post("/chat", async (req, res) => {\n  const { id, message } = req.body;\n  if (!message) return res.status(400).json({ error: "x" });\n  res.json({ ok: true, reply });\n});\napp.listen(8080);'}, {"server": "node index.js", "route": "/chat", "body": {"message": "{input}"}, "answer": "reply", "port": 8080}),
+    "an echo's name": ({"main.py": AGENT + 'app = FastAPI()\nclass Q(BaseModel):\n    message: str\n@app.post("/")\ndef go(q: Q):\n    return {"message": a, "model": m, "request_id": 1}'}, {"server": "uvicorn main:app --port $SGPO_PORT", "route": "/", "body": {"message": "{input}"}, "answer": "message"}),
+    "src as a package": ({"src/__init__.py": "", "src/bot.py": "import pydantic_ai\n" + AGENT}, {"function": "src.bot:agent.run", "answer": "output"}),
     "own function": ({"bot.py": "import pydantic_ai\n" + AGENT + "async def answer(text: str):\n    return (await agent.run(text)).output"}, {"function": "bot:answer"}),
     "agent": ({"my-app/bot.py": "import pydantic_ai\n" + AGENT}, {"function": "my-app/bot.py:agent.run", "answer": "output"}),
     "script": ({"main.py": AGENT + "print(agent.run_sync(sys.stdin.read()))"}, {"command": "python main.py"}),

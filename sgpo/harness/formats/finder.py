@@ -1,8 +1,9 @@
 """Finding the literals in a source file's outline that may be prompts, each with a stable place."""
 
+import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sgpo.config.harness import DialectName
@@ -62,7 +63,9 @@ class Finder:
         returns = [value for definition in outline.definitions for value in definition.returns]
         for binding in (*outline.variables, *outline.entries, *returns):
             self._bindings.setdefault(binding.name.rpartition(".")[2], []).append(binding)
-        slots = [(site, slot) for site in outline.sites for slot in slots_of(site)]
+        slots = [
+            (site, slot) for site in map(self._with_lists, outline.sites) for slot in slots_of(site)
+        ]
         # Numbers go by this order, so a new kind of place goes last, and renumbers no stored one.
         self._add_bindings(outline.variables)
         for kind in ("instructions", "system"):
@@ -80,6 +83,15 @@ class Finder:
             self._note_use(value, scope, None, is_prompt=False)
         offers = ((value, site.scope) for site in outline.sites for value in offered_in(site))
         self.offered = {word for offer in offers for word in self._words(*offer, _UNCALLED)}
+
+    def _with_lists(self, site: Site) -> Site:
+        """Return a call with the items of any list that its first argument names."""
+        if not site.arguments or "emplate" not in site.callee:
+            return site
+        first, *rest = site.arguments
+        bound = (each for name in first.variables for each in self._bound(name, site.scope))
+        items = [*first.items, *(item for each in bound for item in each.value.items)]
+        return site._replace(arguments=[replace(first, items=items), *rest])
 
     def _add(self, place: str, found: Found) -> Found:
         if found.literal not in self._by_literal:
@@ -150,6 +162,12 @@ class Finder:
         for literal, filled_as in literals:
             if (found := self._by_literal.get(literal)) and found.dialect in (None, "plain"):
                 found.dialect = filled_as or dialect or found.dialect
+        if dialect not in (None, "plain") and value.literal:  # what is put into it is parsed too
+            names = re.findall(r"[\w.]+", " ".join(value.literal.expressions))
+            inner = replace(value, literal=None, variables=[*value.variables, *names], dialect=None)
+            for literal, _ in self._literals(inner, scope):
+                if found := self._by_literal.get(literal):
+                    found.dialect = dialect
         if not literals:
             words = frozenset(self._words(value, scope))
             self.uses.append(Use(words, value.dialect or dialect, is_prompt))
@@ -178,12 +196,15 @@ class Finder:
 
     def _bound(self, name: str, scope: Scope) -> list[Binding]:
         """Return the bindings that a name stands for: those of the innermost function with any."""
+        parts = name.split(".")[::-1]
         visible = [
             binding
-            for binding in self._bindings.get(name, ())
+            for binding in self._bindings.get(parts[0], ())
             if f"{scope.function}.".startswith(f"{binding.scope.function}.")
             or not binding.scope.function
         ]
+        fits = [len(os.path.commonprefix([parts, b.name.split(".")[::-1]])) for b in visible]
+        visible = [binding for binding, fit in zip(visible, fits, strict=True) if fit == max(fits)]
         depth = max((len(binding.scope.function) for binding in visible), default=0)
         return [binding for binding in visible if len(binding.scope.function) == depth]
 

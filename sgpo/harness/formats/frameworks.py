@@ -27,6 +27,7 @@ _OFFERING_FIELDS = (
     "outputpydantic", "pydanticobject",
 )  # fmt: skip
 _OFFERING_CALLS = ("bindtools", "withstructuredoutput", "toolnode", "fromfunction", "tool")
+_MESSAGE_LISTS = ("frommessages", "chatprompttemplate")
 _TEMPLATE_CALL = re.compile(r"(from_?(messages|template)|PromptTemplate)$", re.I)
 _TEMPLATE_FORMATS: dict[str, DialectName] = {"jinja2": "jinja", "mustache": "mustache"}
 
@@ -89,8 +90,8 @@ def _message_slots(site: Site, fields: dict[str, Expression]) -> Iterator[Slot]:
     in_template = any(map(_TEMPLATE_CALL.search, site.scope.callees[-1:]))
     if called in ("fromtemplate", "prompttemplate") and (value := fields.get("template") or first):
         yield Slot("template", value, "prompt", template)
-    elif called in ("frommessages", "chatprompttemplate") and first:
-        for role, value in filter(None, (_as_message(item.items) for item in first.items)):
+    elif called in _MESSAGE_LISTS and (listed := fields.get("messages") or first):
+        for role, value in filter(None, (_as_message(item.items) for item in listed.items)):
             yield Slot(role, value, "prompt", template)
     elif called in ("systemmessage", "humanmessage") and (value := fields.get("content") or first):
         role = called.removesuffix("message")

@@ -125,7 +125,7 @@ class PythonOutliner:
     def _of(self, node: cst.BaseExpression) -> Expression:
         operands, dialect = self._operands(node)
         texts = (operand for operand in operands if _is_text(operand, alone=operand is node))
-        elements = node.elements if isinstance(node, (cst.List, cst.Tuple)) else ()
+        elements = [e for o in operands if isinstance(o, (cst.List, cst.Tuple)) for e in o.elements]
         return Expression(
             literal=next(map(self._literal, texts), None),
             variables=[name for operand in operands if (name := _source_name(operand))],
@@ -164,7 +164,8 @@ class PythonOutliner:
                 if not outer and not parts_of(inner):  # a path that is joined by `/`
                     return [node], None
             case cst.Call(func=cst.Attribute(value=inner, attr=cst.Name(name))) if name in _METHODS:
-                outer = _METHODS[name]
+                is_filled_in = name == "replace" and "{" in self._code(node.args[:1])
+                outer = "plain" if is_filled_in else _METHODS[name]
             case cst.Call(func=function, args=[cst.Arg(value=inner)]) if (
                 name := _last_name(function)
             ) in _FUNCTIONS:
@@ -188,12 +189,14 @@ def _last_name(node: cst.BaseExpression) -> str:
 
 
 def _source_name(node: cst.BaseExpression) -> str:
-    """Return the variable, the key or the function that a value comes from."""
+    """Return the variable, with any keys, or the function that a value comes from."""
     match node:
         case cst.Call(func=function):
             return _last_name(function)
         case cst.Subscript(slice=[cst.SubscriptElement(cst.Index(cst.SimpleString() as key))]):
-            return key.raw_value
+            return f"{_source_name(node.value)}.{key.raw_value}"
+        case cst.Attribute(value=owner, attr=cst.Name(name)):
+            return f"{_source_name(owner)}.{name}"
     return _last_name(node)
 
 

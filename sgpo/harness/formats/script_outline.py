@@ -91,7 +91,7 @@ class ScriptOutliner:
             fields = {key: value for each in objects for key, value in self._fields(each).items()}
             arguments = [self._of(argument) for argument in given if argument not in objects]
             sites.append(Site(callee, arguments, fields, variable, scope))
-            if _HELPERS.get(callee):
+            if _operands(node)[1]:
                 self.outline.filled.append((self._of(node), scope))
             return scope._replace(callees=(*scope.callees, callee))
         if node.type == "object" and node.id not in self._in_calls:
@@ -114,7 +114,9 @@ class ScriptOutliner:
         literals = (self._literal(o) for o in operands if isinstance(o, Strings))
         return Expression(
             literal=next((each for each in literals if each.text.strip() or not others), None),
-            variables=list(filter(None, map(_source_name, others))),
+            variables=[
+                code_of(o) if o.type == "member_expression" else _source_name(o) for o in others
+            ],
             dialect=dialect,
             items=[self._of(item) for item in _children(node)] if node.type == "array" else [],
             code=partial(code_of, node),
@@ -148,7 +150,8 @@ def _operands(node: Node) -> tuple[list[Operand], DialectName | None]:
     if callee in _HELPERS and given:
         return _operands(given[0])[0], _HELPERS[callee]
     if receiver and method in _METHODS:
-        return _operands(receiver)
+        operands, dialect = _operands(receiver)
+        return operands, dialect or ("plain" if given and "{" in code_of(given[0]) else None)
     lines = (
         _children(receiver) if receiver and receiver.type == "array" and method == "join" else []
     )

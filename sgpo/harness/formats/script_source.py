@@ -28,8 +28,9 @@ class ScriptSource(SourceFile):
         return _findings(path, source)
 
     def _rewritings(self, path: str, source: str, literal: Literal, text: str) -> Iterator[str]:
-        for rewrite in (literal.node.spliced, literal.node.as_template):
-            yield _replaced(source, rewrite(text, newline_of(source)))
+        yield _replaced(source, literal.node.spliced(text, newline_of(source)))
+        if not literal.node.has_comments():  # which one literal in their place would lose
+            yield _replaced(source, literal.node.as_template(text, newline_of(source)))
 
     def _without(self, path: str, source: str, literals: list[Literal]) -> object:
         # What stands between joined literals is protected by being read as one text.

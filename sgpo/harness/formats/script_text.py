@@ -32,6 +32,11 @@ class Strings(NamedTuple):
             units += [Unit(text, source, index) for text, source in _units_of(part)]
         return units
 
+    def has_comments(self) -> bool:
+        """Return whether a comment stands among the literals."""
+        around = (node for part in self.parts if part.parent for node in part.parent.children)
+        return any(n.type == "comment" and self.start < n.start_byte < self.end for n in around)
+
     def spliced(self, text: str, newline: str) -> list[tuple[int, int, str]]:
         """Return (start, end, source) for the inside of each literal, so that they read `text`."""
         quotes = [code_of(part)[0] for part in self.parts]

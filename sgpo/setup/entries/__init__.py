@@ -1,7 +1,8 @@
 """Guesses about a harness's way in: its command, function or server, and what goes in and out."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from sgpo.tasks.columns import INPUT_NAMES, TARGET_NAMES, Columns, normalise_hea
 
 _INPUT_FIELDS = (*INPUT_NAMES, "content", "body", "topic")
 _ANSWER_FIELDS = ("final_answer", "reply", "result", *TARGET_NAMES, "generation", "text", "message")
+_ABOUT_THE_REPLY = re.compile(r"(^|_)(id|at|model|usage|tokens|ms|seconds|status|success|ok)$|Id$")
 
 
 class Rank(IntEnum):
@@ -50,12 +52,18 @@ def body_for(
     return json.dumps(body | {chosen: "{input}"}) if chosen else None
 
 
-def answer_among(fields: Sequence[str], columns: Columns | None) -> str | None:
-    """Return the field that holds the answer, or None if it may be all of them."""
+def answer_among(
+    fields: Sequence[str], columns: Columns | None, given: Collection[str] = ()
+) -> str | None:
+    """Return the field that holds the answer, or None if it may be all of them.
+
+    One that is also `given` in the request may only echo it, and so comes last.
+    """
     target = [normalise_header(columns.target)] if columns and columns.target else []
-    return _first_named(fields, (*target, *_ANSWER_FIELDS)) or (
-        fields[0] if len(fields) == 1 else None
-    )
+    fields = [field for field in fields if not _ABOUT_THE_REPLY.search(field)]
+    new = [field for field in fields if field not in given]
+    only = (new or fields)[0] if len(new or fields) == 1 else None
+    return _first_named(new, (*target, *_ANSWER_FIELDS)) or only
 
 
 def _first_named(fields: Sequence[str], names: Sequence[str]) -> str | None:

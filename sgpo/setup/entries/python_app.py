@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from sgpo.harness.tree import File, has_src_layout
 from sgpo.setup.sources import Sources
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -77,8 +78,9 @@ class PythonApp:
 
     def module_name(self, path: str) -> str:
         """Return what imports a file, or its path where `python -m` could not find it."""
-        dotted = path.removesuffix(".py").removeprefix("src/").removesuffix("/__init__")
-        top = path.removeprefix("src/").partition("/")[0]
+        tree = {name: File(self.sources[name].encode()) for name in self.modules}
+        inside = path.removeprefix("src/") if has_src_layout(tree) else path
+        dotted, top = inside.removesuffix(".py").removesuffix("/__init__"), inside.partition("/")[0]
         importing = re.compile(rf"(?m)^\s*(from|import) {re.escape(top)}\b")
         in_package = (
             path.endswith(top)

@@ -15,6 +15,7 @@ from sgpo.tasks.columns import Columns
 _LIKELY_ROUTE = re.compile(r"chat|ask|invoke|run|query|agent|answer|predict|classif|triage", re.I)
 _ROUTERS, MOST_ROUTERS = ("APIRouter", "Blueprint"), 5
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts")
+_RUNS_A_SCRIPT = re.compile(r"(node|tsx|ts-node|bun) (?!.*watch)")
 _NODE_ROUTE = re.compile(
     r"""\.post\(\s*['"`](/[\w/.-]*)['"`]|(?:url|pathname)\s*[!=]==?\s*['"`](?!/health)(/[\w/.-]*)"""
 )
@@ -34,7 +35,8 @@ def python_servers(app: PythonApp, columns: Columns | None) -> Iterator[Entry]:
     best = min(routes, key=lambda route: not _LIKELY_ROUTE.search(route["route"]), default=None)
     for path, name, value in app.assignments() if best else ():
         if (framework := last_name(value)) in ("FastAPI", "Flask") and best:
-            module, folder = app.module_name(path), "src" if path.startswith("src/") else ""
+            module = app.module_name(path)
+            folder = "src" if path.startswith("src/") and not module.startswith("src.") else ""
             if module == path:
                 module, folder = path.rpartition("/")[2].removesuffix(".py"), folder_of(path)[:-1]
             start = (
@@ -73,10 +75,10 @@ def node_servers(sources: Sources, columns: Columns | None) -> Iterator[Entry]:
 def _start_script(sources: Sources, path: str) -> str:
     """Return the script in package.json that runs a file, or else Node's own command for it."""
     with suppress(KeyError, ValueError, TypeError, AttributeError):
-        scripts = json.loads(sources["package.json"])["scripts"].values()
-        for script in (
-            s for s in scripts if path in s.split() and not re.search("watch|nodemon", s)
-        ):
+        scripts = json.loads(sources["package.json"])["scripts"]
+        for script in (scripts.get("start", ""), *scripts.values()):
+            if path not in script.split() or not _RUNS_A_SCRIPT.match(script):
+                continue
             # No `.env` enters the sandbox, and Node refuses to start without a file it is given.
             script = re.sub(r" --env-file=\S+", "", script)
             return (
@@ -95,7 +97,7 @@ def _routes(
             body = body_for(*_request_fields(app, function), columns)
             if body:
                 given, replied = json.loads(body), _reply_fields(app, function, decorator)
-                answer = answer_among([field for field in replied if field not in given], columns)
+                answer = answer_among(replied, columns, given)
                 answer = "messages.-1.content" if "messages" in replied else answer
                 yield {"route": route, "body": body} | ({"answer": answer} if answer else {})
 
