@@ -45,7 +45,7 @@ bench: install
 	@$(BIN)/python -m benchmarks.entries --image "$$(scripts/image.sh)"
 	@$(BIN)/python -m benchmarks.wall_time --image "$$(scripts/image.sh)"
 
-# For example: make bench-real ARGS="--banking77 banking_data/train.csv"
+# For example: make bench-real ARGS="--data banking_data/train.csv"
 bench-real: real-model
 	@$(BIN)/python -m benchmarks.real_peer $(RUNS)-peer --image "$$(scripts/image.sh)" $(ARGS)
 

@@ -4,6 +4,8 @@ import argparse
 import itertools
 import json
 import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +77,7 @@ class Results:
     """Measures what is asked for, and keeps it in a file, so that a stopped benchmark goes on."""
 
     def __init__(self, file: Path, seeds: range) -> None:
-        self._file, self._seeds = file, seeds
+        self.file, self._seeds = file, seeds
         rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
         self._known: dict[Job, Result] = {tuple(job): result for job, result in rows}
 
@@ -85,27 +87,32 @@ class Results:
         jobs = [(*cell, seed) for seed in self._seeds for cell in cells]
         if missing := [job for job in jobs if job not in self._known]:
             self._known.update(zip(missing, on_every_core(measure, missing), strict=True))
-            with self._file.open("a") as file:
+            with self.file.open("a") as file:
                 file.writelines(f"{json.dumps([job, self._known[job]])}\n" for job in missing)
         values = np.array([self._known[job][key] for job in jobs], dtype=np.float64)
         return np.asarray(values.reshape(len(self._seeds), len(cells), *values.shape[1:]).mean(1))
 
 
-def against_peers(results: Results) -> None:
-    def row(kinds: Any, noises: Any, budgets: Any) -> list[str]:
-        ours, gepa, paper = (
-            results.of("gain", name, kinds, noises, budgets) for name in ("sgpo", "gepa", "paper")
-        )
-        return [*(f"{side.mean():+.3f}" for side in (ours, gepa, paper)), mean(ours - gepa)]
+def against_peers(results: Results, kinds: Sequence[str]) -> None:
+    """gepa's setting is the one with the best mean over these cells, on these very seeds."""
+    means = {name: results.of("gain", name, kinds, NOISES, BUDGETS) for name in GEPA_SETTINGS}
+    gepa = max(means, key=lambda name: means[name].mean())
+    print("\n" + "; ".join(f"{name}: {gains.mean():+.3f}" for name, gains in means.items()))
+    names = ("sgpo", gepa, "best of N")
 
-    whole = ["all", "", "", *row(KINDS, NOISES, BUDGETS)]
-    cells = itertools.product(KINDS, NOISES, BUDGETS)
+    def row(kinds: Any, noises: Any, budgets: Any) -> list[str]:
+        sides = [results.of("gain", name, kinds, noises, budgets) for name in names]
+        return [*(f"{side.mean():+.3f}" for side in sides), mean(sides[0] - sides[1])]
+
+    cells = itertools.product(kinds, NOISES, BUDGETS)
     rows = [[k, n, f"{b:,}", *row([k], [n], [b])] for k, n, b in cells]
-    headers = ("edits", "noise", "rollouts", "sgpo", "gepa", "paper", "sgpo less gepa")
-    print_table(headers, [*rows, whole])
-    both = [results.of("gain", name, KINDS, NOISES, BUDGETS) for name in ("sgpo", "gepa")]
-    ratio = with_interval(lambda t: t[:, 0].mean() / t[:, 1].mean(), np.stack(both, 1), ".2f")
-    print(f"\nMean true gain against gepa: {ratio}")
+    whole = ["all", "", "", *row(kinds, NOISES, BUDGETS)]
+    print_table(("edits", "noise", "rollouts", *names, "sgpo less gepa"), [*rows, whole])
+    for noises, budgets in ((NOISES, BUDGETS), (["pass/fail"], BUDGETS[:1])):
+        theirs = (results.of("gain", name, kinds, noises, budgets) for name in GEPA_SETTINGS)
+        both = results.of("gain", "sgpo", kinds, noises, budgets), max(theirs, key=np.mean)
+        ratio = with_interval(lambda t: t[:, 0].mean() / t[:, 1].mean(), np.stack(both, 1), ".2f")
+        print(f"\nTrue gain against gepa's best setting, {noises}, {budgets}: {ratio}")
 
 
 def against_the_paper(results: Results) -> None:
@@ -132,19 +139,23 @@ def on_pure_noise(results: Results) -> None:
     print_table(("on pure noise", "ends with a changed prompt", "calls it confirmed"), rows)
 
 
-def samplers(results: Results) -> None:
+def settings(results: Results) -> None:
+    pairs = (
+        ("sgpo", "robust", (*KINDS, *NEW_KINDS), BUDGETS[0]),
+        ("sgpo", "uniform", ["one category"], BUDGETS[1]),
+        ("domain", "random", ["opposed domains"], BUDGETS[1]),
+        ("domain", "none", ["opposed domains"], BUDGETS[1]),
+    )
     rows = []
-    for kinds, budget in ((KINDS, BUDGETS[0]), (["one category"], BUDGETS[1])):
-        uniform, adaptive = (
-            results.of("gain", name, kinds, NOISES, [budget]) for name in ("uniform", "sgpo")
-        )
-        name = kinds[0] if len(kinds) == 1 else "the four above"
-        means = (f"{side.mean():+.3f}" for side in (uniform, adaptive))
-        rows.append([name, f"{budget:,}", *means, mean(adaptive - uniform)])
-    print_table(("edits", "rollouts", "uniform", "adaptive", "adaptive less uniform"), rows)
+    for one, other, kinds, budget in pairs:
+        sides = [results.of("gain", name, kinds, NOISES, [budget]) for name in (one, other)]
+        means = (f"{name} {side.mean():+.3f}" for name, side in zip((one, other), sides, strict=True))
+        edits = kinds[0] if len(kinds) == 1 else "all six"
+        rows.append([edits, f"{budget:,}", *means, mean(sides[0] - sides[1])])
+    print_table(("edits", "rollouts", "one", "the other", "difference"), rows)
 
 
-def plot(results: Results, file: Path) -> None:
+def plot(results: Results) -> None:
     panels: dict[str, dict[str, Connection]] = {}
     for noise in NOISES:
         panels[f"{noise} noise"] = lines = {}
@@ -156,24 +167,32 @@ def plot(results: Results, file: Path) -> None:
             )
         points = [results.of("gain", "gepa", KINDS, [noise], [budget]) for budget in BUDGETS]
         lines["gepa"] = list(BUDGETS), np.stack(points, axis=1)
-    plot_gain_against_cost(panels, file)
+    plot_gain_against_cost(panels, results.file.with_name("gain-against-cost.png"))
+
+
+PARTS: dict[str, Callable[[Results], None]] = {
+    "gepa": partial(against_peers, kinds=KINDS),
+    "evidence": partial(against_peers, kinds=NEW_KINDS),
+    "paper": against_the_paper,
+    "noise": on_pure_noise,
+    "settings": settings,
+    "plot": plot,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the results and the plot")
     parser.add_argument("--seeds", type=int, default=30, help="for each cell")
-    parser.add_argument("--first-seed", type=int, default=1_000, help="lower ones are for tuning")
+    parser.add_argument("--first-seed", type=int, default=2_000, help="lower ones are for tuning")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     results = Results(options.folder / "gain.jsonl", seeds)
     print(f"Synthetic worlds, {len(seeds)} seeds a cell. Intervals are 95%.")
-    against_peers(results)
-    against_the_paper(results)
-    on_pure_noise(results)
-    samplers(results)
-    plot(results, options.folder / "gain-against-cost.png")
+    for part in options.only:
+        PARTS[part](results)
 
 
 if __name__ == "__main__":

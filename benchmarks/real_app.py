@@ -14,7 +14,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.real_run import ROOT, SGPO, banking77_sample, row
+from benchmarks.real_run import ROOT, SGPO, draw_intents, row
 from sgpo.sandbox.server import run_server
 
 ONE_LINE = 'proposer.kind = "examples"\n'  # a model this small cannot write edits
@@ -52,7 +52,7 @@ async def sort(message: Message) -> Sorted:
 
 def write_app(folder: Path, banking77: Path, model: str) -> None:
     folder.mkdir(parents=True)
-    banking77_sample(banking77, folder / "cases.csv")
+    draw_intents(banking77, folder / "cases.csv")
     with (folder / "cases.csv").open(encoding="utf-8", newline="") as file:
         labels = sorted({case["category"] for case in csv.DictReader(file)})
     (folder / "main.py").write_text(APP.format(model=model, labels=json.dumps(labels)))

@@ -1,16 +1,22 @@
-"""sgpo against gepa on a real small model and Banking77, at equal tokens.
+"""sgpo against gepa on a real small model and public intents, at equal tokens.
 
-Both get the `intents` harness, its splits and the `examples` proposer, and pay through one meter.
-gepa may spend all its tokens on the search, and a rollout that it repeats is free.
+Both get the `intents` harness, its splits and the `examples` proposer, which is shown as many tasks
+by each, and both pay through one meter. gepa may spend all its tokens on the search, and a rollout
+that it repeats is free.
 """
 
 import argparse
 import math
+import os
+import sys
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from random import Random
 from typing import Any
+from unittest import mock
 
+import tomlkit
 from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 
@@ -31,6 +37,7 @@ from sgpo.store.scored import mean_score
 from sgpo.tasks.task import Task
 
 Candidate = dict[str, str]  # its one component is a snapshot's id
+SHOWN = 20
 
 
 class _Adapter:
@@ -73,6 +80,7 @@ def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str
             splits.validation,
             adapter=_Adapter(project, resources, seed),  # type: ignore[arg-type]
             stop_callbacks=lambda gepa_state: resources.budget.spent().tokens >= tokens,
+            reflection_minibatch_size=SHOWN,
             logger=Silence(),
             seed=seed,
         )
@@ -85,7 +93,9 @@ def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str
 
 
 def run_sgpo(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
-    summary = api.run(file, rounds=1_000, tokens=tokens, seed=seed, prefect=False)
+    # Otherwise a round would draw a second sample when few tasks fail, and be shown more than gepa.
+    with mock.patch("sgpo.search.steps.request.MOST_SAMPLES", 1):
+        summary = api.run(file, tokens=tokens, seed=seed, prefect=False)
     if not (test := summary["test"]):
         return math.nan, math.nan, summary["spent"]["tokens"], str(summary["verdict"])
     verdict = "{}, {:+.2f} to {:+.2f}".format(summary["verdict"], *test["interval"])
@@ -97,20 +107,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a new folder for the runs")
     parser.add_argument("--image", default="")
-    parser.add_argument("--banking77", type=Path, metavar="TRAIN_CSV", required=True)
-    parser.add_argument("--tokens", type=int, default=250_000)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--only", choices=optimisers)
+    parser.add_argument("--data", type=Path, required=True, help="Banking77's or CLINC150's file")
+    parser.add_argument("--model", default="smollm2:360m")
+    parser.add_argument("--tokens", type=int, default=150_000)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options, rows = parser.parse_args(), []
-    for seed in options.seeds:
-        for name in [options.only] if options.only else optimisers:
-            file = prepare(options.folder / f"{name}-{seed}", options.image, options.banking77)
-            # Tokens alone end the run, and a look is always spent.
-            text = file.read_text().replace("minutes = 19", "")
-            file.write_text(text.replace("[release]", "[release]\nevery = 1"))
-            before, after, spent, verdict = optimisers[name](file, options.tokens, seed)
-            accuracy = f"{before:.2f} → {after:.2f}"
-            rows.append((seed, name, accuracy, f"{after - before:+.2f}", f"{spent:,}", verdict))
+    # Ollama then keeps several prompts, and does not read one again each time that it takes a turn.
+    os.environ.update(OLLAMA_NUM_PARALLEL="4", OLLAMA_MULTIUSER_CACHE="1")
+    for seed, (name, optimiser) in product(options.seeds, optimisers.items()):
+        file = prepare(options.folder / f"{name}-{seed}", options.image, options.data)
+        settings = tomlkit.parse(file.read_text()).unwrap()
+        settings["models"]["agent"]["name"] = f"openai/{options.model}"
+        settings["search"], settings["budget"] = {"sample": SHOWN}, {}
+        settings["release"]["every"], settings["sandbox"]["concurrency"] = 1, 1
+        file.write_text(tomlkit.dumps(settings))
+        before, after, spent, verdict = optimiser(file, options.tokens, seed)
+        accuracy = f"{before:.2f} → {after:.2f}"
+        rows.append((seed, name, accuracy, f"{after - before:+.2f}", f"{spent:,}", verdict))
+        print(*rows[-1], file=sys.stderr)
     print_table(("seed", "optimiser", "test accuracy", "gain", "tokens", "verdict"), rows)
 
 

@@ -27,12 +27,16 @@ context_tokens = 4096
 """
 
 
-def banking77_sample(source: Path, sample: Path) -> None:
-    """The intents are drawn blind, so that nobody picks the ones that happen to work."""
+def draw_intents(source: Path, sample: Path) -> None:
+    """The intents are drawn blind, so that nobody picks the ones that happen to work.
+
+    The source is Banking77's train.csv, or CLINC150's data_full.json.
+    """
     by_label = defaultdict(list)
     with source.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            by_label[row["category"]].append((row["text"].strip(), row["category"]))
+        is_json = source.suffix == ".json"
+        for text, label in json.load(file)["train"] if is_json else list(csv.reader(file))[1:]:
+            by_label[label].append((text.strip(), label))
     rng = random.Random(0)
     labels = rng.sample(
         sorted(k for k, rows in by_label.items() if len(rows) >= MESSAGES_EACH), INTENTS
@@ -42,12 +46,12 @@ def banking77_sample(source: Path, sample: Path) -> None:
         csv.writer(file).writerows([("text", "category"), *rows])
 
 
-def prepare(folder: Path, image: str, banking77: Path | None, proposer: str = "examples") -> Path:
+def prepare(folder: Path, image: str, intents: Path | None, proposer: str = "examples") -> Path:
     subprocess.run(
         [SGPO, "init", folder, "--example", "intents"], check=True, stdout=subprocess.DEVNULL
     )
-    if banking77:
-        banking77_sample(banking77, folder / "sample.csv")
+    if intents:
+        draw_intents(intents, folder / "sample.csv")
         command = [sys.executable, "use_csv.py", "sample.csv"]
         subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
     start = f"start = {json.dumps(shlex.join([str(ROOT / 'scripts/real_model.sh'), 'serve']))}"

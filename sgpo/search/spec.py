@@ -14,6 +14,7 @@ from sgpo.store.records import Objection, Run
 from sgpo.tasks.split import Splits
 
 LEAST_GAIN = 0.01  # of the scorer's range: 0.05 on the paper's scale of 0 to 5
+LEAST_RACED_GAIN = 0.005  # under `aimed`: a race's estimates are shrunk toward zero already
 LEAST_SAVING = 0.02  # of the baseline's cost
 ROUNDING = 1e-9  # a relative difference that may come from floating point alone
 
@@ -59,7 +60,9 @@ def build_spec(
     objections = sorted(project.database.find(Objection), key=lambda objection: objection.made_at)
     for_cost = config.search.goal == "cost"
     basis = [evaluator_identity, sorted(task.key for task in splits.validation)]
-    least_gain = LEAST_SAVING if for_cost else LEAST_GAIN * config.scorer.span
+    is_shrunk = config.search.includes("aimed") and config.search.admission == "race"
+    share = LEAST_RACED_GAIN if is_shrunk else LEAST_GAIN
+    least_gain = LEAST_SAVING if for_cost else share * config.scorer.span
     return SearchSpec(
         config=config,
         splits=splits,

@@ -4,7 +4,8 @@ from collections import Counter
 import pytest
 
 from sgpo.config import ChecksConfig
-from sgpo.edits.evidence import Case, render_cases
+from sgpo.edits.evidence import Case
+from sgpo.edits.evidence.rendering import render_cases
 from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.harness.examples import split_examples

@@ -45,6 +45,13 @@ def test_unusable_replies_are_classed_and_never_applied(reply, ending, fault):
     [
         ('<write target="find">As an AI assistant, be brief.</write>', "As an AI assistant, be brief.\n"),
         (f"<think>hm</think>Here:\n```\n{GOOD}\n```", "Find facts.\nCite them.\nBe brief.\n"),
+        (f"I'm sorry, my last reply was wrong. {GOOD}", "Find facts.\nCite them.\nBe brief.\n"),
+        ('<append target="find">I apologize for the wait: say this first.</append>', "Find facts.\nCite them.\nI apologize for the wait: say this first.\n"),
+        ('<append target="find">Reason in <think> tags.</append>', "Find facts.\nCite them.\nReason in <think> tags.\n"),
+        *(
+            (f'{begin}<write target="find">Draft.</write>{end}{GOOD}', "Find facts.\nCite them.\nBe brief.\n")
+            for begin, end in [("", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]"), ("<|channel|>analysis", "<|channel|>final<|message|>")]
+        ),
         ('<write target="agents/find.md">\nNew.\n</write>' + GOOD, "New.\nBe brief.\n"),
         ('<edit target="find"><search>Cite</search><replace>Name</replace></edit>', "Find facts.\nName them.\n"),
         ('<edit target="find"><search>Cite them.</search><replace></replace></edit>', "Find facts.\n"),

@@ -22,12 +22,15 @@ import tomlkit
 
 HERE = Path(__file__).parent
 RUNS = {
-    "robust-race": {"search": {"rounds": 3, "schedule": [1, 2]}, "budget": {"rollouts": 260}},
+    "robust-race": {
+        "search": {"method": "robust", "rounds": 3, "schedule": [1, 2]}, "budget": {"rollouts": 260},
+    },
+    "aimed-race": {"search": {"rounds": 3, "schedule": [1, 2]}, "budget": {"rollouts": 260}},
     "sgpo-full": {"search": {"method": "sgpo", "admission": "full", "replays": 2, "rounds": 2}},
     "islands-blame-full": {
         "search": {
-            "archive": "islands", "islands": 2, "migration": 1, "targeting": "blame",
-            "admission": "full", "replays": 1, "rounds": 4, "schedule": [1, 3],
+            "method": "robust", "archive": "islands", "islands": 2, "migration": 1,
+            "targeting": "blame", "admission": "full", "replays": 1, "rounds": 4, "schedule": [1, 3],
         },
     },
 }  # fmt: skip

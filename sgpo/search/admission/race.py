@@ -37,14 +37,14 @@ class RaceAdmission(Admission):
         self.validator = Validator(spec, evaluator, tasks[:MOST_CELLS], passes=1)
 
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
-        spec, run = self._spec, self._state.run()
+        spec, search, run = self._spec, self._spec.config.search, self._state.run()
         pooled = self._load_or_measure_state(run)
-        rollouts_a_round = self._reserve.rollouts_for_search() / spec.config.search.rounds
+        rollouts_a_round = self._reserve.rollouts_for_search() / search.rounds
         parents_gain = _parents_gain(run, pooled, round_.parent)
         race = Race(
             pooled,
             [Belief(c.merge.effect, 0) if c.merge else parents_gain for c in candidates],
-            RaceSettings(spec.threshold, spec.config.search.batch, rollouts_a_round),
+            RaceSettings(spec.threshold, search.batch, rollouts_a_round, search.includes("aimed")),
             spec.rng(round_.number, "race"),
         )
         runner = _RaceRunner(race, pooled, self.validator, self._reserve, run, candidates)

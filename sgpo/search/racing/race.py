@@ -28,6 +28,7 @@ from sgpo.store.records import Belief, RaceState
 FRESH_CELLS = 32  # on which a winner is measured again
 DETERMINISTIC_FRESH_CELLS = 8  # enough to notice that the seed has begun to matter
 CANDIDATE_ROLLOUTS = 10  # about what it takes to bring a new candidate to the start
+TIGHT_ROLLOUTS = 50  # for a round
 STEPS_A_BATCH = 4
 MOST_BATCHES = 3  # in the window
 WINDOW_SHARE = 1 / 8  # of a round's rollouts; a race takes about six windows
@@ -50,6 +51,17 @@ class RaceSettings(NamedTuple):
     least_gain: float  # that a candidate needs to win
     batch: int  # the fewest rollouts in the window
     rollouts_a_round: float  # that the budget allows
+    merges: bool = False  # a runner-up is raced again, so a close call matters less
+
+    @property
+    def is_hurried(self) -> bool:
+        """Whether more rounds will bring more than surer ones."""
+        return self.merges and self.rollouts_a_round < TIGHT_ROLLOUTS
+
+    @property
+    def fresh_cells(self) -> int:
+        """The cells on which a noisy winner is measured again."""
+        return FRESH_CELLS // 2 if self.is_hurried else FRESH_CELLS
 
     @property
     def price(self) -> float:
@@ -57,7 +69,8 @@ class RaceSettings(NamedTuple):
 
         Where the rounds will end before the budget does, it is low, and close calls get more.
         """
-        return min(max(2 * (50 / max(self.rollouts_a_round, 1)) ** 2, 0.25), 2)
+        price = 2 * (TIGHT_ROLLOUTS / max(self.rollouts_a_round, 1)) ** 2
+        return min(max(price, 0.25), 4 if self.is_hurried else 2)
 
     @property
     def step(self) -> int:
@@ -97,7 +110,7 @@ class Race:
         self._tasks, self._deterministic = len(state.difficulty), state.steady
         self._exact = EXACT * state.span**2
         self._shared = self._tasks if state.steady else MOST_CELLS
-        self._fresh = DETERMINISTIC_FRESH_CELLS if state.steady else FRESH_CELLS
+        self._fresh = DETERMINISTIC_FRESH_CELLS if state.steady else settings.fresh_cells
         order = _reshuffled(len(state.scores), self._tasks, rng)
         order += range(len(order), self._shared)
         self._fresh_start = state.start + MOST_CELLS + FRESH_CELLS
