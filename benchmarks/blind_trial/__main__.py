@@ -3,8 +3,6 @@
 Each fault gets one round. A request that has no reply yet is written to FOLDER/requests, and a model
 that sees nothing else answers it in FOLDER/replies, under the same name. So it takes three runs: for
 the diagnoses, for the edits, and for FOLDER/patches, which another model grades against the faults.
-
-Only the command line is used, so PYTHONPATH may point its subprocesses at any version of sgpo.
 """
 
 import argparse
@@ -20,6 +18,7 @@ from typing import Any
 
 import tomlkit
 
+from sgpo import api
 from tests.support.provider import Provider, Reply
 
 HERE = Path(__file__).parent
@@ -31,7 +30,8 @@ def write_project(folder: Path, fault: Fault, url: str) -> None:
     (harness := folder / "harness").mkdir()
     shutil.copy(HERE / "app.py", harness)
     tools, tasks = fault["tools"], fault["tasks"]
-    texts = fault["agents"] | {name: tool["description"] for name, tool in tools.items()}
+    texts = fault["agents"] | {n: {"description": tool["description"]} for n, tool in tools.items()}
+    places = [*fault["agents"], *(f"{name}.description" for name in tools)]
     (harness / "prompts.json").write_text(json.dumps(texts, indent=1))
     written = {
         "parameters": {name: tool["parameters"] for name, tool in tools.items()},
@@ -39,14 +39,14 @@ def write_project(folder: Path, fault: Fault, url: str) -> None:
     }
     (harness / "written.json").write_text(json.dumps(written))
     rows = [{"input": t["input"], "target": t["target"], "split": "optimisation"} for t in tasks]
-    for split in ("validation", "test"):  # which are not played: the grader stands in for them
-        rows += [{"input": f"{split} {n}", "target": "none", "split": split} for n in range(6)]
+    for split, size in (("validation", 2), ("test", 5)):  # the grader stands in for these
+        rows += [{"input": f"{split} {n}", "target": "none", "split": split} for n in range(size)]
     (folder / "tasks.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     settings = {
         "version": 1,
         "harness": {
             "path": "harness",
-            "agents": [f"prompts.json:{name}" for name in texts],
+            "agents": [f"prompts.json:{place}" for place in places],
             "command": f"{sys.executable} -IS app.py",
         },
         "tasks": {"path": "tasks.jsonl"},
@@ -88,10 +88,9 @@ def _as_written(fault: Fault, so_far: list[dict[str, Any]]) -> Reply:
 
 def patches(project: Path, fault: Fault) -> str:
     """Run the first round, and return each valid edit as the texts before and after it."""
-    run = "from sgpo.cli import main; main()", "run", "--no-prefect", "--json", "--rounds", "1"
-    summary = json.loads(subprocess.check_output([sys.executable, "-c", *run], cwd=project))
+    summary = api.run(project, rounds=1, prefect=False)
 
-    def texts(snapshot: str) -> dict[str, str]:
+    def texts(snapshot: str) -> dict[str, Any]:
         show = "--git-dir=.sgpo/snapshots", "show", f"{snapshot}:prompts.json"
         return dict(json.loads(subprocess.check_output(["git", *show], cwd=project)))
 

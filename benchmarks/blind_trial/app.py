@@ -13,7 +13,7 @@ answer = ""
 for conversation in written["conversations"].get(sys.stdin.read().strip(), ()):
     messages = [{"role": "system", "content": texts[conversation["agent"]]}]
     functions = (
-        {"name": name, "description": texts[name], "parameters": written["parameters"][name]}
+        {"name": name, **texts[name], "parameters": written["parameters"][name]}
         for name in conversation["tools"]
     )
     tools = [{"type": "function", "function": function} for function in functions]
