@@ -48,6 +48,14 @@ class CapReached(SgpoError):
         self.cap = cap
 
 
+class ScorerError(SgpoError):
+    """The scorer failed on a task. That is never a score."""
+
+
+class Unscorable(ScorerError):
+    """The judge, or its provider's filter, declined one rollout. The message is the short cause."""
+
+
 class Halted(SgpoError):
     """Raised in worker threads once the run is shutting down."""
 

@@ -29,8 +29,9 @@ class ScorerConfig(Section):
     """How an output is [scored](scorers.md)."""
 
     kind: Literal[
-        "exact", "contains", "regex", "number", "json", "rubric", "command", "tests", "milestones"
-    ] = "exact"
+        "exact", "contains", "label", "regex", "number", "json", "tools", "rubric", "command",
+        "tests", "milestones",
+    ] = "exact"  # fmt: skip
     """The rule that gives the score."""
     milestones: list[Milestone] = []
     """The [milestones](long-tasks.md#milestones) of the `milestones` kind."""
@@ -42,6 +43,13 @@ class ScorerConfig(Section):
     """The regular expression of the `regex` kind. By default each task's target is the pattern."""
     tolerance: NonNegativeFloat = 0
     """How far from the target a number may be, for the `number` kind."""
+    decimal_mark: Literal[".", ","] | None = None
+    """How the `number` kind reads a figure such as `1,200`, in which either mark could be the
+    decimal one. By default it is a point, unless the targets have decimal commas."""
+    list_target: Literal["any", "all"] | None = None
+    """Whether a target that is a [list](scorers.md#lists) wants any one of its texts, or all."""
+    ignore_tools: list[Text] = []
+    """The tools whose calls the `tools` kind leaves out, such as those that only look things up."""
     rubric: Text | None = None
     """What the judge grades by, for tasks that have no `rubric` of their own."""
     timeout_seconds: PositiveFloat = 300
@@ -54,6 +62,8 @@ class ScorerConfig(Section):
             raise ValueError(
                 f'milestones is unused while kind is "{self.kind}"; set kind = "milestones"'
             )
+        if self.ignore_tools and self.kind != "tools":
+            raise ValueError(f'ignore_tools is unused while kind is "{self.kind}"; remove it')
         if self.range[0] >= self.range[1]:
             raise ValueError("range must be [lowest, highest]")
         return self

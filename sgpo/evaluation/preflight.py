@@ -4,6 +4,7 @@ import os
 
 from sgpo.errors import InputError
 from sgpo.evaluation.entry import input_for
+from sgpo.evaluation.scorers.matching import COMPARED_KINDS, Comparison
 from sgpo.project import Project
 from sgpo.sandbox.resources import check_sandbox_resources
 from sgpo.tasks.milestones import milestones_for
@@ -22,8 +23,10 @@ def check_rollouts(project: Project) -> None:
         raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
     if config.scorer.kind == "milestones":
         _check_milestones(project)
-    elif config.scorer.kind not in ("rubric", "command", "tests") and not config.scorer.pattern:
-        require_targets(project, f"The {config.scorer.kind} scorer")
+    elif config.scorer.kind in COMPARED_KINDS:
+        _check_targets(project)
+    if config.scorer.kind == "tools" and not (models.agent or models.routes):
+        raise InputError("The tools scorer reads the calls of a model. Add [models.agent].")
     agents = project.own_harness.agents.values()
     if not config.harness.entry and any(agent.place for agent in agents):
         raise InputError(f"Nothing says how to run the harness. Set {_OWN_WAY}.")
@@ -48,6 +51,21 @@ def check_rollouts(project: Project) -> None:
             # One that is not in capitals may be the key itself, pasted in the wrong place.
             name = variable if variable.isupper() else "The variable"
             raise InputError(f"{name} is not set. Export it, or change {section}.api_key_env.")
+
+
+def _check_targets(project: Project) -> None:
+    scorer, tasks = project.config.scorer, project.splits.everything()
+    if not (scorer.kind == "regex" and scorer.pattern):
+        require_targets(project, f"The {scorer.kind} scorer")
+    comparison = Comparison(scorer, tasks)
+    for task in tasks:
+        try:
+            comparison.compare(task, "")
+        except ValueError as error:
+            raise InputError(
+                f"The {scorer.kind} scorer cannot score task {task.id}: {error}. "
+                "Correct that, or choose another scorer.kind."
+            ) from None
 
 
 def _check_milestones(project: Project) -> None:

@@ -9,7 +9,7 @@ from sgpo.evaluation.preflight import check_rollouts
 from sgpo.evaluation.runner import Runner
 from sgpo.evaluation.sandboxed import SandboxedEvaluator
 from sgpo.evaluation.sandboxes import open_sandboxes
-from sgpo.evaluation.scorers import make_scorer
+from sgpo.evaluation.scorers.choose import make_scorer
 from sgpo.evaluation.server_state import PROBE_TASKS
 from sgpo.evaluation.workspaces import Workspaces
 from sgpo.models.budget import Budget
@@ -58,7 +58,7 @@ def open_resources(project: Project, account: str) -> Iterator[RunResources]:
         closing.callback(budget.halted.set)
         probe_tasks = project.splits.optimisation[:PROBE_TASKS]
         runner = Runner(config, pool, clients, budget, Workspaces(project), probe_tasks)
-        scorer = make_scorer(config, clients.judge, scoring_pool, budget, runner)
+        scorer = make_scorer(project, clients.judge, scoring_pool, budget, runner)
         evaluator = SandboxedEvaluator(project, runner, scorer, budget)
         closing.callback(evaluator.close)
         yield RunResources(budget, clients, pool, scoring_pool, runner, evaluator)

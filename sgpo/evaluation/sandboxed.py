@@ -13,10 +13,13 @@ import sqlalchemy as sa
 
 from sgpo.common.parallel import Executor, gather
 from sgpo.common.seeds import digest
+from sgpo.errors import ScorerError
 from sgpo.evaluation.evaluator import Batch, Evaluator, Trial
 from sgpo.evaluation.grades import crash_score
 from sgpo.evaluation.runner import LoadedSnapshot, Runner, retry_transient
-from sgpo.evaluation.scorers import MatchScorer, Scorer, ScorerError, scorer_identity
+from sgpo.evaluation.scorers import Scorer
+from sgpo.evaluation.scorers.choose import scorer_identity
+from sgpo.evaluation.scorers.matching import MatchScorer
 from sgpo.evaluation.trace import REFUSED, Tracer
 from sgpo.models.budget import Budget
 from sgpo.project import Project
@@ -62,7 +65,7 @@ class SandboxedEvaluator(Evaluator):
         self._executor = Executor(project.config.sandbox.concurrency)
         self._submitting = threading.Lock()
         self._in_flight: dict[str, _Job] = {}  # by the rollout's key
-        scoring = scorer_identity(project.config)
+        scoring = scorer_identity(project)
         self.identity = digest(runner.identity, scoring)
         # A command may read files that sgpo knows nothing of, so its scores last for one run only.
         self._scoring = digest(scoring, budget.account if project.config.scorer.command else "")

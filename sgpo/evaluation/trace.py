@@ -95,5 +95,7 @@ def _own_lines(lines: bytes) -> list[Event]:
             event = json.loads(line, parse_constant=str)
         except (ValueError, RecursionError):
             event = None
-        events.append(event if isinstance(event, dict) else {"text": line})
+        # Only the gateway's record of a model's tool calls may earn a score.
+        is_event = isinstance(event, dict) and not {"call", "tools"} <= event.keys()
+        events.append(event if is_event else {"text": line})
     return events

@@ -46,6 +46,7 @@ class Rejected(SgpoError):
         status: int = 400,
         response: Response | None = None,
         if_general: SgpoError | None = None,
+        filtered: bool = False,
     ) -> None:
         """Make the error.
 
@@ -55,9 +56,11 @@ class Rejected(SgpoError):
             response: The provider's own response, if it was the provider that refused.
             if_general: What the error means if every request gets it. Set only where the
                 provider reports a fault of the request and one of the account alike.
+            filtered: Whether a content filter refused it.
         """
         super().__init__(message)
         self.status, self.response, self.if_general = status, response, if_general
+        self.filtered = filtered
         self.billed = response is not None and response.status < 300  # the model had begun
 
 
@@ -131,7 +134,9 @@ def failure_of(response: Response, who: str, key_source: str) -> SgpoError:
         return spent
     if status < 400 or codes & _NO_SUCH_MODEL:
         return not_found
-    if codes & _FILTERED or _is_moderated(error) or _exceeds_whole_limit(response):
+    if codes & _FILTERED or _is_moderated(error):
+        return Rejected(said, status, response, filtered=True)
+    if _exceeds_whole_limit(response):
         return Rejected(said, status, response)
     if status in (408, 409, 429, 498, 499) or (status >= 500 and status != 501):
         wait = _retry_after_seconds(response, error)

@@ -8,6 +8,7 @@ from sgpo.errors import InputError
 from sgpo.models.budget import Budget
 from sgpo.models.cache import ResponseCache
 from sgpo.models.calls import OnEvents, Request, Response
+from sgpo.models.failures import Rejected
 from sgpo.models.paid_call import PaidCall
 from sgpo.models.protocols import Body, Endpoint
 from sgpo.models.provider import Provider
@@ -71,11 +72,28 @@ class Meter:
             f"the reply was cut off at the limit of {self.config.name} or of its server's context"
         )
 
-    def ask(self, prompt: str, seed: int, usage: UsageScope) -> tuple[str, str]:
-        """Return the reply to one message, and why it ended. It raises what `complete` does."""
-        endpoint = self.provider().text_endpoint
+    def ask(
+        self, prompt: str, seed: int, usage: UsageScope, schema: Body | None = None
+    ) -> tuple[str, str]:
+        """Return the reply to one message, and why it ended. It raises what `complete` does.
+
+        With a `schema`, a model that has structured output is held to it. The prompt must ask
+        for the same form, since other models get only the prompt.
+        """
+        provider = self.provider()
+        endpoint = provider.text_endpoint
         body = endpoint.smallest_request(prompt.encode(errors="replace").decode(), seed)
-        answer = endpoint.answer(self.send_own(endpoint, body, usage))
+        if not (schema and provider.takes_schema):
+            reply = self.send_own(endpoint, body, usage)
+        else:
+            try:
+                reply = self.send_own(endpoint, endpoint.with_schema(body, schema), usage)
+            except Rejected as refusal:  # litellm's list names some that refuse, such as DeepSeek's
+                if refusal.filtered:
+                    raise
+                reply = self.send_own(endpoint, body, usage)
+                provider.takes_schema = False
+        answer = endpoint.answer(reply)
         assert answer
         return answer.text, answer.finish_reason
 

@@ -56,6 +56,9 @@ class Provider:
         self.translated = deque[Request](maxlen=16)  # the latest, for `sgpo check` to look into
         self.longest_reply_tokens: int | None = None
         self.omits_usage = False
+        # A model that is not listed is asked for structured output until it refuses.
+        listed = self.published.entry
+        self.takes_schema = not listed or bool(listed.get("supports_response_schema"))
         self.reads_only_max_tokens = address.vendor.startswith("ollama")
         self.throttle = throttle
         self._http = http

@@ -6,7 +6,6 @@ from sgpo.common.text import count
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
 from sgpo.evaluation.entry import input_for
-from sgpo.evaluation.matching import MATCHES
 from sgpo.harness.templates import dialect_of
 from sgpo.project import Project
 from sgpo.search.preflight import check_release, check_search
@@ -50,7 +49,6 @@ def check_project(project: Project, offline: bool) -> Checkup:
     try:
         warnings = check_search(project) + check_release(project) + _small_split(checkup, span)
         warnings += filter(None, [worn_warning(project, wear)])
-        _check_targets(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine
         return checkup.replace(**{"warnings" if offline else "problems": [str(problem)]})
     if offline:
@@ -72,16 +70,3 @@ def _small_split(checkup: Checkup, span: float) -> list[str]:
         f"The test split is small: with {count(checkup.tasks['test'], 'task')}, a pass/fail gain "
         f"below {checkup.smallest_gain:.2f} can never be confirmed. Add tasks."
     ]
-
-
-def _check_targets(project: Project) -> None:
-    """Free to do, and better found now than in the release test."""
-    scorer = project.config.scorer
-    for task in project.splits.everything() if scorer.kind in MATCHES else ():
-        try:
-            MATCHES[scorer.kind](scorer, task, "")
-        except ValueError as error:
-            raise InputError(
-                f"The {scorer.kind} scorer cannot score task {task.id}: {error}. "
-                "Correct the task, or choose another scorer.kind."
-            ) from None

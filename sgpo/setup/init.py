@@ -22,8 +22,9 @@ from sgpo.setup.imports import imported_by
 from sgpo.setup.model_discovery import find_models, with_provider
 from sgpo.setup.prompt_discovery import find_agents, find_routing
 from sgpo.setup.sandbox_discovery import find_sandbox
+from sgpo.setup.scorer_discovery import guess_scorer
 from sgpo.setup.sources import Sources, read_sources, users_files, within
-from sgpo.setup.task_discovery import TaskFile, find_task_file, guess_scorer, read_task_file
+from sgpo.setup.task_discovery import TaskFile, find_task_file, read_task_file
 
 DEFAULT_MODEL = "openai/gpt-4o-mini"
 _HARNESS = ("harness",)

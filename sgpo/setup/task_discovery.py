@@ -1,9 +1,7 @@
-"""Guesses about tasks: which file holds them, and which scorer suits their targets."""
+"""Guesses about tasks: which file holds them, and in which columns."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +23,6 @@ _LIKELY = re.compile(r"task|case|eval|test|example|golden|question|data", re.I)
 _REMARKS = re.compile(
     r"note|comment|remark|tester|owner|author|status|explan|rationale|actual", re.I
 )
-_NUMERIC = re.compile(r"(?s)(.*####\s*)?[-$€£]*(0|[1-9][\d,]*)(\.\d+)?%?")
 
 
 class TaskFile(NamedTuple):
@@ -109,32 +106,3 @@ def _rank(project: Path, file: TaskFile) -> tuple[int, ...]:
     likely, size = bool(_LIKELY.search(file.path.name)), len(file.tasks)
     is_near = file.path.is_relative_to(project)
     return size >= MIN_GROUPS, is_near, file.columns.target is not None, likely, size
-
-
-def guess_scorer(tasks: list[Task]) -> tuple[dict[str, str], str]:
-    """Return the `[scorer]` keys that suit the tasks' targets, and the reason."""
-    targets = [task.target_text.strip() for task in tasks[:2_000]]
-    if all(task.workspace and task.hidden_tests for task in tasks):
-        return {"kind": "tests", "command": "python -m pytest -q"}, "every task has hidden tests"
-    if not any(targets):
-        why = "there are no targets, so a model judges; say how in scorer.rubric"
-        return {"kind": "rubric"}, why
-    if all(map(_NUMERIC.fullmatch, targets)):
-        return {"kind": "number"}, "every target is a number, or ends in one"
-    if all(map(_is_structured, targets)):
-        return {"kind": "json"}, "every target is JSON"
-    if all(re.fullmatch(r"\([A-Z]\)", target) for target in targets):
-        why = "every target is a choice, such as (A)"
-        return {"kind": "regex", "pattern": r"(?s).*(\([A-Z]\))"}, why
-    sentences = [text for text in targets if re.search(r"\w+ \w+ \w+ \w+.*[.!?]", text, re.S)]
-    if len(sentences) > len(targets) / 2:
-        why = "the targets are prose, so a model compares the answers with them"
-        return {"kind": "rubric"}, why
-    why = 'the targets are labels or short answers; "contains" forgives more words'
-    return {"kind": "exact"}, why
-
-
-def _is_structured(text: str) -> bool:
-    with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(text), dict | list)
-    return False

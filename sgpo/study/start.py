@@ -7,7 +7,7 @@ from sgpo.common.logs import get_logger
 from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError
-from sgpo.evaluation.scorers import scorer_identity
+from sgpo.evaluation.scorers.choose import scorer_identity
 from sgpo.models.clients import model_identity
 from sgpo.project import Project
 from sgpo.search.preflight import check_search
@@ -178,7 +178,7 @@ def _fingerprint(project: Project, configs: dict[str, Config]) -> str:
     tasks = [sorted((t.key, t.family, t.domain) for t in project.splits[s]) for s in SPLITS]
     parts = {
         digest(
-            scorer_identity(config),
+            scorer_identity(project.with_config(config)),
             config.harness.identity(*_HARNESS_KEYS),
             config.script_digest(config.proposer.command),
             [model_identity(config, model) for model in config.models.configured().values()],

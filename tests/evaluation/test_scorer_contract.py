@@ -8,9 +8,14 @@ from unittest import mock
 import pytest
 
 from sgpo.config import ScorerConfig
-from sgpo.evaluation import scorers
 from sgpo.evaluation.grades import Grade
+from sgpo.evaluation.scorers import Scorer, choose
+from sgpo.evaluation.scorers.commands import CommandScorer, HiddenTestsScorer
+from sgpo.evaluation.scorers.judge import RubricScorer
+from sgpo.evaluation.scorers.matching import MatchScorer
+from sgpo.evaluation.scorers.milestones import MilestoneScorer
 from sgpo.store.records import Rollout, Score
+from tests.support.provider import tool_call
 from tests.support.seams import implementations
 from tests.support.toy import PYTHON
 
@@ -31,15 +36,17 @@ print(json.dumps({{"score": {HIGH} if right else {LOW}, "feedback": "" if right 
 """
 # Each value of scorer.kind: the class that serves it, and the settings that it needs.
 KINDS = {
-    "exact": (scorers.MatchScorer, {}),
-    "contains": (scorers.MatchScorer, {}),
-    "regex": (scorers.MatchScorer, {}),
-    "number": (scorers.MatchScorer, {}),
-    "json": (scorers.MatchScorer, {}),
-    "milestones": (scorers.MilestoneScorer, {"milestones": [{"name": "said", "pattern": RIGHT}]}),
-    "rubric": (scorers.RubricScorer, {}),
-    "command": (scorers.CommandScorer, {"command": f"{PYTHON} score.py"}),
-    "tests": (scorers.HiddenTestsScorer, {"command": "sh test.sh"}),
+    "exact": (MatchScorer, {}),
+    "contains": (MatchScorer, {}),
+    "label": (MatchScorer, {}),
+    "regex": (MatchScorer, {}),
+    "number": (MatchScorer, {}),
+    "json": (MatchScorer, {}),
+    "tools": (MatchScorer, {}),
+    "milestones": (MilestoneScorer, {"milestones": [{"name": "said", "pattern": RIGHT}]}),
+    "rubric": (RubricScorer, {}),
+    "command": (CommandScorer, {"command": f"{PYTHON} score.py"}),
+    "tests": (HiddenTestsScorer, {"command": "sh test.sh"}),
 }
 
 
@@ -56,7 +63,8 @@ def evaluate(toy, kind, settings):
     toy.write("hidden/test.sh", f"grep -x {RIGHT} answer")
     folders = {"workspace": "case", "hidden_tests": "hidden"} if kind == "tests" else {}
     answers = {"right": RIGHT, "wrong": WRONG}
-    toy.tasks({"id": n, "input": a, "target": RIGHT, **folders} for n, a in answers.items())
+    target = [{"name": "say", "arguments": {"word": RIGHT}}] if kind == "tools" else RIGHT
+    toy.tasks({"id": n, "input": a, "target": target, **folders} for n, a in answers.items())
     toy.set(scorer={"kind": kind, "range": [LOW, HIGH], **settings}, tasks={"single": True})
     outcome = toy.sgpo("eval", "--json")
     assert outcome.status == 0, outcome.err
@@ -78,12 +86,15 @@ def test_every_scorer_prefers_the_right_answer_within_its_range(toy, provider, k
     if kind == "rubric":
         provider.answer = judge
         toy.set(models={"judge": provider.model()})
+    if kind == "tools":
+        toy.calling(provider)
+        provider.answer = lambda request: tool_call("say", word=request["messages"][-1]["content"])
     with mock.patch.object(scorer, "grade", autospec=True, side_effect=scorer.grade) as grade:
         result = evaluate(toy, kind, settings)
     assert grade.call_count == 2
     assert_scores_keep_the_contract(toy)
     assert result["score"] == (LOW + HIGH) / 2
-    assert result["spent"]["tokens_by_purpose"] == ({"judge": 30} if kind == "rubric" else {})
+    assert result["spent"]["tokens_by_purpose"].get("judge", 0) == (30 if kind == "rubric" else 0)
 
 
 @dataclass
@@ -105,7 +116,7 @@ class BrokenScorer:
     ],
 )
 def test_a_broken_scorer_fails_the_contract(toy, monkeypatch, broken, complaint):
-    monkeypatch.setattr(scorers, "MatchScorer", lambda *_: broken)
+    monkeypatch.setattr(choose, "MatchScorer", lambda *_: broken)
     evaluate(toy, "exact", {})
     with pytest.raises(AssertionError, match=f"must.*{complaint}"):
         assert_scores_keep_the_contract(toy)
@@ -114,4 +125,4 @@ def test_a_broken_scorer_fails_the_contract(toy, monkeypatch, broken, complaint)
 def test_the_contract_covers_every_scorer():
     assert set(KINDS) == set(get_args(ScorerConfig.model_fields["kind"].annotation))
     covered = {scorer for scorer, _ in KINDS.values()}
-    assert covered == implementations(scorers.Scorer, "sgpo.evaluation")
+    assert covered == implementations(Scorer, "sgpo.evaluation")

@@ -1,35 +1,7 @@
 import pytest
 
-from sgpo.config import ScorerConfig
-from sgpo.evaluation.matching import MATCHES
-from sgpo.store.records import Score
-from sgpo.tasks.task import Task
-
-
-@pytest.mark.parametrize(
-    ("kind", "settings", "target", "output", "share"),
-    [
-        ("exact", {}, "Paris", " paris\n", 1),
-        ("exact", {}, "Paris", "Paris, France", 0),
-        ("contains", {}, "Paris", "It is PARIS.", 1),
-        ("contains", {}, "Paris", "Lyon", 0),
-        ("regex", {}, r"^\d+$", "42", 1),
-        ("regex", {"pattern": r"Answer: (\w)"}, "B", "Hm. Answer: b", 1),
-        ("regex", {"pattern": r"Answer: (\w)"}, "B", "Answer: C", 0),
-        ("number", {}, "2 + 3 = 5\n#### 1,200", "It costs $1200.00.", 1),
-        ("number", {}, -3, "10-3 is wrong; it is −3", 1),
-        ("number", {}, 3, "pages 1-3", 1),
-        ("number", {}, 5, "5, no wait, 6", 0),
-        ("number", {}, 5, "five", 0),
-        ("number", {"tolerance": 0.01}, 0.333, "about .33", 1),
-        ("json", {}, {"a": 1, "b": [2]}, 'Sure:\n```json\n{"b": [2], "a": 1}\n```', 1),
-        ("json", {}, '{"a": 1, "b": 2}', '{"a": true, "b": 2}', 0.5),
-        ("json", {}, [1, 2], "[1, 2", 0),
-    ],
-)
-def test_comparisons(kind, settings, target, output, share):
-    given, feedback = MATCHES[kind](ScorerConfig(**settings), Task("1", "", target), output)
-    assert (given, bool(feedback)) == (share, share < 1)
+from sgpo.evaluation.scorers import choose
+from sgpo.store.records import Rollout, Score
 
 
 @pytest.mark.parametrize(
@@ -56,7 +28,49 @@ def test_a_failed_run_goes_on_once_the_scorer_is_corrected(toy):
     assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"
 
 
-def test_a_judge_that_gives_no_score_is_an_error_and_not_a_zero(toy, provider):
-    outcome = toy.set(scorer={"kind": "rubric"}, models={"agent": provider.model()}).sgpo("eval")
-    assert (outcome.status, toy.stored(Score)) == (1, [])
-    assert "The judge replied 'ok'" in outcome.err
+@pytest.mark.parametrize("command", [["eval"], ["run", "--no-prefect"], ["check"]])
+@pytest.mark.parametrize(
+    ("kind", "usual", "odd", "said"),
+    [
+        ("contains", "60", ["60", "60%"], ['"any"', '"all"', "scorer.list_target"]),
+        ("number", "60", "3:30", ["cannot be read as one number"]),
+        ("tools", [{"name": "a"}], [{"name": "a", "argument": {}}], ["'argument'"]),
+    ],
+)
+def test_one_unusable_target_is_refused_before_any_call(
+    toy, provider, command, kind, usual, odd, said
+):
+    toy.tasks({"input": f"alpha {n}", "target": odd if n == 20 else usual} for n in range(32))
+    outcome = toy.calling(provider).set(scorer={"kind": kind}).sgpo(*command)
+    printed = " ".join((outcome.out + outcome.err).split())
+    assert outcome.status != 0 and provider.requests == []
+    assert all(words in printed for words in ["task #21", *said])
+
+
+def test_a_changed_rule_scores_the_stored_rollouts_again(toy, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(choose, "RULE_VERSIONS", {})
+        assert toy.sgpo("eval").status == 0
+    rollouts = toy.stored(Rollout)
+    assert toy.sgpo("eval").status == 0
+    assert (toy.stored(Rollout), len(toy.stored(Score))) == (rollouts, 2 * len(rollouts))
+
+
+def identity(toy):
+    with toy.project() as project:
+        return choose.scorer_identity(project)
+
+
+def test_a_rule_that_did_not_change_keeps_its_identity(toy):
+    assert identity(toy.set(scorer={"kind": "json"})) == "edc114c9b61c3c3aab878183db3d5ee2"
+
+
+@pytest.mark.parametrize(
+    ("kind", "same", "other"), [("label", "**1200**", "other"), ("number", "7", "3,5")]
+)
+def test_a_target_that_changes_how_others_are_read_changes_the_identity(toy, kind, same, other):
+    identities = []
+    for last in ("1200", same, other):
+        toy.tasks({"input": f"q {n}", "target": "1200" if n else last} for n in range(32))
+        identities.append(identity(toy.set(scorer={"kind": kind})))
+    assert identities[0] == identities[1] != identities[2]

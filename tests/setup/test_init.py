@@ -55,7 +55,7 @@ def test_it_finds_the_parts_and_says_what_it_guessed(tmp_path):
 
 @pytest.mark.parametrize(
     ("target", "kind"),
-    [("00{}", "exact"), ("[{}]", "json"), ("(B)", "regex"), ("It is the number {}.", "rubric")],
+    [("00{}", "exact"), ("[{}]", "json"), ("(B)", "label"), ("It is the number {}.", "rubric")],
 )
 def test_the_scorer_suits_the_targets(tmp_path, target, kind):
     config, _ = initialised(

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from sgpo.config import ScorerConfig, TasksConfig
 from sgpo.errors import InputError
-from sgpo.evaluation.matching import MATCHES
-from sgpo.setup.task_discovery import guess_scorer, read_task_file
+from sgpo.evaluation.scorers.matching import Comparison
+from sgpo.setup.scorer_discovery import guess_scorer
+from sgpo.setup.task_discovery import read_task_file
 from sgpo.tasks.read import read_tasks
 from tests.support.services import shared_data
 
@@ -197,8 +198,8 @@ def test_any_damage_gives_tasks_or_our_own_error(read, name, start, length, junk
 def test_published_files_load_as_they_are_and_each_target_passes_the_guessed_scorer(path, tasks):
     found = read_task_file(shared_data(f"tasks/{path}")).tasks
     assert len(found) == tasks
-    scorer = ScorerConfig(**guess_scorer(found)[0])
+    scorer = Comparison(ScorerConfig(**guess_scorer(found)[0]), found)
     for task in found:
         answer = task.target.rpartition("#### ")[2].replace(",", "")
-        assert MATCHES[scorer.kind](scorer, task, answer)[0] == 1
-        assert MATCHES[scorer.kind](scorer, task, "0.123")[0] == 0
+        assert scorer.compare(task, answer)[0] == 1
+        assert scorer.compare(task, "0.123")[0] == 0

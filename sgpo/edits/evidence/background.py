@@ -10,15 +10,19 @@ from sgpo.store.records import Candidate
 WITHHELD = ("safety", "cheat", "unreviewed")  # such a patch may hold a held-out task
 _RULES = {
     "exact": "The whole output must equal the target, apart from case and spacing.",
-    "contains": "The output must hold the target, apart from case and spacing.",
+    "contains": "The output must hold the target as whole words, apart from case and spacing.",
+    "label": "The output must name the target's label, and no other label.",
     "regex": "The output must match a pattern. If that has a group, it must equal the target.",
     "number": "The last number in the output must be the last number in the target.",
     "json": "The last JSON value in the output must equal the target. Each field counts.",
+    "tools": "The model's tool calls must be the target's, in order and with the same arguments. "
+    "Each call counts, and so does each extra one. The output's text does not.",
     "rubric": "A model grades the output by a rubric.",
     "command": "A program grades the output, and its feedback says why.",
     "tests": "Hidden tests must pass on the changed workspace.",
     "milestones": "The score is the weighted share of milestones that the output reaches.",
 }
+_LISTS = {"any": "any one of its texts", "all": "all of its texts"}
 
 
 def background_of(config: Config, cases: Sequence[Case], history: Sequence[Attempt]) -> Background:
@@ -48,6 +52,8 @@ def _rule_of(scorer: ScorerConfig) -> str:
         "The pattern": scorer.pattern,
         "The rubric": scorer.rubric,
         "The tolerance": scorer.tolerance,
+        "A target that is a list wants": _LISTS.get(scorer.list_target or ""),
+        "Tools that do not count": ", ".join(scorer.ignore_tools),
         "The milestones": ", ".join(milestone.name for milestone in scorer.milestones),
     }
     said = (f"{name}: {value}" for name, value in details.items() if value)

@@ -35,6 +35,10 @@ class Endpoint:
         """Return the body that sends this text and nothing else."""
         return {"input": text}
 
+    def with_schema(self, body: Body, schema: Body) -> Body:
+        """Return the body with a demand that the reply be JSON of this schema."""
+        return body
+
     def with_model(self, body: Body, model: str) -> Body:
         """Return the body with another model name."""
         return body | {"model": model}

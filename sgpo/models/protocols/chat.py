@@ -23,6 +23,10 @@ class Chat(Endpoint):
     def smallest_request(self, text: str, seed: int) -> Body:
         return {"messages": [{"role": "user", "content": text}], "seed": seed}
 
+    def with_schema(self, body: Body, schema: Body) -> Body:
+        named = {"name": "reply", "schema": schema, "strict": True}
+        return body | {"response_format": {"type": "json_schema", "json_schema": named}}
+
     def output_limit(self, body: Body) -> int | None:
         limits = (positive(body.get(field), field) for field in LIMIT_FIELDS)
         return max(filter(None, limits), default=None)
@@ -75,6 +79,8 @@ class Chat(Endpoint):
         choices = reply["choices"]
         cut = any(choice.get("finish_reason") == "length" for choice in choices)
         ending = "length" if cut else choices[0].get("finish_reason") or "stop"
+        if choices[0]["message"].get("refusal"):
+            ending = "content_filter"
         return Answer({"role": "assistant", **choices[0]["message"]}, ending)
 
 

@@ -62,6 +62,10 @@ class Generation(_GeminiEndpoint):
     def smallest_request(self, text: str, seed: int) -> Body:
         return super().smallest_request(text, seed) | {"generationConfig": {"seed": seed}}
 
+    def with_schema(self, body: Body, schema: Body) -> Body:
+        form = {"responseMimeType": "application/json", "responseJsonSchema": schema}
+        return body | {_spelling(body, "generationConfig"): settings_of(body) | form}
+
     def output_limit(self, body: Body) -> int | None:
         return positive(field(settings_of(body), "maxOutputTokens"), "maxOutputTokens")
 

@@ -55,6 +55,9 @@ class Messages(_AnthropicEndpoint):
     usage_format = ("anthropic", "default")
     writes = True
 
+    def with_schema(self, body: Body, schema: Body) -> Body:
+        return body | {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
     def output_limit(self, body: Body) -> int | None:
         return positive(body.get("max_tokens"), "max_tokens")
 

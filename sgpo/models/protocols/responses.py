@@ -40,6 +40,10 @@ class Responses(Endpoint):
     usage_format = ("openai", "responses")
     writes = True
 
+    def with_schema(self, body: Body, schema: Body) -> Body:
+        form = {"type": "json_schema", "name": "reply", "schema": schema, "strict": True}
+        return body | {"text": {"format": form}}
+
     def output_limit(self, body: Body) -> int | None:
         return positive(body.get("max_output_tokens"), "max_output_tokens")
 
@@ -89,9 +93,10 @@ class Responses(Endpoint):
     def answer(self, reply: Body) -> Answer:
         said = [m for m in _as_messages(objects(reply["output"])) if m["role"] == "assistant"]
         reason = (reply.get("incomplete_details") or {}).get("reason", "")
-        return Answer(
-            said[-1] if said else chat_message("assistant", []), _ENDINGS.get(reason, "stop")
-        )
+        parts = (part for item in objects(reply["output"]) for part in objects(item.get("content")))
+        refused = any(part.get("type") == "refusal" for part in parts)
+        ending = "content_filter" if refused else _ENDINGS.get(reason, "stop")
+        return Answer(said[-1] if said else chat_message("assistant", []), ending)
 
 
 class Compaction(Responses):

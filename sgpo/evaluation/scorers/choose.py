@@ -1,0 +1,55 @@
+"""The scorer that `[scorer]` configures, and the identity under which its scores are stored."""
+
+from sgpo.common.seeds import digest
+from sgpo.evaluation.runner import Runner
+from sgpo.evaluation.scorers import Scorer
+from sgpo.evaluation.scorers.commands import CommandScorer, HiddenTestsScorer
+from sgpo.evaluation.scorers.judge import RubricScorer
+from sgpo.evaluation.scorers.matching import COMPARED_KINDS, Comparison, MatchScorer
+from sgpo.evaluation.scorers.milestones import MilestoneScorer
+from sgpo.models.budget import Budget
+from sgpo.models.clients import model_identity
+from sgpo.models.meter import Meter
+from sgpo.project import Project
+from sgpo.sandbox.job import JobRunner
+
+# Raise a kind's number whenever its rule changes. A kind that is not here has its first rule.
+RULE_VERSIONS = {"exact": 2, "contains": 2, "regex": 2, "number": 2, "rubric": 2}
+_SETTINGS = {"kind", "milestones", "command", "range", "pattern", "tolerance", "rubric"}
+
+
+def make_scorer(
+    project: Project, judge: Meter | None, pool: JobRunner, budget: Budget, runner: Runner
+) -> Scorer:
+    """Return the scorer that `[scorer]` configures."""
+    config = project.config
+    if config.scorer.kind == "command":
+        return CommandScorer(config, judge, pool, budget, runner.workspaces)
+    if config.scorer.kind == "tests":
+        return HiddenTestsScorer(config, pool, budget, runner)
+    if config.scorer.kind == "milestones":
+        return MilestoneScorer(config)
+    if config.scorer.kind in COMPARED_KINDS:
+        return MatchScorer(config, Comparison(config.scorer, project.splits.everything()))
+    assert judge
+    return RubricScorer(config, judge)
+
+
+def scorer_identity(project: Project) -> str:
+    """Return a digest that changes whenever the same rollout might get another score."""
+    config = project.config
+    scorer, models = config.scorer, config.models
+    settings = scorer.model_dump(mode="json", include=_SETTINGS)
+    further = {
+        "version": RULE_VERSIONS.get(scorer.kind),
+        "list_target": scorer.list_target,
+        "ignore_tools": sorted(scorer.ignore_tools),
+        "targets": Comparison(scorer, project.splits.everything()).conventions,
+    }
+    settings |= {name: value for name, value in further.items() if value}
+    judge = (
+        ""
+        if scorer.kind in (*COMPARED_KINDS, "milestones")
+        else model_identity(config, models.judge or models.agent)
+    )
+    return digest(settings, config.script_digest(scorer.command), judge)
