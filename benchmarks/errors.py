@@ -1,142 +1,143 @@
-"""Error rates, from the real racing and release arithmetic on simulated scores.
+"""How often the engine's verdicts are wrong, on synthetic worlds.
 
-Thousands of runs are too many for the engine, so this loop stands in for it: every parent is the
-incumbent, and nothing is stored.
+A series keeps one store and one test split for all its nights. Each edit's effect differs from task
+to task, and the truth comes from tasks that no run sees.
 """
 
 import argparse
-import math
-from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import partial
-from itertools import count
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from random import Random
-from statistics import fmean, pstdev
+from typing import NamedTuple
 
-from benchmarks.figures import mean, on_every_core, print_table
-from benchmarks.gain import KINDS
-from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, SPLITS, World
-from sgpo.config import ReleaseConfig, SearchConfig
-from sgpo.search.racing.pooled import REPEATS, initial_state
-from sgpo.search.racing.race import Pull, Race, RaceSettings
-from sgpo.search.release.looks import HoldoutBudget, PowerEstimate
-from sgpo.search.release.significance import Comparison, sign_flip_test
-from sgpo.search.spec import LEAST_GAIN
-from sgpo.store.records import Belief, Look
+import numpy as np
 
-VALIDATION, TEST = SPLITS["validation"], SPLITS["test"]
-MARKS = list(map(str, TEST))
-SEARCH, RELEASE = SearchConfig(), ReleaseConfig()
-RUN_ROUNDS, NIGHT_ROUNDS, NIGHTS = 10, 1, 30
+from benchmarks.figures import mean, on_every_core, print_table, with_interval
+from benchmarks.synthetic.engine import evolve_in_memory, evolve_world, prompt_of, write_project
+from benchmarks.synthetic.memory import project_in_memory
+from benchmarks.synthetic.worlds import FIRST_LINE, NOISES, World
+from sgpo.config import ReleaseConfig, load_config
+from sgpo.evaluation.evaluator import Trial
+from sgpo.search.release.looks import ALPHAS
+from tests.support.evaluator import Play
+
+NIGHTS = 30
+# The true effect of an edit on each night. Together they must fit below the highest score.
+EFFECTS = {"noise": [0.0] * NIGHTS, "alternating": [0.04, 0] * 15, "gains": [0.02] * NIGHTS}
+LEAST_TRUE_GAIN = 0.005  # edits that do nothing stay below it on the 1,000 unseen tasks
+NIGHT_ROLLOUTS = 1_000
+COST_TEST_TASKS = 100
 
 
-class Lineage:
-    def __init__(self, world: World) -> None:
-        self.world, self.incumbent = world, FIRST_LINE
-        self.looks: list[Look] = []
-        self._rng, self._seeds = Random(world.seed), count()
-        self._noise, self._waited = 0.0, 0
-        # One run in four has an ample budget, and so the race's widest window.
-        self._rollouts_a_round = math.inf if world.seed // 8 % 4 == 0 else 0
+class Nightly(World):
+    effect = 0.0
 
-    def search(self, rounds: int) -> float:
-        """Returns the gain on validation."""
-        baseline = fmean(self._score(FIRST_LINE, task) for task in VALIDATION)
-        cells = range(len(VALIDATION) + REPEATS)
-        state = initial_state(
-            [self._on(self.incumbent, cell) for cell in cells], len(VALIDATION), 1
+    def edited(self, prompt: str, operation: str, seed: int, shown: object) -> str:
+        return f"{prompt}{self.effect} {seed}\n"
+
+
+class Night(NamedTuple):
+    looked: bool
+    confirmed: bool
+    is_false: bool
+    worn: bool
+    interval_holds: bool | None  # of a 95% interval
+
+
+def series(effects: str, merges: bool, seed: int) -> list[Night]:
+    """With `merges`, the user takes each confirmed result as their own version."""
+    world, nights = Nightly("stated", NOISES[seed % 2], seed), []
+    with tempfile.TemporaryDirectory() as folder:
+        file = write_project(Path(folder), world, NIGHT_ROLLOUTS, rounds=1, proposals=1)
+        with project_in_memory(load_config(file)) as project:
+            for world.effect in EFFECTS[effects]:
+                run = evolve_world(project, world, fresh=False)
+                assert run.release
+                test = run.test if run.release.look == "spent" else None
+                confirmed, truth = bool(test) and run.verdict == "confirmed", 0.0
+                if test and effects != "noise":
+                    before, after = (prompt_of(project, s) for s in (run.baseline, run.incumbent))
+                    truth = world.true_gain(after) - world.true_gain(before)
+                holds = None
+                if test and test.level == ALPHAS[0]:
+                    holds = test.interval[0] <= truth <= test.interval[1]
+                is_false = confirmed and truth < LEAST_TRUE_GAIN
+                nights.append(Night(bool(test), confirmed, is_false, run.release.worn, holds))
+                if confirmed and merges:
+                    project.own_harness = project.harness(run.incumbent)
+    return nights
+
+
+def confirms_a_saving(loss: float, seed: int) -> bool:
+    """An edit halves the cost, and loses so much on test tasks alone, so that every run looks.
+
+    With even seeds it breaks that share of the tasks, and with odd ones it lowers noisy scores.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"goal": "cost", "rounds": 1, "proposals": 1, "sample": 1}
+        file = write_project(Path(folder), World("nothing", "normal", seed), None, **settings)
+        sizes = {"optimisation": 2, "validation": 4, "test": COST_TEST_TASKS}
+        splits = [split for split, size in sizes.items() for _ in range(size)]
+        rows = ({"input": str(n), "split": split} for n, split in enumerate(splits))
+        file.with_name("tasks.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in rows))
+        with project_in_memory(load_config(file).overridden(release={"replays": 1})) as project:
+
+            def play(trial: Trial) -> Play:
+                is_edited = prompt_of(project, trial.snapshot) != FIRST_LINE
+                rng, score = Random(f"{seed} {trial.task.id} {is_edited}"), 1.0
+                if splits[int(trial.task.input)] == "test":
+                    lost = loss * is_edited
+                    score = rng.uniform(0.6, 1) - lost if seed % 2 else rng.random() >= lost
+                return Play(score, tokens=50 if is_edited else 100)
+
+            return evolve_in_memory(project, play).verdict == "confirmed"
+
+
+def noise_rows(seeds: Sequence[int]) -> Iterator[tuple[str, int, str]]:
+    found = on_every_core(series, [("noise", True, seed) for seed in seeds])
+    looks = [sum(night.looked for night in nights) for nights in found]
+    yield "noise: looks in a series", len(found), mean(looks, ".1f")
+    any_confirmed = [any(night.confirmed for night in nights) for nights in found]
+    yield "noise: series that confirm anything", len(found), mean(any_confirmed, ".1%")
+
+
+def gain_rows(seeds: Sequence[int]) -> Iterator[tuple[str, int, str]]:
+    held = []
+    for effects, merges in (("alternating", True), ("gains", True), ("gains", False)):
+        found = on_every_core(series, [(effects, merges, seed) for seed in seeds])
+        name = f"{effects}, {'merged' if merges else 'never merged'}"
+        counts = np.array(
+            [[sum(n.is_false for n in s), sum(n.confirmed for n in s)] for s in found]
         )
-        settings = RaceSettings(LEAST_GAIN, SEARCH.batch, self._rollouts_a_round)
-        for _ in range(rounds):
-            seeds = (next(self._seeds) for _ in range(SEARCH.proposals))
-            arms = [
-                self.incumbent,
-                *(self.world.edited(self.incumbent, "add_rule", s, ()) for s in seeds),
-            ]
-            race = Race(state, [Belief(0, 0)] * SEARCH.proposals, settings, self._rng)
-            for _ in race.run(partial(self._submit, arms)):
-                pass
-            state, self.incumbent = race.next_state(), arms[race.leader]
-            if race.leader:
-                self._noise = pstdev(race.differences(race.leader))
-        return state.score - baseline
-
-    def night(self, rounds: int, settings: ReleaseConfig = RELEASE) -> Comparison | None:
-        """The look's result, if one was spent."""
-        gain, level, self._waited = self.search(rounds), self.level, self._waited + 1
-        tested = {FIRST_LINE, *(look.pair for look in self.looks)}
-        error = self._noise / math.sqrt(len(TEST) * settings.replays)
-        earlier_gain = self.looks[-1].validation_gain if self.looks else None
-        prospect = PowerEstimate(gain, error, len(TEST), earlier_gain)
-        if not level or self.incumbent in tested:
-            return None
-        if not prospect.deserves_a_look(level, settings, self._waited):
-            return None
-        self._waited, replays = 0, range(settings.replays)
-        self.looks.append(
-            Look.model_construct(
-                run=str(len(self.looks)), made_at=datetime.now(UTC), pair=self.incumbent,
-                baseline="", tasks=MARKS, level=level, validation_gain=gain,
-            )
-        )  # fmt: skip
-        groups = [
-            [fmean(self._score(self.incumbent, t) - self._score(FIRST_LINE, t) for _ in replays)]
-            for t in TEST
-        ]
-        return sign_flip_test(groups, level, 1)
-
-    @property
-    def level(self) -> float | None:
-        return HoldoutBudget.of(MARKS, len(TEST), self.looks).alpha
-
-    def _submit(self, prompts: list[str], pulls: list[Pull]) -> Callable[[], list[float]]:
-        return lambda: [self._on(prompts[arm], cell) for arm, cell in pulls]
-
-    def _on(self, prompt: str, cell: int) -> float:
-        return self._score(prompt, VALIDATION[cell % len(VALIDATION)])
-
-    def _score(self, prompt: str, task: int) -> float:
-        return self.world.score(prompt, task, next(self._seeds))
+        yield f"{name}: confirmations in a series", len(found), mean(counts[:, 1], ".1f")
+        false = with_interval(lambda t: t[:, 0].sum() / max(t[:, 1].sum(), 1), counts, ".1%")
+        yield f"{name}: confirmations that are false", counts[:, 1].sum(), false
+        yield f"{name}: series that end worn", len(found), mean([s[-1].worn for s in found], ".0%")
+        held += [n.interval_holds for s in found for n in s if n.interval_holds is not None]
+    yield "95% intervals that hold the true gain", len(held), mean(held, ".1%")
 
 
-def noise_run(seed: int) -> tuple[bool, bool]:
-    """Whether it looked, and whether it confirmed."""
-    result = Lineage(World("nothing", NOISES[seed % 2], seed)).night(RUN_ROUNDS)
-    return result is not None, result is not None and result.interval[0] > 0
-
-
-def noise_series(seed: int) -> tuple[int, bool]:
-    """Its looks, and whether any confirmed."""
-    lineage = Lineage(World("nothing", NOISES[seed % 2], seed))
-    results = list(filter(None, (lineage.night(NIGHT_ROUNDS) for _ in range(NIGHTS))))
-    return len(results), any(result.interval[0] > 0 for result in results)
-
-
-def interval_holds(seed: int) -> bool | None:
-    lineage = Lineage(World(KINDS[seed // 2 % len(KINDS)], NOISES[seed % 2], seed))
-    result = lineage.night(RUN_ROUNDS // 2, ReleaseConfig(every=1))
-    truth = lineage.world.true_gain(lineage.incumbent)
-    return result and result.interval[0] <= truth <= result.interval[1]
+def cost_rows(seeds: Sequence[int]) -> Iterator[tuple[str, int, str]]:
+    for loss, own in ((ReleaseConfig().max_loss, seeds), (0, seeds[: len(seeds) // 5])):
+        confirmed = on_every_core(confirms_a_saving, [(loss, seed) for seed in own])
+        yield (
+            f"cost goal: runs confirmed at a true loss of {loss:g}",
+            len(own),
+            mean(confirmed, ".1%"),
+        )
 
 
 def main() -> None:
+    parts = {"noise": (noise_rows, 400), "gains": (gain_rows, 40), "cost": (cost_rows, 500)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2_000)
-    seeds = [[1_000 + seed] for seed in range(parser.parse_args().runs)]
-    looked, confirmed = zip(*on_every_core(noise_run, seeds), strict=True)
-    looks, any_confirmed = zip(*on_every_core(noise_series, seeds), strict=True)
-    held = [holds for holds in on_every_core(interval_holds, seeds) if holds is not None]
-    rows = [
-        ("pure-noise runs that spend a look", looked, ".1%"),
-        ("pure-noise runs that end confirmed", confirmed, ".1%"),
-        (f"looks in a pure-noise series of {NIGHTS} nights", looks, ".1f"),
-        ("such series with any confirmed", any_confirmed, ".1%"),
-        ("95% intervals that hold the true gain", held, ".1%"),
-    ]
-    print_table(
-        ("simulated scores", "of", "result"),
-        ((name, f"{len(values):,}", mean(values, style)) for name, values, style in rows),
-    )
+    for name, (_, number) in parts.items():
+        parser.add_argument(f"--{name}", type=int, default=number, help="seeds for this part")
+    for name, number in vars(parser.parse_args()).items():
+        if number:
+            rows = parts[name][0](range(1_000, 1_000 + number))
+            print_table(("synthetic", "of", "result"), rows)
 
 
 if __name__ == "__main__":

@@ -149,7 +149,9 @@ def settings(results: Results) -> None:
     rows = []
     for one, other, kinds, budget in pairs:
         sides = [results.of("gain", name, kinds, NOISES, [budget]) for name in (one, other)]
-        means = (f"{name} {side.mean():+.3f}" for name, side in zip((one, other), sides, strict=True))
+        means = (
+            f"{name} {side.mean():+.3f}" for name, side in zip((one, other), sides, strict=True)
+        )
         edits = kinds[0] if len(kinds) == 1 else "all six"
         rows.append([edits, f"{budget:,}", *means, mean(sides[0] - sides[1])])
     print_table(("edits", "rollouts", "one", "the other", "difference"), rows)

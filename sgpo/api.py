@@ -24,7 +24,7 @@ from sgpo.maintenance.pruning import Pruned, prune
 from sgpo.project import Project
 from sgpo.report import summary as summaries
 from sgpo.search import loop
-from sgpo.search.lifecycle import open_run, run_lock
+from sgpo.search.lifecycle import open_run, run_lock, status_after
 from sgpo.search.perform import Perform, directly
 from sgpo.search.start import start_run
 from sgpo.store.history import all_runs, all_studies, find_run
@@ -90,8 +90,12 @@ class RunView(NamedTuple):
     def progress(self) -> Progress:
         return progress_of(self.project.database, self.record())
 
-    def summary(self) -> summaries.Summary:
-        return summaries.summarise(self.project, self.record())
+    def summary(self, ended_by: BaseException | None = None) -> summaries.Summary:
+        """Summarise the run. The store may have had no room to note the error that ended it."""
+        summary = summaries.summarise(self.project, self.record())
+        if ended_by and summary.status == "running":
+            return summary.replace(status=status_after(ended_by))
+        return summary
 
 
 WatchRun = Callable[[RunView], AbstractContextManager[object]]

@@ -1,8 +1,8 @@
 """A blind trial of the prompts that ask for a diagnosis and for edits, on ten planted faults.
 
-Each fault gets one round. A request that has no reply yet is written to FOLDER/requests, and a model
-that sees nothing else answers it in FOLDER/replies, under the same name. So it takes three runs: for
-the diagnoses, for the edits, and for FOLDER/patches, which another model grades against the faults.
+Each fault gets one round. A request that has no reply yet is written to FOLDER/requests, and a
+model that sees nothing else answers it in FOLDER/replies, under the same name. So it takes three
+runs: for the diagnoses, for the edits, and for FOLDER/patches, which another model grades.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def write_project(folder: Path, fault: Fault, url: str) -> None:
     }
     (harness / "written.json").write_text(json.dumps(written))
     rows = [{"input": t["input"], "target": t["target"], "split": "optimisation"} for t in tasks]
-    for split, size in (("validation", 2), ("test", 5)):  # the grader stands in for these
+    for split, size in (("validation", 2), ("test", 10)):  # the grader stands in for these
         rows += [{"input": f"{split} {n}", "target": "none", "split": split} for n in range(size)]
     (folder / "tasks.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     settings = {

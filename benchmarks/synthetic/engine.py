@@ -62,14 +62,16 @@ def write_project(folder: Path, world: World, rollouts: int | None, **search: An
     return load_config(folder).file
 
 
-def evolve_world(project: Project, world: World, perform: Perform = directly) -> Run:
+def evolve_world(
+    project: Project, world: World, perform: Perform = directly, fresh: bool = True
+) -> Run:
     """Run a search in which the world scores each prompt, and return the finished run."""
     prompt = lru_cache(64)(partial(prompt_of, project))
 
     def play(trial: Trial) -> Play:
         return Play(world.score(prompt(trial.snapshot), int(trial.task.input), trial.seed))
 
-    return evolve_in_memory(project, play, perform, world)
+    return evolve_in_memory(project, play, perform, world, fresh)
 
 
 def evolve_in_memory(
@@ -77,9 +79,10 @@ def evolve_in_memory(
     play: Callable[[Trial], Play],
     perform: Perform = directly,
     world: World = BLIND,
+    fresh: bool = True,
 ) -> Run:
     """Run a search whose every edit adds a line to one prompt, and return the finished run."""
-    run = start_run(project, fresh=True)
+    run = start_run(project, fresh)
     services = services_in_memory(project, run.id, play, _Proposer(world))
     evolve(project, run.id, replace(services, operations=OPERATIONS), perform)
     return project.database.one(Run, id=run.id)

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+from functools import cache
 from typing import Any, cast
 
 import sqlalchemy as sa
@@ -27,17 +28,24 @@ class _Snapshots:
 
     def __init__(self) -> None:
         self._trees: dict[str, Tree] = {}
+        self._commits: dict[str, tuple[str | None, str]] = {}  # each one's parent and message
+        self.tree_id = cache(self._tree_id)
 
     def commit(self, tree: Tree, parent: str | None, message: str) -> str:
         self._trees[
             name := digest(*(f.data.decode() for p, f in tree.items() if p.endswith(".md")), parent)
         ] = tree
+        self._commits[name] = parent, message
         return name
+
+    def chain(self, before: str, after: str) -> list[tuple[str, str]]:
+        parent, message = self._commits[after]
+        return [*self.chain(before, parent), (after, message)] if parent and after != before else []
 
     def read(self, snapshot: str) -> Tree:
         return self._trees[snapshot]
 
-    def tree_id(self, snapshot: str) -> str:
+    def _tree_id(self, snapshot: str) -> str:
         """Git's own, since the release test's seeds follow from it."""
         files = sorted(self._trees[snapshot].items())
         rows = (b"%o %s\0%s" % (f.mode, p.encode(), _hash(b"blob", f.data)) for p, f in files)

@@ -31,6 +31,7 @@ EFFECTS: dict[str, Callable[[Random, str], float]] = {
     "often a little": lambda rng, _: rng.gauss(0.005, 0.015),
     "help and break": lambda rng, _: rng.gauss(0, 0.03),
     "one category": lambda rng, operation: rng.gauss(0.02 if operation == "prune" else -0.02, 0.02),
+    "stated": lambda rng, effect: float(effect),  # in place of the operation
     "reflective": lambda rng, _: rng.gauss(-0.005, 0.01),
     "interacting": lambda rng, _: rng.gauss(0, 0.03),
     "opposed domains": lambda rng, _: rng.gauss(-0.005, 0.01),

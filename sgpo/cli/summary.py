@@ -20,10 +20,10 @@ def show_progress(config: Path, as_json: bool, run: RunView) -> Iterator[None]:
     try:
         with live_status(run.progress):
             yield
-    except BaseException:
+    except BaseException as error:
         with suppress(Outage):  # the store itself may be down
             # The error is left out, since it is printed next.
-            print_summary(run.summary(), config, as_json, with_error=False)
+            print_summary(run.summary(error), config, as_json, with_error=False)
         raise
 
 

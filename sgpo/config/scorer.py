@@ -1,9 +1,9 @@
 """The `[scorer]` section."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from sgpo.config.section import Section, Text, check_command
 
@@ -52,6 +52,9 @@ class ScorerConfig(Section):
     """The tools whose calls the `tools` kind leaves out, such as those that only look things up."""
     rubric: Text | None = None
     """What the judge grades by, for tasks that have no `rubric` of their own."""
+    max_unscored: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    """The share of the tasks that may be [set aside](scorers.md#tasks-that-the-judge-declines)
+    because the judge declines them."""
     timeout_seconds: PositiveFloat = 300
     """The time limit for one call of `command`."""
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from sgpo.common.seeds import seed_for
 from sgpo.errors import CapReached
+from sgpo.store.records import Rollout, Score
 from sgpo.store.scored import ScoredRollout
 from sgpo.tasks.task import Task
 
@@ -15,6 +16,14 @@ class Trial(NamedTuple):
     snapshot: str
     task: Task
     seed: int
+    occasion: str = ""  # it shares rollouts and stored replies only with trials of the same one
+
+
+class Stored(NamedTuple):
+    """What has been paid for of a trial."""
+
+    rollout: Rollout
+    score: Score | None
 
 
 def trials(
@@ -38,9 +47,9 @@ class Batch(Protocol):
     def results(self) -> list[ScoredRollout]:
         """Wait for every trial, and return the results in the order of the trials.
 
-        A harness that crashes is no error: its rollout gets the lowest score. An error is raised
-        once nothing is in flight any more. The rollouts that finished are kept, and cost nothing
-        when they are submitted again.
+        A harness that crashes is no error: its rollout gets the lowest score. Nor is a judge that
+        declines: the result is `unscored`. An error is raised once nothing is in flight any more.
+        The rollouts that finished are kept, and cost nothing when they are submitted again.
 
         Raises:
             CapReached: A cap on tokens, dollars or minutes was reached on the way.
@@ -67,7 +76,7 @@ class Evaluator(Protocol):
         so which batch is refused never depends on timing.
 
         Args:
-            batch: The trials. Those with the same tree, task input and seed share a rollout.
+            batch: The trials. Those with the same tree, input, seed and occasion share a rollout.
             purpose: What the cost is booked under, usually the name of the split.
 
         Raises:
@@ -77,6 +86,12 @@ class Evaluator(Protocol):
     def evaluate(self, batch: Sequence[Trial], purpose: str) -> list[ScoredRollout]:
         """Submit the trials and wait for their results."""
         return self.submit(batch, purpose).results()
+
+    def stored(self, trial: Trial) -> Stored | None:
+        """Return what `submit` would reuse of a trial, without spending anything."""
+
+    def void_results(self) -> None:
+        """Reuse nothing that is stored so far, here or in later runs. This changes `identity`."""
 
     def drain(self) -> None:
         """Wait until every submitted trial has finished or failed."""

@@ -24,9 +24,9 @@ class Grade:
     milestones: list[Reached] | None = None
 
 
-def crash_score(rollout: Rollout, config: Config) -> Score:
-    """Return the lowest score, for a rollout that did not finish. No scorer sees such a one."""
-    lowest, why = config.scorer.range[0], rollout.error or ""
+def lowest_score(rollout: Rollout, config: Config, why: str) -> Score:
+    """Return the lowest score, for a rollout that crashed or that the judge declined."""
+    lowest = config.scorer.range[0]
     return Score(
         rollout=rollout.key, scorer="", value=lowest, feedback=why, metrics={}, cost=Cost()
     )

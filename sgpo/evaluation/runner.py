@@ -16,6 +16,7 @@ from sgpo.common.text import redact
 from sgpo.config import Config
 from sgpo.evaluation.entry import entered, input_for
 from sgpo.evaluation.environment import Environment
+from sgpo.evaluation.evaluator import Trial
 from sgpo.evaluation.server_state import Exchange, RecentInputs, find_state
 from sgpo.evaluation.trace import Tracer
 from sgpo.evaluation.transcript import transcript_of
@@ -69,6 +70,7 @@ class Runner:
         self.workspaces = workspaces
         self.sandbox_resources = SandboxResources(config, pool.traits)
         self.token_limit = config.budget.rollout_tokens
+        self.epoch = 0  # how often a model has changed behind its name
         self._settings = {
             "SGPO_MEMORY": config.harness.memory,
             "SGPO_BANK": config.harness.bank_path or "",
@@ -94,46 +96,49 @@ class Runner:
         if command := config.environment.command:
             self.identity = digest(self.identity, command, config.script_digest(command))
 
-    def key(self, snapshot: LoadedSnapshot, task: Task, seed: int) -> str:
+    def key(self, snapshot: LoadedSnapshot, trial: Trial) -> str:
         """Return the key under which this rollout is stored."""
+        task = trial.task
         seen = task.key if self._config.environment.command else task.input
-        return digest(
-            self.identity, snapshot.tree_id, seen, self.workspaces.id(task.workspace), seed
-        )
+        return digest(self.identity, snapshot.tree_id, seen, *self._draw(trial))
 
-    def usage(self, purpose: str, task: Task, seed: int) -> UsageScope:
+    def usage(self, purpose: str, trial: Trial) -> UsageScope:
         """Return a scope in which snapshots with this task and seed share identical calls."""
-        return UsageScope(purpose, digest(task.input, self.workspaces.id(task.workspace), seed))
+        return UsageScope(purpose, digest(trial.task.input, *self._draw(trial)))
 
-    def roll_out(self, snapshot: LoadedSnapshot, task: Task, seed: int, purpose: str) -> Rollout:
+    def _draw(self, trial: Trial) -> tuple[object, ...]:
+        place = self.workspaces.id(trial.task.workspace), trial.seed
+        return (*place, self.epoch, trial.occasion) if self.epoch or trial.occasion else place
+
+    def roll_out(self, snapshot: LoadedSnapshot, trial: Trial, purpose: str) -> Rollout:
         """Run the harness, and return the rollout. A crash is a rollout too, with an `error`.
 
         Raises:
             CapReached: The budget ran out before it finished.
             Outage: The model or the sandbox stayed down.
         """
-        attempt = partial(self._attempt, snapshot, task, seed, purpose)
+        attempt = partial(self._attempt, snapshot, trial, purpose)
         with self._clients.rollout_slot(), self._budget.rollout():
             rollout, hung_up = retry_transient(self._budget, attempt)
             # The provider may have stalled, or the harness may always cancel a call. Try again.
             return retry_transient(self._budget, attempt)[0] if hung_up else rollout
 
     def _attempt(
-        self, snapshot: LoadedSnapshot, task: Task, seed: int, purpose: str
+        self, snapshot: LoadedSnapshot, trial: Trial, purpose: str
     ) -> tuple[Rollout, bool]:
         """Return the rollout, and whether the harness hung up on a slow model call."""
-        refusals: list[str] = []
+        task, seed, refusals = trial.task, trial.seed, list[str]()
         job = self._job(snapshot, task, seed, refusals, held_out=purpose not in _OPEN_PURPOSES)
         fresh = job.resident and replace(job, resident=replace(job.resident, restart=True))
         if fresh and self._carries_state(snapshot):
             job = fresh
-        gateway, result, failure, seconds = self._try(job, purpose, task, seed)
+        gateway, result, failure, seconds = self._try(job, purpose, trial)
         if fresh and self._watches and not (result.start_seconds or result.limit):
             # What may be an earlier request's doing is tried again on a fresh copy.
             strays = self._recent.found_in(gateway.calls, task)
             if strays or result.status:
                 had_failed, refusals[:] = bool(result.status), []
-                gateway, result, failure, seconds = self._try(fresh, purpose, task, seed)
+                gateway, result, failure, seconds = self._try(fresh, purpose, trial)
                 staying = self._recent.found_in(gateway.calls, task)
                 self._recent.allow(staying)
                 if strays - staying or (had_failed and not result.status):
@@ -145,7 +150,7 @@ class Runner:
             changes, patch = self.workspaces.record(task.workspace, result.files)
             output = output if self._config.environment.command else patch
         rollout = Rollout(
-            key=self.key(snapshot, task, seed),
+            key=self.key(snapshot, trial),
             account=self._budget.account,
             purpose=purpose,
             tree=snapshot.tree_id,
@@ -162,13 +167,13 @@ class Runner:
         return rollout, gateway.abandoned and not result.limit
 
     def _try(
-        self, job: Job, purpose: str, task: Task, seed: int
+        self, job: Job, purpose: str, trial: Trial
     ) -> tuple[Gateway, Result, str | None, float]:
         """Run a job, and return its gateway, its result, why it failed and its own seconds."""
         if self._watches:
-            self._recent.note(task)
-        gateway, began = self._gateway(purpose, task, seed), time.monotonic()
-        result, failure = self._run_job(gateway, job, task, seed)
+            self._recent.note(trial.task)
+        gateway, began = self._gateway(purpose, trial), time.monotonic()
+        result, failure = self._run_job(gateway, job, trial.task, trial.seed)
         return gateway, result, failure, time.monotonic() - began - result.start_seconds
 
     def _job(
@@ -188,10 +193,10 @@ class Runner:
         job = entered(job, snapshot.harness, self._pool.traits.python, held_out)
         return replace(job, env={**job.env, "SGPO_SEED": str(seed)})
 
-    def _gateway(self, purpose: str, task: Task, seed: int) -> Gateway:
+    def _gateway(self, purpose: str, trial: Trial) -> Gateway:
         return Gateway(
             self._clients.route,
-            self.usage(purpose, task, seed),
+            self.usage(purpose, trial),
             max_calls=self._config.budget.rollout_calls,
             max_tokens=self.token_limit,
             built_in=not self._config.harness.entry,
@@ -214,7 +219,9 @@ class Runner:
         job = self._job(snapshot, task, 0, [], held_out=False)
         assert job.resident
         resident = replace(job.resident, env={**job.resident.env, "SGPO_PROBE": str(copy)})
-        gateway, result, *_ = self._try(replace(job, resident=resident), "check", task, 0)
+        gateway, result, *_ = self._try(
+            replace(job, resident=resident), "check", Trial("", task, 0)
+        )
         return Exchange(result, gateway.calls)
 
     def _note_restart(self, state: str | None) -> None:

@@ -13,9 +13,10 @@ import sqlalchemy as sa
 
 from sgpo.common.parallel import Executor, gather
 from sgpo.common.seeds import digest
-from sgpo.errors import ScorerError
-from sgpo.evaluation.evaluator import Batch, Evaluator, Trial
-from sgpo.evaluation.grades import crash_score
+from sgpo.common.text import redact
+from sgpo.errors import ScorerError, Unscorable
+from sgpo.evaluation.evaluator import Batch, Evaluator, Stored, Trial
+from sgpo.evaluation.grades import lowest_score
 from sgpo.evaluation.runner import LoadedSnapshot, Runner, retry_transient
 from sgpo.evaluation.scorers import Scorer
 from sgpo.evaluation.scorers.choose import scorer_identity
@@ -23,6 +24,7 @@ from sgpo.evaluation.scorers.matching import MatchScorer
 from sgpo.evaluation.trace import REFUSED, Tracer
 from sgpo.models.budget import Budget
 from sgpo.project import Project
+from sgpo.store.history import advance_serial, serial_of
 from sgpo.store.records import Reply, Rollout, Score, Spent
 from sgpo.store.schema import rollouts
 from sgpo.store.scored import ScoredRollout
@@ -66,13 +68,15 @@ class SandboxedEvaluator(Evaluator):
         self._submitting = threading.Lock()
         self._in_flight: dict[str, _Job] = {}  # by the rollout's key
         scoring = scorer_identity(project)
-        self.identity = digest(runner.identity, scoring)
+        self._settings = digest(runner.identity, scoring)
+        self._enter_epoch(serial_of(project.database, runner.identity))
+        self._declined: dict[tuple[str, str], ScoredRollout] = {}  # so that a run asks once
         # A command may read files that sgpo knows nothing of, so its scores last for one run only.
         self._scoring = digest(scoring, budget.account if project.config.scorer.command else "")
 
     def submit(self, batch: Sequence[Trial], purpose: str) -> Batch:
         loaded = {trial.snapshot: self._loaded(trial.snapshot) for trial in batch}
-        keys = [self._runner.key(loaded[snapshot], task, seed) for snapshot, task, seed in batch]
+        keys = [self._runner.key(loaded[trial.snapshot], trial) for trial in batch]
         by_key: dict[str, dict[str, Trial]] = {}  # tasks with one input share a rollout
         for key, trial in zip(keys, batch, strict=True):
             by_key.setdefault(key, {})[trial.task.id] = trial
@@ -92,6 +96,18 @@ class SandboxedEvaluator(Evaluator):
             self._in_flight = jobs
         wanted = [(jobs[key], trial.task.id) for key, trial in zip(keys, batch, strict=True)]
         return _Batch(wanted, self.drain)
+
+    def stored(self, trial: Trial) -> Stored | None:
+        key = self._runner.key(self._loaded(trial.snapshot), trial)
+        rollout = self._find_stored([key]).get(key)
+        return Stored(rollout, self._find_score(trial.task, rollout)) if rollout else None
+
+    def void_results(self) -> None:
+        self._enter_epoch(advance_serial(self._project.database, self._runner.identity))
+
+    def _enter_epoch(self, epoch: int) -> None:
+        self._runner.epoch = epoch
+        self.identity = digest(self._settings, epoch) if epoch else self._settings
 
     def drain(self) -> None:
         wait(job.future for job in self._in_flight.values())
@@ -122,12 +138,12 @@ class SandboxedEvaluator(Evaluator):
         if isinstance(known, _Job):  # it was queued earlier, so it has started
             known = next(iter(known.future.result().values())).rollout
         if known:
-            return {t.id: ScoredRollout(t, known, self._score(t, known)) for _, t, _ in wanted}
-        snapshot, task, seed = wanted[0]
-        rollout = self._runner.roll_out(loaded[snapshot], task, seed, purpose)
+            return {trial.task.id: self._score(trial, known) for trial in wanted}
+        trial, task = wanted[0], wanted[0].task
+        rollout = self._runner.roll_out(loaded[trial.snapshot], trial, purpose)
         if isinstance(self._scorer, MatchScorer) and len(wanted) == 1 and not rollout.error:
             with suppress(ScorerError):  # it is raised again below, once the rollout is kept
-                score = self._call_scorer(task, rollout)  # takes no time, so one write serves both
+                score = self._call_scorer(trial, rollout)  # takes no time: one write serves both
                 self._project.database.save(rollout, score)
                 return {task.id: ScoredRollout(task, rollout, score)}
         self._project.database.save(rollout)  # before scoring, which may fail or be interrupted
@@ -151,18 +167,28 @@ class SandboxedEvaluator(Evaluator):
         # now. So only the run that met it reuses it.
         return {r.key: r for r in found if r.account == self._budget.account or not _went_wrong(r)}
 
-    def _score(self, task: Task, rollout: Rollout) -> Score:
+    def _find_score(self, task: Task, rollout: Rollout) -> Score | None:
         if rollout.error:
-            return crash_score(rollout, self._project.config)
-        database = self._project.database
-        score = database.get(Score, rollout=rollout.key, scorer=self._score_key(task, rollout))
-        if not score:
-            score = retry_transient(self._budget, partial(self._call_scorer, task, rollout))
-            database.save(score)
-        return score
+            return lowest_score(rollout, self._project.config, rollout.error)
+        key = self._score_key(task, rollout)
+        return self._project.database.get(Score, rollout=rollout.key, scorer=key)
 
-    def _call_scorer(self, task: Task, rollout: Rollout) -> Score:
-        usage, began = self._runner.usage("judge", task, rollout.seed), time.monotonic()
+    def _score(self, trial: Trial, rollout: Rollout) -> ScoredRollout:
+        task = trial.task
+        if declined := self._declined.get((rollout.key, task.id)):
+            return declined
+        if not (score := self._find_score(task, rollout)):
+            try:
+                score = retry_transient(self._budget, partial(self._call_scorer, trial, rollout))
+            except Unscorable as cause:
+                lowest = lowest_score(rollout, self._project.config, redact(str(cause)))
+                declined = ScoredRollout(task, rollout, lowest, unscored=True)
+                return self._declined.setdefault((rollout.key, task.id), declined)
+            self._project.database.save(score)
+        return ScoredRollout(task, rollout, score)
+
+    def _call_scorer(self, trial: Trial, rollout: Rollout) -> Score:
+        task, usage, began = trial.task, self._runner.usage("judge", trial), time.monotonic()
         try:
             grade = self._scorer.grade(task, rollout, usage)
         except ScorerError:

@@ -1,16 +1,20 @@
 """Scores one snapshot on one split, outside any run."""
 
 import secrets
+from datetime import UTC, datetime
 
 from sgpo.common.logs import get_logger
-from sgpo.errors import InputError, SgpoError
-from sgpo.evaluation.evaluator import trials
+from sgpo.errors import CapReached, InputError, SgpoError
+from sgpo.evaluation.drift import RECENT, RECHECKED, recheck_models
+from sgpo.evaluation.evaluator import evaluate_batches, trials
 from sgpo.evaluation.resources import open_resources
+from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.project import Project
 from sgpo.store.history import find_run
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Record, Spending
-from sgpo.store.scored import mean_metrics, mean_score
+from sgpo.store.scored import ScoredRollout, mean_metrics, mean_score
+from sgpo.tasks.split import shuffled
 from sgpo.tasks.task import TEST
 
 log = get_logger(__name__)
@@ -22,8 +26,11 @@ class Evaluation(Record):
     snapshot: str
     split: str
     tasks: int
-    score: float
+    score: float | None  # None if a cap came before any rollout had ended
     metrics: dict[str, float]
+    rollouts: int  # that the score rests on
+    stopped_by: str | None  # the cap that ended it early
+    unscored: dict[str, str]  # the tasks that the judge declined, by id, with the cause
     crashed: int
     error: str | None  # of the first rollout that crashed
     simulated: bool
@@ -44,7 +51,8 @@ def find_snapshot(project: Project, name: str | None) -> str:
 def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation:
     """Run a snapshot `search.replays` times on each task of a split, and return the means.
 
-    It uses the seeds of a first run, which therefore pays for none of these rollouts again.
+    It uses the seeds of a first run, which therefore pays for none of these rollouts again. If a
+    cap ends it, the means are of the rollouts so far, which are a random sample.
 
     Raises:
         InputError: The split has no tasks.
@@ -56,17 +64,32 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
         raise InputError("A single problem has no test split. Use --split validation.")
     if split == TEST:
         log.warning("Scores on the test split must not guide your edits, or no verdict holds.")
-    batch = trials(snapshot, tasks, range(search.replays), search.seed, 0, split)
+    salt = search.seed, 0
+    batch = trials(snapshot, shuffled(tasks, salt), range(search.replays), *salt, split)
+    results, stopped_by = list[ScoredRollout](), None
     with open_resources(project, account) as resources:
-        results = resources.evaluator.evaluate(batch, split)
+        evaluator, recently = resources.evaluator, datetime.now(UTC) - RECENT
+        try:
+            if warning := recheck_models(evaluator, batch[:RECHECKED], recently, account):
+                log.warning(warning)
+            for one in evaluate_batches(evaluator, ([trial] for trial in batch), split):
+                results += one
+        except CapReached as reached:
+            stopped_by = reached.cap
+    if unscored := unscored_in(results):
+        require_few(project, unscored, len({result.task.id for result in results}))
+    results = [result for result in results if result.task.id not in unscored]
     errors = [result.rollout.error for result in results if result.rollout.error]
-    if len(errors) == len(results):
+    if errors and len(errors) == len(results):
         raise SgpoError(f"It failed on every {split} task. Correct the harness.\n{errors[0]}")
     return Evaluation(
         snapshot=snapshot,
         split=split,
-        tasks=len(tasks),
-        score=mean_score(results),
+        tasks=len({result.task.id for result in results}),
+        score=mean_score(results) if results else None,
+        rollouts=len(results),
+        stopped_by=stopped_by,
+        unscored=unscored,
         metrics=mean_metrics(results),
         crashed=len(errors),
         error=errors[0] if errors else None,

@@ -57,6 +57,8 @@ class Tracer:
             "input": _kept("\n".join(map(text_of, fresh))),
             "reply": _kept(text_of(reply)),
         }
+        if call.answered_by:
+            event["answered_by"] = call.answered_by
         if call.answer.finish_reason == "length":
             event["cut_off"] = True
         if also:

@@ -12,7 +12,7 @@ from sgpo.common.seeds import digest
 from sgpo.credit.advantages import Credit, admire, beacon, gigpo
 from sgpo.credit.distilling import distil_milestones
 from sgpo.credit.episodes import Episode, episode_of
-from sgpo.evaluation.grades import crash_score
+from sgpo.evaluation.grades import lowest_score
 from sgpo.maintenance.rows import Row
 from sgpo.models.budget import Budget
 from sgpo.models.clients import open_clients
@@ -78,7 +78,7 @@ def _groups(project: Project, runs: Sequence[Run], min_score: float | None) -> I
     for fingerprint in sorted(keys):
         attempts, stored = [], scored_rollouts(database, rollouts.c.key.in_(keys[fingerprint]))
         for rollout, score in sorted(stored, key=lambda pair: pair[0].made_at):
-            score = crash_score(rollout, project.config) if rollout.error else score
+            score = lowest_score(rollout, project.config, rollout.error) if rollout.error else score
             if score and rollout.transcript:
                 episode = episode_of(rollout, score, project.config.scorer)
                 if min_score is not None:

@@ -85,3 +85,4 @@ class Call:
     answer: Answer | None  # None for embeddings
     descriptions: Sequence[str] = ()  # of its tools, and of the fields in any of its schemas
     output_schema: object = None
+    answered_by: str = ""  # the model's name in the response, which often has its version

@@ -19,6 +19,7 @@ from sgpo.store.records import (
     Release,
     Round,
     Run,
+    Sizes,
     Spending,
     Status,
     TestResult,
@@ -76,6 +77,8 @@ class Summary(Record):
     test: TestResult | None
     verification: Verification | None  # in place of a test, for a single problem
     release: Release | None
+    sampled: Sizes | None  # if the budget did not allow all the tasks and replays
+    unscored: dict[str, str]  # the tasks that were set aside, by id, with the cause
     worse_domains: dict[str, tuple[float, float]]  # baseline, incumbent
     tokens_per_rollout: BeforeAfter
     goal: str
@@ -123,6 +126,8 @@ def summarise(project: Project, run: Run) -> Summary:
         strict_completion=BeforeAfter(
             baseline=run.baseline_completion, incumbent=run.incumbent_completion
         ),
+        sampled=run.sizes if run.sizes and run.sizes.is_sample else None,
+        unscored=run.unscored,
         worse_domains=_worse_domains(run),
         tokens_per_rollout=_tokens_per_rollout(run),
         goal=run.settings["search"].get("goal", "quality"),

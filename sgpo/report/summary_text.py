@@ -1,9 +1,9 @@
 """A summary in a few plain lines: the verdict, what changed, the gain and the cost."""
 
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 
-from sgpo.common.text import count, duration, percent
+from sgpo.common.text import count, duration, percent, trim
 from sgpo.report.summary import Summary
 from sgpo.store.records import NO_TEST_SPLIT, Release, Spending, TestResult, Verification
 
@@ -134,6 +134,12 @@ def summary_rows(summary: Summary) -> list[tuple[str, str]]:
         rows.append(("Verified", f"{scores}, in {count(found.rollouts, 'fresh rollout')} of each"))
     if single := summary.release and summary.release.reason == NO_TEST_SPLIT:
         rows.append(("Test", NO_TEST_SPLIT))
+    rows += set_aside_rows(summary.unscored)
+    if sizes := summary.sampled:
+        tasks = f"{sizes.validation:,} validation tasks and {count(sizes.test, 'test task')}"
+        rows.append(
+            ("Sampled", f"the budget allowed {tasks}, with {count(sizes.replays, 'replay')}")
+        )
     if cheats := summary.faults.get("cheat"):
         rows.append(
             ("Cheats", f"{count(cheats, 'candidate')} flagged, and neither admitted nor archived")
@@ -161,6 +167,15 @@ def summary_rows(summary: Summary) -> list[tuple[str, str]]:
     return [*rows, ("Search", _search(summary)), ("Cost", cost_text(summary.spent))]
 
 
+def set_aside_rows(unscored: dict[str, str]) -> list[tuple[str, str]]:
+    """Return a row that names the tasks which the judge declined, if there are any."""
+    by_cause = defaultdict(list)
+    for task, cause in unscored.items():
+        by_cause[trim(" ".join(cause.split()), 200)].append(task)
+    lines = [f"task {trim(', '.join(tasks), 200)}: {cause}" for cause, tasks in by_cause.items()]
+    return [("Set aside", "\n".join(lines[:5]))] if lines else []
+
+
 def _strict(summary: Summary) -> str:
     before, after = summary.strict_completion.baseline, summary.strict_completion.incumbent
     moved = f" → {after:.0%}" if summary.edits and after is not None else ""
@@ -174,6 +189,11 @@ def _test_lines(test: TestResult) -> list[str]:
         f"{test.gain:+.3f} ({percent(test.confidence)} interval {low:+.3f} to {high:+.3f})",
         *(f"{name} {before:.2f} → {after:.2f}" for name, (before, after) in test.metrics.items()),
     ]
+    if test.declined:
+        tasks = trim(", ".join(test.declined), 200)
+        lines.append(
+            f"the judge declined the result alone on {tasks}; the interval assumes the worst"
+        )
     if test.max_loss is not None:
         lines.insert(1, f"no worse means that the interval stays above {-test.max_loss:g}")
     return lines + _what_would_settle(test.tasks_needed)

@@ -8,6 +8,7 @@ from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.search.admission import Admission
 from sgpo.search.costs import rollouts_a_round
 from sgpo.search.reserve import ReleaseReserve
+from sgpo.search.set_aside import set_aside
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.search.validation import Validator
@@ -28,14 +29,16 @@ def measure_baseline(
     The baseline's cost also sets the release reserve, and the default token limit of a rollout.
 
     Raises:
-        SgpoError: The baseline fails on every task.
+        SgpoError: The baseline fails on every task, or the judge declines too many.
         CapReached: The budget does not cover the baseline.
     """
     validator, run = admission.validator, state.run()
     keeps_scores = admission.has_better_scores(run)
     results: list[ScoredRollout] = []
+    validator.leave_out(run.unscored)
     for number in range(validator.passes):
-        results += _run_pass(state, validator, run.baseline, number)
+        results = set_aside(state, results + _run_pass(state, validator, run.baseline, number))
+        validator.leave_out(state.run().unscored)
         if all(result.rollout.error for result in results):
             raise SgpoError(
                 f"The baseline failed on all {len(results)} validation tasks, so there is nothing "
@@ -117,7 +120,7 @@ def _warn_if_budget_is_short(
 ) -> None:
     settings = spec.config.search
     rest_of_baseline = len(validator.tasks) * (validator.passes - 1)
-    rollouts = rest_of_baseline + rollouts_a_round(settings, len(spec.splits.validation))
+    rollouts = rest_of_baseline + rollouts_a_round(settings, len(validator.tasks))
     if settings.rounds and (cap := reserve.cap_lacking(rollouts, cost)):
         state.warn(
             "The budget barely covers the baseline and the release test: less than one round is "

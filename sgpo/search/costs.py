@@ -6,9 +6,10 @@ from typing import NamedTuple
 from sgpo.config import Config, SearchConfig
 from sgpo.edits.operations import applicable_categories, operations_of
 from sgpo.search.admission.choose import choose_admission
-from sgpo.store.records import Cost, Spent
+from sgpo.store.records import Cost, Sizes, Spent
 
 PROPOSAL_TOKENS = 6_000  # of evidence and reply, beside the harness itself
+LEAST_PROMPT_TOKENS = 500
 MARGIN = 1.25  # other tasks may cost more than the ones that were measured
 
 
@@ -35,6 +36,23 @@ def estimate_baseline(config: Config, cost: Cost, validation_tasks: int) -> Cost
     """Return the cost of measuring the baseline."""
     rule = choose_admission(config.search)
     return estimate_rollouts(config, cost, rule.baseline_rollouts(config.search, validation_tasks))
+
+
+def estimate_fixed(config: Config, cost: Cost, sizes: Sizes) -> CostEstimate:
+    """Return the cost of the baseline, with what is set aside for the release test."""
+    release = 2 * sizes.test * sizes.replays
+    reserve = estimate_rollouts(config, cost, MARGIN * release)._replace(rollouts=release)
+    return estimate_baseline(config, cost, sizes.validation).plus(reserve)
+
+
+def estimate_least_round(
+    config: Config, cost: Cost, validation_tasks: int, characters: int
+) -> CostEstimate:
+    """Return the least that a round must have, to see one candidate through."""
+    search = config.search.model_copy(update={"proposals": 1})
+    prompt = characters // 4 + LEAST_PROMPT_TOKENS if config.proposer.kind == "model" else 0
+    rollouts = rollouts_a_round(search, validation_tasks)
+    return estimate_rollouts(config, cost, rollouts).plus(CostEstimate(tokens=prompt))
 
 
 def estimate_round(

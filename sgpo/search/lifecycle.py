@@ -59,12 +59,17 @@ def track_status(project: Project, name: str, kind: type[Run | Study] = Run) -> 
             yield
     except BaseException as error:
         with suppress(Outage):  # it then counts as killed, and resumes just as well
-            if isinstance(error, Cancelled | Halted) or not isinstance(error, Exception):
+            if (status := status_after(error)) == "interrupted":
                 project.database.outage_retry.end()
-                mark("interrupted")
-            else:
-                mark("paused" if isinstance(error, Outage) else "failed", str(error))
+            mark(status, None if status == "interrupted" else str(error))
         raise
+
+
+def status_after(error: BaseException) -> Status:
+    """Return the status of a run that this error ended."""
+    if isinstance(error, Cancelled | Halted) or not isinstance(error, Exception):
+        return "interrupted"
+    return "paused" if isinstance(error, Outage) else "failed"
 
 
 @contextmanager

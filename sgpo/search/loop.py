@@ -1,5 +1,6 @@
 """The search loop. It exists once: Prefect only changes how a step is performed."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -10,6 +11,7 @@ from sgpo.common.parallel import map_chained
 from sgpo.errors import CapReached
 from sgpo.project import Project
 from sgpo.search.perform import Perform, directly
+from sgpo.search.prepare import prepare_run
 from sgpo.search.release import ChooseRelease
 from sgpo.search.release.choose import choose_release
 from sgpo.search.services import Services
@@ -26,6 +28,7 @@ def evolve(
     services: Services,
     perform: Perform = directly,
     release: ChooseRelease = choose_release,
+    prepare: Callable[[Project, RunState, Services], None] = prepare_run,
 ) -> None:
     """Take a run from wherever it stands to its verdict. To resume is to call this again.
 
@@ -35,14 +38,17 @@ def evolve(
         services: The evaluator, the proposer and the models, under the run's budget.
         perform: Runs each step, for example as a Prefect task.
         release: Builds the release test.
+        prepare: Checks the models and the budget first.
 
     Raises:
+        InputError: The budget covers no round.
         Outage: Something that the run needs is down. It can be resumed.
         SgpoError: The baseline fails on every task, or the scorer fails.
     """
     state = RunState(project, run_id)
-    steps = Steps(project, state, services, perform, release)
     log.info("Measuring the baseline on validation")
+    prepare(project, state, services)
+    steps = Steps(project, state, services, perform, release)
     with suppress(CapReached):
         steps.baseline()
     for number in range(state.run().rounds_done + 1, project.config.search.rounds + 1):

@@ -11,7 +11,8 @@ from sgpo.edits.checks import PatchRules
 from sgpo.edits.operations import COSTLY
 from sgpo.project import Project
 from sgpo.store.records import Objection, Run
-from sgpo.tasks.split import Splits
+from sgpo.tasks.split import Splits, sample_of
+from sgpo.tasks.task import Task
 
 LEAST_GAIN = 0.01  # of the scorer's range: 0.05 on the paper's scale of 0 to 5
 LEAST_RACED_GAIN = 0.005  # under `aimed`: a race's estimates are shrunk toward zero already
@@ -25,6 +26,7 @@ class SearchSpec:
 
     config: Config
     splits: Splits
+    validation: list[Task]  # as many of that split's tasks as the budget allows
     salt: tuple[int, int]  # the seed, and the generation: a run must not repeat its ancestor
     levels: list[int]  # the permission level of each round
     operations: Sequence[str]  # those that may be requested
@@ -58,7 +60,7 @@ def build_spec(
     """Return the spec of a run. `project` must have the run's own settings."""
     config, splits = project.config, project.splits
     objections = sorted(project.database.find(Objection), key=lambda objection: objection.made_at)
-    for_cost = config.search.goal == "cost"
+    for_cost, salt = config.search.goal == "cost", (config.search.seed, run.generation)
     basis = [evaluator_identity, sorted(task.key for task in splits.validation)]
     is_shrunk = config.search.includes("aimed") and config.search.admission == "race"
     share = LEAST_RACED_GAIN if is_shrunk else LEAST_GAIN
@@ -66,7 +68,8 @@ def build_spec(
     return SearchSpec(
         config=config,
         splits=splits,
-        salt=(config.search.seed, run.generation),
+        validation=sample_of(splits.validation, run.sizes and run.sizes.validation, salt),
+        salt=salt,
         levels=levels(config.search),
         operations=[name for name in operations if not (for_cost and name in COSTLY)],
         objections=objections,

@@ -11,7 +11,8 @@ from sgpo.models.monthly import lowered_caps
 from sgpo.project import Project
 from sgpo.search.preflight import check_release, check_search
 from sgpo.search.rebase import rebase_edits
-from sgpo.search.release.looks import holdout_budget, worn_warning
+from sgpo.search.release.looks import holdout_budget, wear_warning
+from sgpo.search.sizes import LEAST_ROLLOUTS
 from sgpo.store.history import last_finished
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Run
@@ -35,8 +36,8 @@ def start_run(project: Project, fresh: bool) -> Run:
     baseline, last = project.snapshot_baseline(), last_finished(project.database)
     warnings = check_search(project) + check_release(project)
     warnings += _check_monthly_caps(project, run_id, last)
-    if worn := worn_warning(project, holdout_budget(project)):
-        warnings.append(worn)
+    if wear := wear_warning(project, holdout_budget(project)):
+        warnings.append(wear)
     if last and not fresh:
         log.info(f"Continuing from run {last.id}; --fresh would start from your own version")
     return create_run(project, run_id, baseline, None if fresh else last, warnings)
@@ -89,7 +90,8 @@ def _inherit(project: Project, last: Run, baseline: str) -> dict[str, Any]:
 def _check_monthly_caps(project: Project, run_id: str, last: Run | None) -> list[str]:
     """Return warnings, or raise `RunBlocked` if not even the baseline and the release test fit."""
     config, splits, warnings = project.config, project.splits, []
-    rollouts = len(splits.validation) + 2 * len(splits.final) * config.release.replays
+    test = min(len(splits.final) * config.release.replays, LEAST_ROLLOUTS)
+    rollouts = min(len(splits.validation), LEAST_ROLLOUTS) + 2 * test
     each = (last and last.baseline_cost) or Cost()
     for cap, left in lowered_caps(config.budget, Ledger(project.database, run_id)).items():
         amount = f"${left:,.2f}" if cap == "usd" else count(int(left), "token")

@@ -19,7 +19,7 @@ class RunState:
     """
 
     def __init__(self, project: Project, run_id: str) -> None:
-        self.id = run_id
+        self.project, self.id = project, run_id
         self.database, self.snapshots = project.database, project.snapshots
         self.harness = project.harness
         self._updating = threading.RLock()

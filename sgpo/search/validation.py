@@ -1,6 +1,6 @@
 """Measures snapshots on a run's validation tasks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from sgpo.evaluation.evaluator import Evaluator, Trial, trials
@@ -18,6 +18,10 @@ class Validator:
     evaluator: Evaluator
     tasks: list[Task]
     passes: int  # over the tasks, to measure one snapshot
+
+    def leave_out(self, ids: Container[str]) -> None:
+        """Drop the tasks that were set aside. Only the baseline's measurement may do this."""
+        self.tasks[:] = [task for task in self.tasks if task.id not in ids]
 
     def trials(self, snapshot: str, passes: Iterable[int] | None = None) -> list[Trial]:
         """Return the trials of the numbered passes, or of all that one measurement takes."""

@@ -2,6 +2,7 @@
 
 import math
 
+from sgpo.common.significance import errors_needed
 from sgpo.common.text import count
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
@@ -9,8 +10,7 @@ from sgpo.evaluation.entry import input_for
 from sgpo.harness.templates import dialect_of
 from sgpo.project import Project
 from sgpo.search.preflight import check_release, check_search
-from sgpo.search.release.looks import ALPHAS, fewest_groups, holdout_budget, worn_warning
-from sgpo.search.release.significance import errors_needed
+from sgpo.search.release.looks import ALPHAS, fewest_groups, holdout_budget, wear_warning
 from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
@@ -48,7 +48,7 @@ def check_project(project: Project, offline: bool) -> Checkup:
     )
     try:
         warnings = check_search(project) + check_release(project) + _small_split(checkup, span)
-        warnings += filter(None, [worn_warning(project, wear)])
+        warnings += filter(None, [wear_warning(project, wear)])
     except InputError as problem:  # offline, a key or a model may well be for another machine
         return checkup.replace(**{"warnings" if offline else "problems": [str(problem)]})
     if offline:

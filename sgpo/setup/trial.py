@@ -11,10 +11,12 @@ from sgpo.errors import SgpoError
 from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.evaluation.trace import REFUSED, invoked
+from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.harness.layout import Harness
 from sgpo.project import Project
-from sgpo.search.costs import CostEstimate, estimate_baseline, estimate_rollouts, estimate_round
+from sgpo.search.costs import CostEstimate, estimate_fixed, estimate_round
 from sgpo.search.services import proposer_tools
+from sgpo.search.sizes import fit_sizes
 from sgpo.setup.findings import Checkup, Estimate
 from sgpo.setup.model_checks import model_uses, model_warnings, try_model, try_proposers
 from sgpo.store.ledger import Ledger
@@ -85,14 +87,21 @@ def _roll_out(
 ) -> None:
     """Add rollouts to `results` while all scores are lowest or highest, or a prompt is unseen."""
     tasks = project.splits.optimisation[:MOST_ROLLOUTS]
+    unscored: dict[str, str] = {}
     # New seeds: a stored rollout would say nothing about today's key.
     for trial in trials(project.snapshot_baseline(), tasks, [0], account):
-        results += resources.evaluator.evaluate([trial], "check")
+        (result,) = resources.evaluator.evaluate([trial], "check")
+        if result.unscored:
+            unscored |= unscored_in([result])
+            continue
+        results.append(result)
         scores = {result.score.value for result in results}
         broken = len(results) > 1 and all(result.rollout.error for result in results)
         has_room = len(scores) > 1 or scores.isdisjoint(project.config.scorer.range)
         if broken or (has_room and not _unreached(project.own_harness, results)):
-            return
+            break
+    if unscored:
+        require_few(project, unscored, len(unscored) + len(results))
 
 
 def _unreached(harness: Harness, results: list[ScoredRollout]) -> list[str]:
@@ -162,9 +171,9 @@ def _doubts(config: Config, results: list[ScoredRollout], unseen: list[str]) -> 
 
 def _estimate(project: Project, harness: Harness, cost: Cost, priced: bool) -> Estimate:
     config, splits = project.config, project.splits
-    release = estimate_rollouts(config, cost, 2 * len(splits.final) * config.release.replays)
-    once = estimate_baseline(config, cost, len(splits.validation)).plus(release)
-    a_round = estimate_round(config, cost, len(splits.validation), harness.characters)
+    sizes = fit_sizes(config, config.budget, splits, cost)
+    once = estimate_fixed(config, cost, sizes)
+    a_round = estimate_round(config, cost, sizes.validation, harness.characters)
     caps = (getattr(config.budget, cap) for cap in CostEstimate._fields)
     prices = zip(caps, once, a_round, strict=True)
     affordable = (int((cap - fixed) / each) for cap, fixed, each in prices if cap and each)

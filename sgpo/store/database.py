@@ -14,7 +14,18 @@ from sgpo.common.retry import OutageRetry
 from sgpo.errors import InputError, Outage
 from sgpo.store import schema
 from sgpo.store.engines import open_engine, translate_error
-from sgpo.store.records import Candidate, Look, Objection, Record, Reply, Rollout, Round, Run, Score
+from sgpo.store.records import (
+    Candidate,
+    Look,
+    Objection,
+    Record,
+    Reply,
+    Rollout,
+    Round,
+    Run,
+    Score,
+    Serial,
+)
 from sgpo.store.studies import Study
 from sgpo.store.versions import migrate
 
@@ -28,6 +39,7 @@ TABLES: dict[type[Record], sa.Table] = {
     Score: schema.scores,
     Reply: schema.replies,
     Look: schema.looks,
+    Serial: schema.serials,
     Study: schema.studies,
 }
 _APART = " :: "  # between a project's id and the name of a place apart from it

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from sgpo.errors import InputError
 from sgpo.store.database import Database
-from sgpo.store.records import Candidate, Rollout, Run, Score
+from sgpo.store.records import Candidate, Rollout, Run, Score, Serial
 from sgpo.store.schema import assignments, candidates, rollouts, runs, scores
 from sgpo.store.studies import Study
 
@@ -107,6 +107,23 @@ def _lineage(database: Database, run: Run) -> list[str]:
     ancestor = (runs.c.id == run.id) | (runs.c.status == "finished")
     rows = database.rows(query.where(database.where(runs, lineage=run.lineage), ancestor))
     return [row.id for row in rows]
+
+
+def serial_of(database: Database, name: str) -> int:
+    """Return how often `advance_serial` was called with this name."""
+    return found.number if (found := database.get(Serial, name=name)) else 0
+
+
+def advance_serial(database: Database, name: str) -> int:
+    """Count one more, and return the count."""
+    database.save(serial := Serial(name=name, number=serial_of(database, name) + 1))
+    return serial.number
+
+
+def tasks_tried(database: Database, account: str) -> int:
+    """Count the tasks of which an account has paid for a rollout."""
+    query = sa.select(sa.func.count(rollouts.c.task.distinct()))
+    return int(database.rows(query.where(database.where(rollouts, account=account)))[0][0])
 
 
 def load_assignments(database: Database) -> dict[str, str]:

@@ -231,7 +231,10 @@ class TestResult(Record):
     metrics: dict[str, tuple[float, float]]  # baseline, incumbent
     domains: dict[str, tuple[float, float]] = {}
     tokens: tuple[float, float] | None = None  # of one rollout
-
+    # Tasks on which the judge declined the incumbent alone. The means leave them out. `p_value`,
+    # the interval's lower end and `least_gain` give the incumbent the lowest score on them.
+    declined: list[str] = []
+    least_gain: float | None = None
     cost: CostResult | None = None
     # Set when the goal is cost. `p_value` is then that of a loss of this much or more.
     max_loss: float | None = None
@@ -242,7 +245,8 @@ class TestResult(Record):
             return False
         if self.max_loss is not None:
             return self.cost is not None and self.cost.p_value <= self.level
-        return self.gain > settings.min_gain and not self.costs_too_much(settings.max_cost_increase)
+        gain = self.gain if self.least_gain is None else self.least_gain
+        return gain > settings.min_gain and not self.costs_too_much(settings.max_cost_increase)
 
     def costs_too_much(self, most: float | None) -> bool:
         """Return whether a rollout's cost rose by more than this share."""
@@ -279,6 +283,7 @@ class Look(Record):
     level: float  # the significance level
     validation_gain: float
     result: TestResult
+    renews: bool = False  # it confirmed a gain over the last version that renewed the split
 
 
 class Release(Record):
@@ -289,7 +294,24 @@ class Release(Record):
     tasks_needed: int | None = None  # going by validation, where there was no look
     looks: int = 0
     next_level: float | None = None
+    looks_left: int | None = None  # unless one of them renews the split
     worn: bool = False
+
+
+class Sizes(Record):
+    """How many tasks a run's budget lets it use."""
+
+    validation: int
+    test: int
+    replays: int  # of each test task
+    is_sample: bool = False  # one of these is less than the tasks and the settings would give
+
+
+class Serial(Record):
+    """How often something has happened."""
+
+    name: str
+    number: int
 
 
 class Carried(Record):
@@ -333,6 +355,8 @@ class Run(Record):
     release: Release | None = None
     carried: Carried | None = None
     branch: str | None = None  # set once a night has promoted it, and after_promote has passed
+    sizes: Sizes | None = None  # all tasks, if it has none
+    unscored: dict[str, str] = {}  # the tasks that were set aside, by id, with the cause
     warnings: list[str] = []
     error: str | None = None
 

@@ -69,6 +69,7 @@ runs = _table(
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),
     *_columns(Json, "characters", "test", "warnings", "form", "payoffs", "release"),
     *_columns(Json, "baseline_domains", "incumbent_domains", "carried", "verification"),
+    *_columns(Json, "sizes", "unscored"),
 )
 looks = _table(
     "looks",
@@ -77,7 +78,9 @@ looks = _table(
     *_columns(sa.Text, "pair", "baseline"),
     *_columns(sa.Double, "level", "validation_gain"),
     *_columns(Json, "tasks", "result"),
+    *_columns(sa.Boolean, "renews"),
 )
+serials = _table("serials", *_columns(sa.Text, "name", key=True), *_columns(sa.Integer, "number"))
 objections = _table(
     "objections",
     *_columns(sa.Text, "run", "snapshot", key=True),

@@ -18,6 +18,7 @@ class ScoredRollout:
     task: Task
     rollout: Rollout
     score: Score
+    unscored: bool = False  # the judge declined: the score is then the lowest, and is not stored
 
 
 def mean_score(results: Iterable[ScoredRollout]) -> float:

@@ -114,6 +114,7 @@ class StudyRunner:
                 run_id,
                 services,
                 release=lambda _project, state, _evaluator, _budget: DeferredTest(state, rollouts),
+                prepare=lambda *_: None,  # all its runs use the same tasks, under one forecast
             )
 
     @contextmanager

@@ -6,7 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 
 from sgpo.errors import CapReached, InputError
-from sgpo.evaluation.evaluator import Evaluator, trials
+from sgpo.evaluation.evaluator import Evaluator, evaluate_batches, trials
+from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.project import Project
 from sgpo.report.timeline import Timeline, load_study_timelines
 from sgpo.search.services import OpenServices
@@ -73,7 +74,11 @@ def _measure_outcome(
         family = study.orders[study_run.order][phase].family
         tasks = (project.splits if family is None else project.splits.of_family(family)).final
         replays = range(project.config.release.replays)
-        return evaluator.evaluate(trials(snapshot, tasks, replays, study_run.seed, TEST), TEST)
+        batches = (trials(s, tasks, replays, study_run.seed, TEST) for s in (baseline, snapshot))
+        usual, results = evaluate_batches(evaluator, batches, TEST)
+        if unscored := unscored_in(usual):
+            require_few(project, unscored, len(tasks))
+        return [result for result in results if result.task.id not in unscored]
 
     def score(snapshot: str, phase: int = -1) -> float:
         return mean_score(evaluate(snapshot, phase))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
+from sgpo.common.seeds import digest
 from sgpo.common.text import count, normalise
 from sgpo.errors import InputError
 from sgpo.tasks.task import SPLITS, Task
@@ -50,6 +51,16 @@ class _Member:
     task: Task
     keys: tuple[str, ...]  # its input's, then its group's
     split: str
+
+
+def shuffled(tasks: Sequence[Task], salt: object) -> list[Task]:
+    """Return the tasks in a seeded order, which does not depend on the order that they have."""
+    return sorted(tasks, key=lambda task: digest(salt, task.key))
+
+
+def sample_of(tasks: Sequence[Task], size: int | None, salt: object) -> list[Task]:
+    """Return the first so many of the `shuffled` tasks, or all as they are."""
+    return list(tasks) if size is None or size >= len(tasks) else shuffled(tasks, salt)[:size]
 
 
 def single_problem_splits(tasks: Sequence[Task]) -> Splits:

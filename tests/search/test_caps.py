@@ -53,20 +53,16 @@ def test_a_rollout_cut_by_the_clock_is_discarded(toy):
     assert [candidate["outcome"] for candidate in summary["candidates"]] == ["rejected"] * 2
 
 
-def test_a_budget_that_barely_covers_the_baseline_warns_and_goes_on(toy):
-    outcome = toy.set(budget={"rollouts": 30}).attempt()
-    assert (outcome.status, outcome.json["verdict"]) == (0, "unchanged")
+def test_a_budget_that_barely_covers_a_round_warns_and_goes_on(toy):
+    outcome = toy.set(budget={"rollouts": 75}).attempt()
+    assert outcome.status == 0
     assert outcome.err.index("barely covers") < outcome.err.index("Round 1")
 
 
-def test_a_budget_below_one_call_finishes_with_nothing_spent(toy, provider):
-    summary = toy.calling(provider).run("--tokens", 50)
-    assert (summary["stopped_by"], summary["verdict"], provider.requests) == (
-        "tokens",
-        "unchanged",
-        [],
-    )
-    assert "budget.tokens" in summary["warnings"][0]
+def test_a_budget_below_one_call_is_refused_with_nothing_spent(toy, provider):
+    outcome = toy.calling(provider).attempt("--tokens", 50)
+    assert (outcome.status, provider.requests) == (2, [])
+    assert "budget.tokens does not cover" in outcome.err
 
 
 def test_a_dollar_cap_needs_a_price(toy, provider):

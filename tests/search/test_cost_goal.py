@@ -1,7 +1,7 @@
 import pytest
 
+from sgpo.common.significance import groups_for_margin, no_worse_test
 from sgpo.errors import InputError
-from sgpo.search.release.significance import groups_for_margin, no_worse_test
 from tests.support.evaluator import Play
 from tests.support.in_memory import MAIN
 

@@ -244,7 +244,9 @@ def test_an_edit_rejected_under_another_scorer_may_be_tried_again(sim):
 
 def test_a_candidate_is_not_invalid_for_its_parents_crash(sim):
     def crashing(prompts, kind, seed):
-        return Play(0, error="exited with status 1") if kind == "beta" else obey(prompts, kind, seed)
+        return (
+            Play(0, error="exited with status 1") if kind == "beta" else obey(prompts, kind, seed)
+        )
 
     sim.harness = crashing
     summary = sim.appending("handle alpha").set(search={"rounds": 1, "proposals": 1}).run()

@@ -3,25 +3,27 @@ import re
 import pytest
 
 from sgpo.config import ReleaseConfig
-from sgpo.search.release.looks import ALPHAS, HoldoutBudget, PowerEstimate
+from sgpo.search.release.looks import ALPHAS, HoldoutBudget, PowerEstimate, holdout_budget
 from sgpo.store.records import Look, Rollout
+from tests.support.evaluator import Play
+from tests.support.in_memory import MAIN
 
 
 def marks(start, stop):
     return list(map(str, range(start, stop)))
 
 
-def after(looks, tasks):
-    budget = HoldoutBudget.of(tasks, len(tasks), looks)
-    return [*looks, Look.model_construct(run=str(len(looks)), tasks=tasks, level=budget.alpha)]
+def after(looks, tasks, renews=False):
+    level = HoldoutBudget.of(tasks, len(tasks), looks).alpha
+    return [*looks, Look.model_construct(run=str(len(looks)), tasks=tasks, level=level, renews=renews)]  # fmt: skip
 
 
-def test_all_looks_at_one_split_share_ten_percent():
+def test_all_looks_at_one_split_share_five_percent():
     looks = []
     while HoldoutBudget.of(marks(0, 30), 30, looks).alpha:
         looks = after(looks, marks(0, 30))
     assert [look.level for look in looks] == list(ALPHAS)
-    assert sum(ALPHAS) == pytest.approx(0.1)
+    assert sum(ALPHAS) == pytest.approx(0.05)
 
 
 def test_a_split_is_renewed_once_half_of_it_is_unseen_and_going_back_renews_nothing():
@@ -30,9 +32,12 @@ def test_a_split_is_renewed_once_half_of_it_is_unseen_and_going_back_renews_noth
     assert HoldoutBudget.of(marks(0, 59), 59, looks).fresh_tasks_needed == 1
     assert HoldoutBudget.of(marks(0, 60), 60, looks).alpha == ALPHAS[0]
     assert HoldoutBudget.of(marks(15, 45), 30, looks).alpha == ALPHAS[0]
-    assert (
-        HoldoutBudget.of(marks(0, 30), 30, after(looks, marks(0, 60))).alpha is None
-    )  # 4% + 2% + 4%
+    assert HoldoutBudget.of(marks(0, 30), 30, after(looks, marks(0, 60))).alpha is None
+
+
+def test_a_new_gain_earns_back_what_was_spent_and_no_more():
+    looks = after(after(after([], marks(0, 30)), marks(0, 30), True), marks(0, 30), True)
+    assert HoldoutBudget.of(marks(0, 30), 30, looks).levels == list(ALPHAS)
 
 
 @pytest.mark.parametrize(
@@ -66,20 +71,38 @@ def nightly(sim, validation=("alpha",) * 8, test=("alpha",) * 6, more=()):
 def test_the_schedule_survives_fresh_until_the_split_is_worn_and_new_tasks_renew_it(sim):
     nightly(sim).set(release={"every": 1})
     first, second, third = (sim.run(fresh=True, seed=seed) for seed in range(3))
-    assert [(s["test"]["level"], s["test"]["confidence"]) for s in (first, second)] == [
-        (0.04, 0.95),
-        (0.02, 0.975),
-    ]
-    # Six tasks can never reach the third look's 1%.
-    assert (second["verdict"], second["release"]["worn"]) == ("confirmed", True)
+    assert [(s["verdict"], s["test"]["level"]) for s in (first, second)] == [("confirmed", 0.04)] * 2  # fmt: skip
+    # The second was no better than the first, and six tasks can never reach the next level.
+    assert (first["release"]["worn"], second["release"]["worn"]) == (False, True)
     assert (third["verdict"], third["test"]) == ("unconfirmed", None)
     assert "worn" in sim.sgpo("check", "--offline").out
     needed = int(re.search(r"or (\d+) with", third["warnings"][0])[1])
     more = [{"input": f"alpha new {n}", "target": "yes", "split": "test"} for n in range(needed)]
-    assert nightly(sim, more=more[1:]).run(rounds=0)["test"]["level"] < 0.04
-    more += [{"input": f"alpha newer {n}", "target": "yes", "split": "test"} for n in range(10)]
+    with nightly(sim, more=more[1:]).project() as project:
+        assert holdout_budget(project).alpha == ALPHAS[1]
     renewed = nightly(sim, more=more).run(rounds=0)
     assert (renewed["verdict"], renewed["test"]["level"]) == ("confirmed", 0.04)
+
+
+@pytest.mark.parametrize("merges", [True, False])
+def test_a_real_gain_every_night_never_wears_the_split(sim, merges):
+    nightly(sim).set(search={"admission": "full", "archive": "none"})
+    sim.harness = lambda prompts, *_: Play(prompts[MAIN].count("handle") / 20)
+    for _ in range(len(ALPHAS) + 2):
+        summary = sim.run()
+        assert (summary["verdict"], summary["warnings"]) == ("confirmed", [])
+        if merges:
+            sim.write(f"harness/{MAIN}", sim.prompt(summary["incumbent"]))
+
+
+def test_a_warning_comes_three_looks_before_the_split_is_worn(sim):
+    nightly(sim, test=["beta"] * 11).set(release={"every": 1}, search={"admission": "full"})
+    warnings = [" ".join(sim.run(fresh=True, seed=n)["warnings"]) for n in range(len(ALPHAS))]
+    assert not any(warnings[:-4])
+    assert [w.split(",")[0].split(":")[0] for w in warnings[-4:]] == [
+        *(f"The test split has {left} left" for left in ("3 looks", "2 looks", "1 look")),
+        "The test split is worn",
+    ]
 
 
 def test_the_same_pair_is_never_tested_twice(sim):

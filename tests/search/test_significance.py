@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgpo.search.release.significance import confidence, sign_flip_test, tasks_needed
+from sgpo.common.significance import confidence, sign_flip_test, tasks_needed
 
 
 def singles(differences):

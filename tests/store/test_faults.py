@@ -115,8 +115,9 @@ def test_a_full_disk_pauses_the_run_and_loses_nothing(
         eventually(gate.with_suffix(".met").exists)
         fill(small_disk)
         gate.touch()
-        _, err = process.communicate(timeout=60)
+        out, err = process.communicate(timeout=60)
     assert (process.returncode, "disk is full" in err, "Traceback" in err) == (75, True, False)
+    assert ("is paused" in out, "sgpo resume" in out) == (True, True)
     assert toy.sgpo("resume", "--no-prefect").status == 75
     os.remove(small_disk / "filler")
     resumed = toy.sgpo("resume", "--no-prefect", "--json").json

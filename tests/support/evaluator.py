@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from sgpo.edits.operations import operations_of
 from sgpo.edits.proposers import Proposer
-from sgpo.evaluation.evaluator import Batch, Evaluator, Trial
+from sgpo.evaluation.evaluator import Batch, Evaluator, Stored, Trial
 from sgpo.models.budget import Budget, Demand, Rates
 from sgpo.models.clients import ModelClients
 from sgpo.project import Project
 from sgpo.search.services import Services
+from sgpo.store.history import advance_serial, serial_of
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Cost, Event, Rollout, Score, Spent
 from sgpo.store.scored import ScoredRollout
@@ -58,7 +59,8 @@ class InMemoryEvaluator(Evaluator):
         identity: str = "in memory",
         stored: bool = False,
     ) -> None:
-        self.identity = identity
+        self._name = identity
+        self._enter_epoch(serial_of(project.database, identity))
         self._project, self._budget, self._play, self._stored = project, budget, play, stored
         self._ledger = Ledger(project.database, budget.account)
         self._memory = lru_cache(REMEMBERED_TREES)(lambda tree: dict[str, Played]())
@@ -82,6 +84,16 @@ class InMemoryEvaluator(Evaluator):
             [ScoredRollout(t.task, *known[key]) for t, key in zip(batch, keys, strict=True)]
         )
 
+    def stored(self, trial: Trial) -> Stored | None:
+        found = self._find(self._key(trial), trial)
+        return Stored(*found) if found else None
+
+    def void_results(self) -> None:
+        self._enter_epoch(advance_serial(self._project.database, self._name))
+
+    def _enter_epoch(self, epoch: int) -> None:
+        self.identity = f"{self._name} {epoch}" if epoch else self._name
+
     def drain(self) -> None:
         """Nothing is ever in flight."""
 
@@ -89,7 +101,8 @@ class InMemoryEvaluator(Evaluator):
         """A `Play` is never cut short."""
 
     def _key(self, trial: Trial) -> str:
-        return f"{self.identity} {self._tree_of(trial.snapshot)} {trial.task.id} {trial.seed}"
+        tree = self._tree_of(trial.snapshot)
+        return f"{self.identity} {tree} {trial.task.id} {trial.seed} {trial.occasion}"
 
     def _find(self, key: str, trial: Trial) -> Played | None:
         if not self._stored:

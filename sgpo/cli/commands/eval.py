@@ -1,12 +1,15 @@
 """`sgpo eval`."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
 from sgpo.cli.terminal import live_status, print_facts, print_json, say
+
+if TYPE_CHECKING:
+    from sgpo.evaluation.snapshot_score import Evaluation
 
 
 class Split(StrEnum):
@@ -30,17 +33,28 @@ def command(
 ) -> None:
     """Score one version of the harness."""
     from sgpo import api
-    from sgpo.report.summary_text import SIMULATED, cost_text
+    from sgpo.errors import CapReached
 
     with live_status(lambda: f"Scoring on {split}"):
         result = api.evaluate(config, snapshot, split.value)
     if as_json:
         print_json(result.model_dump(mode="json"))
-        return
-    say(f"{result.snapshot[:8]} scores {result.score:.3f} on {result.tasks} {split} tasks", "bold")
+    else:
+        _print(result)
+    if result.stopped_by:
+        raise CapReached(result.stopped_by)
+
+
+def _print(result: "Evaluation") -> None:
+    from sgpo.common.text import count
+    from sgpo.report.summary_text import SIMULATED, cost_text, set_aside_rows
+
+    scores = "has no score" if result.score is None else f"scores {result.score:.3f}"
+    so_far = f" so far, in {count(result.rollouts, 'rollout')}" if result.stopped_by else ""
+    say(f"{result.snapshot[:8]} {scores} on {result.tasks} {result.split} tasks{so_far}", "bold")
     if result.simulated:
         say(SIMULATED, "yellow")
     rows = [(metric, f"{value:.3f}") for metric, value in result.metrics.items()]
     if result.crashed:
         rows.append(("Crashed", f"{result.crashed} rollouts. {result.error}"))
-    print_facts([*rows, ("Cost", cost_text(result.spent))])
+    print_facts([*rows, *set_aside_rows(result.unscored), ("Cost", cost_text(result.spent))])

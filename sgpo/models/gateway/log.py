@@ -55,8 +55,9 @@ class CallLog:
             return
         messages, tools = endpoint.messages(body), endpoint.tools(body)
         answer, descriptions = endpoint.answer(reply), list(_descriptions(body))
+        version = str(reply.get("modelVersion") or reply.get("model") or "")
         self._calls[place] = Call(
-            request.model, messages, tools, answer, descriptions, _output_schema(body)
+            request.model, messages, tools, answer, descriptions, _output_schema(body), version
         )
         if endpoint is RESPONSES:
             self._stored.update(stored_by(body, reply))

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
-from sgpo.common.seeds import digest
 from sgpo.common.text import count
 from sgpo.config import SearchConfig
 from sgpo.evaluation.evaluator import Evaluator
@@ -19,6 +18,7 @@ from sgpo.search.state import RunState
 from sgpo.search.validation import Validator
 from sgpo.store.records import Belief, Candidate, Round, Run
 from sgpo.store.scored import ScoredRollout, mean_cost, rollout_costs
+from sgpo.tasks.split import shuffled
 from sgpo.tasks.task import VALIDATION
 
 if TYPE_CHECKING:
@@ -41,11 +41,14 @@ class CostAdmission(Admission):
     ) -> None:
         self._spec, self._state, self._reserve = spec, state, reserve
         settings = spec.config.search
-        tasks = sorted(spec.splits.validation, key=lambda task: digest(spec.salt, task.key))
-        self.validator = Validator(spec, evaluator, tasks[:MOST_CELLS], passes=1)
+        tasks = shuffled(spec.validation, spec.salt)[:MOST_CELLS]
+        self.validator = Validator(spec, evaluator, tasks, passes=1)
         self._margin = spec.config.release.max_loss * spec.config.scorer.span
-        self._races, self._pass = settings.admission == "race", len(self.validator.tasks)
-        self._most = MOST_CELLS if self._races else self._pass * settings.replays
+        self._races, self._replays = settings.admission == "race", settings.replays
+
+    @property
+    def _most(self) -> int:
+        return MOST_CELLS if self._races else len(self.validator.tasks) * self._replays
 
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
         run, measured = self._state.run(), []
@@ -114,7 +117,8 @@ class CostAdmission(Admission):
         if loss.mean - DROP_ERRORS * loss_error > self._margin / 2:
             return True
         is_safe = loss.mean + SAFE_ERRORS * loss_error <= self._margin
-        return rollouts >= self._pass and (is_safe or not self._spec.is_enough(saving.mean))
+        has_run_all = rollouts >= len(self.validator.tasks)
+        return has_run_all and (is_safe or not self._spec.is_enough(saving.mean))
 
     def _within_range(self, score: float) -> float:
         low, high = self._spec.config.scorer.range

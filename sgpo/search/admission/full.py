@@ -29,7 +29,7 @@ class FullAdmission(Admission):
     ) -> None:
         self._spec, self._state, self._reserve = spec, state, reserve
         passes = spec.config.search.replays
-        self.validator = Validator(spec, evaluator, spec.splits.validation, passes)
+        self.validator = Validator(spec, evaluator, list(spec.validation), passes)
         self._bound = CostBound(self.validator, state.run().baseline)
 
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:

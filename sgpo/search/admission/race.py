@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from statistics import pstdev
 from typing import TYPE_CHECKING
 
-from sgpo.common.seeds import digest
 from sgpo.config import SearchConfig
 from sgpo.errors import CapReached
 from sgpo.evaluation.evaluator import Evaluator
@@ -18,6 +17,7 @@ from sgpo.search.state import RunState
 from sgpo.search.validation import Validator
 from sgpo.store.records import Belief, Candidate, RaceState, Round, Run, ValidationScore
 from sgpo.store.scored import ScoredRollout, completion, mean_cost
+from sgpo.tasks.split import shuffled
 from sgpo.tasks.task import VALIDATION
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ class RaceAdmission(Admission):
         self, spec: SearchSpec, state: RunState, evaluator: Evaluator, reserve: "ReleaseReserve"
     ) -> None:
         self._spec, self._state, self._reserve = spec, state, reserve
-        tasks = sorted(spec.splits.validation, key=lambda task: digest(spec.salt, task.key))
-        self.validator = Validator(spec, evaluator, tasks[:MOST_CELLS], passes=1)
+        tasks = shuffled(spec.validation, spec.salt)[:MOST_CELLS]
+        self.validator = Validator(spec, evaluator, tasks, passes=1)
 
     def evaluate(self, round_: Round, candidates: Sequence[Candidate]) -> list[Candidate]:
         spec, search, run = self._spec, self._spec.config.search, self._state.run()

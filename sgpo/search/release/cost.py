@@ -5,13 +5,14 @@ Both tests must pass at the look's level, so together they take no more risk tha
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
+from sgpo.common.significance import groups_for_margin, no_worse_test
 from sgpo.common.text import count, percent
 from sgpo.config import Config
 from sgpo.search.release.holdout import HoldoutTest
 from sgpo.search.release.looks import PowerEstimate
-from sgpo.search.release.paired import Pair, score_differences
-from sgpo.search.release.significance import groups_for_margin, no_worse_test
+from sgpo.search.release.paired import Pair, analyse_pairs
 from sgpo.store.records import Look, Release, Run, TestResult
 
 LEAST_PROGRESS = 0.05  # of the baseline's cost, since the last look
@@ -26,17 +27,17 @@ class CostTest(HoldoutTest):
     def _is_same_goal(self, look: Look) -> bool:
         return look.result.max_loss is not None
 
-    def _estimate_power(self, run: Run, baseline_tree: str) -> PowerEstimate:
+    def _estimate_power(self, run: Run) -> PowerEstimate:
         before, after = run.baseline_cost, run.incumbent_cost
         unit = "usd" if before and before.usd and not before.unpriced_tokens else "tokens"
         saving = 1 - getattr(after, unit) / getattr(before, unit) if before and after else 0
-        power = super()._estimate_power(run, baseline_tree)
+        power = super()._estimate_power(run)
         return power._replace(gain=saving)
 
     def _reason_to_wait(self, power: PowerEstimate, alpha: float) -> Release | None:
         if too_few := too_few_groups(self._project.config, power.groups, alpha):
             needed = groups_for_margin(self._settings.max_loss, alpha)
-            tasks = math.ceil(needed * len(self._splits.test) / power.groups)
+            tasks = math.ceil(needed * len(self._counted) / power.groups)
             return Release(look="none", reason=too_few, tasks_needed=tasks)
         last = power.gain_at_last_look
         is_news = last is None or power.gain > last + LEAST_PROGRESS
@@ -46,16 +47,16 @@ class CostTest(HoldoutTest):
         reason = f"validation shows little progress since the last look; one is due in {due}"
         return Release(look="none", reason=reason)
 
-    def _analyse(self, pairs: list[Pair], alpha: float, hoped_gain: float) -> TestResult:
-        result, span = super()._analyse(pairs, alpha, 0), self._project.config.scorer.span
-        margin, groups = self._settings.max_loss * span, score_differences(pairs, self._splits)
-        comparison = no_worse_test(groups, alpha, span, margin)
-        room, doubt = comparison.gain + margin, comparison.gain - comparison.interval[0]
-        may_settle = comparison.p_value > alpha and room > 0
-        needed = (
-            math.ceil(result.tasks * max(1.5 * doubt / room, 1.25) ** 2) if may_settle else None
-        )
-        return result.replace(**comparison._asdict(), max_loss=margin, tasks_needed=needed)
+    def _analyse(self, pairs: list[Pair], alpha: float, hoped_gain: float) -> TestResult | None:
+        span = self._project.config.scorer.span
+        margin = self._settings.max_loss * span
+        compare = partial(no_worse_test, margin=margin)
+        if not (result := analyse_pairs(pairs, self._counted, alpha, span, 0, compare)):
+            return None
+        room, doubt, needed = result.gain + margin, result.gain - result.interval[0], None
+        if result.p_value > alpha and room > 0:
+            needed = math.ceil(result.tasks * max(1.5 * doubt / room, 1.25) ** 2)
+        return result.replace(max_loss=margin, tasks_needed=needed)
 
 
 def too_few_groups(config: Config, groups: int, alpha: float) -> str | None:

@@ -2,42 +2,57 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from sgpo.common.logs import get_logger
 from sgpo.common.seeds import digest
+from sgpo.common.significance import tasks_needed
 from sgpo.common.text import count
 from sgpo.edits.lineage import includes_result
-from sgpo.errors import CapReached
-from sgpo.evaluation.evaluator import Evaluator, evaluate_batches, trials
+from sgpo.errors import CapReached, InputError
+from sgpo.evaluation.evaluator import Evaluator
+from sgpo.evaluation.together import Row, run_together
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.search.release import ReleaseTest, finish, verdict_of
-from sgpo.search.release.looks import PowerEstimate, holdout_budget, task_marks, worn_warning
-from sgpo.search.release.paired import Pair, analyse_pairs, release_tasks
-from sgpo.search.release.significance import tasks_needed
+from sgpo.search.release.looks import PowerEstimate, holdout_budget, task_marks, wear_warning
+from sgpo.search.release.paired import Pair, analyse_pairs
+from sgpo.search.set_aside import set_aside
 from sgpo.search.state import RunState
 from sgpo.store.history import runs_finished_since
 from sgpo.store.records import Look, Release, Run, Spent, TestResult
+from sgpo.tasks.split import sample_of
 from sgpo.tasks.task import TEST
 
 log = get_logger(__name__)
 
 
 class HoldoutTest(ReleaseTest):
-    """Runs baseline and incumbent on the test split, and applies a paired test."""
+    """Runs baseline and incumbent on the test split, and applies a paired test.
+
+    A look renews the split only with a new gain. So if a confirmed version is still waiting to be
+    merged, that one runs too, as the *rival*.
+    """
 
     def __init__(
         self, project: Project, state: RunState, evaluator: Evaluator, budget: Budget
     ) -> None:
         self._project, self._state = project, state
         self._evaluator, self._budget = evaluator, budget
-        self._settings, self._splits = project.config.release, project.splits
-        self._holdout = holdout_budget(project)
-        self._tasks = release_tasks(project.splits)
+        self._settings, self._holdout = project.config.release, holdout_budget(project)
+        splits, sizes = project.splits, state.run().sizes
+        self._counted = sample_of(splits.test, sizes and sizes.test, TEST)
+        self._replays = sizes.replays if sizes else self._settings.replays
+        ids = {task.id for task in self._counted}
+        vetoes = [task for task in splits.everything() if task.must_pass and task.id not in ids]
+        self._tasks = self._counted + vetoes
 
     def rollouts_needed(self) -> int:
-        return len(self._tasks) * self._settings.replays if self._holdout.alpha else 0
+        if not self._holdout.alpha:
+            return 0
+        sides = 3 if self._rival(self._state.run()) else 2
+        return math.ceil(len(self._tasks) * self._replays * sides / 2)
 
     def decide(self) -> None:
         run, look = self._state.run(), None
@@ -47,9 +62,17 @@ class HoldoutTest(ReleaseTest):
         new_looks = [look] if look and look.run == run.id else []
         result = look.result if look else None
         left = holdout_budget(self._project, *new_looks)
-        if warning := worn_warning(self._project, left):
+        if new_looks:  # what the run said at its start is out of date
+            stale = wear_warning(self._project, self._holdout)
+            self._state.update(warnings=[w for w in self._state.run().warnings if w != stale])
+        if warning := wear_warning(self._project, left):
             self._state.warn(warning)
-        note = note.replace(looks=len(left.looks), next_level=left.alpha, worn=left.alpha is None)
+        note = note.replace(
+            looks=len(left.looks),
+            next_level=left.alpha,
+            looks_left=len(left.levels),
+            worn=left.alpha is None,
+        )
         verdict = verdict_of(run, result, self._settings)
         finish(self._state, *new_looks, verdict=verdict, test=result, release=note)
 
@@ -64,22 +87,31 @@ class HoldoutTest(ReleaseTest):
         alpha = self._holdout.alpha
         if not alpha:
             return None, Release(look="none", reason="the test split is worn")
-        power = self._estimate_power(run, trees[0])
+        power = self._estimate_power(run)
         if note := self._reason_to_wait(power, alpha):
             return None, note
         log.info("Testing the incumbent against the baseline on the test split")
-        pairs = self._run_pairs(run, trees)
-        if not pairs:
-            return None, Release(look="none", reason="the budget did not cover the test")
+        rows = self._run_sides(run, trees)
+        set_aside(self._state, [row[0] for row in rows])
+        result = (
+            self._analyse([(row[0], row[1]) for row in rows], alpha, power.gain) if rows else None
+        )
+        if not result:
+            why = "the judge declined every task" if rows else "the budget did not cover the test"
+            return None, Release(look="none", reason=why)
+        lead = (
+            self._analyse([(row[2], row[1]) for row in rows], alpha, 0) if rows[0][2:] else result
+        )
         look = Look(
             run=run.id,
             made_at=datetime.now(UTC),
             pair=pair,
             baseline=trees[0],
-            tasks=task_marks(self._splits.test),
+            tasks=task_marks(self._project.splits.test),
             level=alpha,
             validation_gain=power.gain,
-            result=self._analyse(pairs, alpha, power.gain),
+            result=result,
+            renews=all(found and found.convinces(self._settings) for found in (result, lead)),
         )
         number = len(self._holdout.looks) + 1
         return look, Release(look="spent", reason=f"look {number} at this test split")
@@ -91,9 +123,9 @@ class HoldoutTest(ReleaseTest):
     def _is_same_goal(self, look: Look) -> bool:
         return look.result.max_loss is None
 
-    def _analyse(self, pairs: list[Pair], alpha: float, hoped_gain: float) -> TestResult:
+    def _analyse(self, pairs: list[Pair], alpha: float, hoped_gain: float) -> TestResult | None:
         span = self._project.config.scorer.span
-        return analyse_pairs(pairs, self._splits, alpha, span, hoped_gain)
+        return analyse_pairs(pairs, self._counted, alpha, span, hoped_gain)
 
     def _runs_left(self) -> int:
         """Return the runs until a look is due. `--rounds 0` asks for one."""
@@ -101,54 +133,76 @@ class HoldoutTest(ReleaseTest):
         waited = runs_finished_since(self._state.database, looks[-1].made_at if looks else None) + 1
         return self._settings.every - waited if self._project.config.search.rounds else 0
 
-    def _estimate_power(self, run: Run, baseline_tree: str) -> PowerEstimate:
-        replays = 1 if run.form and run.form.steady else self._settings.replays
-        # Edits that were rebased onto a new baseline are no news. If they counted as such, daily
-        # commits would use up the looks.
-        earlier = [
-            look
-            for look in filter(self._is_same_goal, self._holdout.looks)
-            if look.baseline == baseline_tree
-            or includes_result(self._project, run, self._state.database.one(Run, id=look.run))
-        ]
+    def _last_look(self, run: Run, renewing: bool = False) -> Look | None:
+        """Return the last look at this baseline, or at edits that are still pending.
+
+        Edits that were rebased onto a new baseline are no news. If they counted as such, daily
+        commits would use up the looks, or renew them for nothing.
+        """
+        baseline, database = self._state.snapshots.tree_id(run.baseline), self._state.database
+        for look in filter(self._is_same_goal, reversed(self._holdout.looks)):
+            if (look.renews or not renewing) and (
+                look.baseline == baseline
+                or includes_result(self._project, run, database.one(Run, id=look.run))
+            ):
+                return look
+        return None
+
+    def _rival(self, run: Run) -> str | None:
+        if look := self._last_look(run, renewing=True):
+            rival = self._state.database.one(Run, id=look.run).incumbent
+            with suppress(InputError):  # the settings may no longer fit that version
+                self._project.harness(rival)
+                return rival
+        return None
+
+    def _estimate_power(self, run: Run) -> PowerEstimate:
+        gain = (run.incumbent_score or 0) - (run.baseline_score or 0)
+        last, confirmed = self._last_look(run), self._last_look(run, renewing=True)
+        confirmed_gain = confirmed.validation_gain if confirmed else 0
+        variance, scorer = (run.noise or 0) ** 2, self._project.config.scorer
+        if not (run.form and run.form.steady):
+            variance /= self._replays
+        elif set(run.form.scores) <= set(scorer.range):  # all of a pass/fail gain is in a few tasks
+            new = abs(gain - confirmed_gain)
+            variance = max(variance, new * (scorer.span - new))
         return PowerEstimate(
-            gain=(run.incumbent_score or 0) - (run.baseline_score or 0),
-            error=(run.noise or 0) / math.sqrt(len(self._splits.test) * replays),
-            groups=len({task.group for task in self._splits.test}),
-            gain_at_last_look=earlier[-1].validation_gain if earlier else None,
+            gain=gain,
+            error=math.sqrt(variance / len(self._counted)),
+            groups=len({task.group for task in self._counted}),
+            gain_at_last_look=last.validation_gain if last else None,
+            confirmed_gain=confirmed_gain,
         )
 
     def _reason_to_wait(self, power: PowerEstimate, alpha: float) -> Release | None:
         settings, runs_left = self._settings, self._runs_left()
         if power.deserves_a_look(alpha, settings, settings.every - runs_left):
             return None
-        if power._replace(gain_at_last_look=None).may_succeed(alpha, settings.min_gain):
+        alone = power._replace(gain_at_last_look=None, confirmed_gain=0)
+        if alone.may_succeed(alpha, settings.min_gain):
             reason, needed = "validation shows little progress since the last look", None
         else:
             reason = "the gain on validation is too small for a look to succeed"
-            tasks = len(self._splits.test)
+            tasks = len(self._counted)
             needed = tasks_needed(tasks, power.error * math.sqrt(tasks), power.gain, alpha)
         left = count(runs_left, "run")
         return Release(look="none", reason=f"{reason}; one is due in {left}", tasks_needed=needed)
 
-    def _run_pairs(self, run: Run, trees: list[str]) -> list[Pair]:
-        """Return the pairs of whole replays only. Part of a replay would favour cheap tasks."""
-        tasks, wanted = self._tasks, self._settings.replays
-        # The seeds depend on the trees alone, so that running again cannot buy a second chance.
-        # One snapshot runs after the other, which keeps a provider's prompt cache warm.
-        batches = [
-            trials(run.baseline, tasks, [number], trees, TEST)
-            + trials(run.incumbent, tasks, [number], trees, TEST)
-            for number in range(wanted)
-        ]
+    def _run_sides(self, run: Run, trees: list[str]) -> list[Row]:
+        """Return the rows of whole replays only. Part of a replay would favour cheap tasks."""
+        snapshots = [run.baseline, run.incumbent, *filter(None, [self._rival(run)])]
         self._budget.set_aside(Spent())
-        pairs: list[Pair] = []
+        rows: list[Row] = []
+        # The seeds depend on the trees alone, so that running again cannot buy a second chance.
+        salt, tasks = (trees, TEST), self._tasks
         try:
-            for results in evaluate_batches(self._evaluator, batches, TEST):
-                pairs += zip(results[: len(tasks)], results[len(tasks) :], strict=True)
+            for replay in run_together(
+                self._project, self._evaluator, snapshots, tasks, self._replays, salt, TEST
+            ):
+                rows += replay
         except CapReached as reached:
             self._state.warn(
-                f"The release test cost more than was set aside, and had {len(pairs) // len(tasks)}"
-                f" of its {wanted} replays. Raise budget.{reached.cap} for the next run."
+                f"The release test cost more than was set aside, and had {len(rows) // len(tasks)}"
+                f" of its {self._replays} replays. Raise budget.{reached.cap} for the next run."
             )
-        return pairs
+        return rows

@@ -1,13 +1,13 @@
 """Limits the looks at a test split, since each one raises the chance of a false confirmation.
 
-This is alpha spending with a Bonferroni bound: the significance levels of all looks at one split
-add up to 10%.
+This is alpha-investing (Foster and Stine, 2008) in a plain form. The significance levels of all
+looks add up to 5%, and a look that confirms a new gain earns back what was spent.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -18,7 +18,8 @@ from sgpo.project import Project
 from sgpo.store.records import Look
 from sgpo.tasks.task import Task
 
-ALPHAS = (0.04, 0.02, 0.01, *[0.005] * 3, *[0.0025] * 6)  # of the first look, the second, ...
+ALPHAS = (0.04, 0.004, 0.002, 0.001, *[0.0005] * 6)  # of the first look, the second, ...
+WARNING_LOOKS = 3
 
 
 def task_marks(tasks: Sequence[Task]) -> list[str]:
@@ -33,26 +34,37 @@ def fewest_groups(alpha: float) -> int:
 
 @dataclass(frozen=True)
 class HoldoutBudget:
-    """What is left of a test split's 10%."""
+    """What is left of a test split's 5%."""
 
-    looks: list[Look]  # that count against the split
-    alpha: float | None  # of the next look; None once the split is worn
+    looks: list[Look]  # that were made at the split
+    levels: list[float]  # of the looks that are left, unless one of them renews it
     fresh_tasks_needed: int  # for none of the looks to count
 
     @classmethod
     def of(cls, marks: Sequence[str], groups: int, looks: Sequence[Look]) -> "HoldoutBudget":
         """Return the budget of a split with these task marks and that many groups.
 
-        A look counts against the split for as long as it saw more than half of the split's tasks.
+        A look counts against the split for as long as it saw more than half of the split's tasks,
+        and no later one has renewed it.
         """
         seen = {look.run: len(set(marks).intersection(look.tasks)) for look in looks}
-        counted = [look for look in looks if 2 * seen[look.run] > len(marks)]
+        own = [look for look in looks if 2 * seen[look.run] > len(marks)]
+        counted = list(takewhile(lambda look: not look.renews, reversed(own)))
         spent = sum(look.level for look in counted)
         schedule = zip(ALPHAS, accumulate(ALPHAS, initial=0), strict=False)
-        alpha = next((alpha for alpha, before in schedule if before > spent - 1e-9), None)
-        if counted and alpha and groups < fewest_groups(alpha):
-            alpha = None  # what is left is too small for this split ever to reach
-        return cls(counted, alpha, max(2 * max(seen.values(), default=0) - len(marks), 0))
+        levels = [
+            alpha
+            for alpha, before in schedule
+            # What is left may be too small for this split ever to reach.
+            if before > spent - 1e-9 and (not before or groups >= fewest_groups(alpha))
+        ]
+        most_seen = max((seen[look.run] for look in counted), default=0)
+        return cls(own, levels, max(2 * most_seen - len(marks), 0))
+
+    @property
+    def alpha(self) -> float | None:
+        """The level of the next look, or None once the split is worn."""
+        return self.levels[0] if self.levels else None
 
 
 def holdout_budget(project: Project, *unsaved: Look) -> HoldoutBudget:
@@ -62,16 +74,19 @@ def holdout_budget(project: Project, *unsaved: Look) -> HoldoutBudget:
     return HoldoutBudget.of(task_marks(tasks), len({task.group for task in tasks}), looks)
 
 
-def worn_warning(project: Project, budget: HoldoutBudget) -> str | None:
-    """Return a warning that says how to renew the test split, if no look is left."""
-    if budget.alpha or project.config.tasks.single:
+def wear_warning(project: Project, budget: HoldoutBudget) -> str | None:
+    """Return a warning that says how to renew the test split, if few looks are left or none."""
+    needed, left = budget.fresh_tasks_needed, len(budget.levels)
+    if not needed or left > WARNING_LOOKS or project.config.tasks.single:
         return None
-    shares, needed = project.config.tasks.splits, budget.fresh_tasks_needed
+    state = f"is worn: after {count(len(budget.looks), 'look')} it can confirm nothing more"
+    if left:
+        state = f"has {count(left, 'look')} left, unless one confirms a new gain"
+    shares = project.config.tasks.splits
     in_all = math.ceil(needed * sum(shares) / shares[2])
     return (
-        f"The test split is worn: after {count(len(budget.looks), 'look')} it can confirm nothing "
-        f"more. To renew it, add about {count(in_all, 'new task')}, or {needed:,} with "
-        'split = "test".'
+        f"The test split {state}. To renew it, add about {count(in_all, 'new task')}, or "
+        f'{needed:,} with split = "test".'
     )
 
 
@@ -82,6 +97,7 @@ class PowerEstimate(NamedTuple):
     error: float  # the standard error that the test split would have
     groups: int  # of the test split
     gain_at_last_look: float | None  # against the same baseline
+    confirmed_gain: float = 0  # of the version that a look must beat to renew the split
 
     def deserves_a_look(self, alpha: float, settings: ReleaseConfig, runs_waited: int) -> bool:
         """Return whether a look may succeed, or is due after `release.every` runs."""
@@ -89,9 +105,9 @@ class PowerEstimate(NamedTuple):
 
     def may_succeed(self, alpha: float, min_gain: float) -> bool:
         """Return whether the power is about 50% or more, with real progress since the last look."""
+        new = self.gain - self.confirmed_gain
         # Flipping signs makes the gain itself count as scatter, so few groups can show little.
-        scatter = math.hypot(self.error, self.gain / math.sqrt(self.groups))
-        bar = max(NormalDist().inv_cdf(1 - alpha) * scatter, min_gain)
-        if self.gain_at_last_look is not None:
-            bar = max(bar, self.gain_at_last_look + self.error)
-        return self.gain > bar
+        scatter = math.hypot(self.error, new / math.sqrt(self.groups))
+        if new <= max(NormalDist().inv_cdf(1 - alpha) * scatter, min_gain):
+            return False
+        return self.gain_at_last_look is None or self.gain > self.gain_at_last_look + self.error

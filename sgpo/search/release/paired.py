@@ -1,70 +1,80 @@
 """Turns the paired rollouts of one look into its result."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
-from sgpo.search.release.significance import confidence, sign_flip_test, tasks_needed
+from sgpo.common.significance import Comparison, confidence, sign_flip_test, tasks_needed
 from sgpo.store.records import CostResult, TestResult
 from sgpo.store.scored import ScoredRollout, domain_means, mean_metrics, mean_score, rollout_costs
-from sgpo.tasks.split import Splits
 from sgpo.tasks.task import Task
 
 Pair = tuple[ScoredRollout, ScoredRollout]  # baseline and incumbent, on one task with one seed
-
-
-def release_tasks(splits: Splits) -> list[Task]:
-    """Return the test split, and the other splits' must-pass tasks, which can only veto."""
-    return splits.test + [t for t in splits.optimisation + splits.validation if t.must_pass]
+Compare = Callable[[list[list[float]], float, float], Comparison]  # as `sign_flip_test`
 
 
 def analyse_pairs(
-    pairs: Sequence[Pair], splits: Splits, alpha: float, span: float, hoped_gain: float
-) -> TestResult:
-    """Return the gain on the test split, its significance, and what else changed.
+    pairs: Sequence[Pair],
+    counted: Sequence[Task],
+    alpha: float,
+    span: float,
+    hoped_gain: float,
+    compare: Compare = sign_flip_test,
+) -> TestResult | None:
+    """Return the gain on the test tasks, its significance, and what else changed.
+
+    A task on which the judge declined the baseline is left out for both sides. So is one on which
+    it declined the incumbent alone, but for the verdict: an edit could be hiding a loss there.
 
     Args:
-        pairs: Whole replays of `release_tasks`.
-        splits: The project's tasks.
+        pairs: Whole replays.
+        counted: The test tasks. Any other task in `pairs` is a must-pass one, which can only veto.
         alpha: The look's significance level.
         span: The width of the scorer's range.
         hoped_gain: The gain on validation. If the test shows none, `tasks_needed` is for this.
+        compare: The test.
+
+    Returns:
+        The result, or None if no test task was scored for both sides.
     """
-    differences = _by_task(
-        pairs, [after.score.value - before.score.value for before, after in pairs]
-    )
-    groups, counted = score_differences(pairs, splits), {task.id for task in splits.test}
-    comparison = sign_flip_test(groups, alpha, span)
-    needed = None
-    if comparison.p_value > alpha:
+    aside = {before.task.id for before, _ in pairs if before.unscored}
+    pairs = [pair for pair in pairs if pair[0].task.id not in aside]
+    declined = {after.task.id for _, after in pairs if after.unscored}
+    gains = _by_task(pairs, [after.score.value - before.score.value for before, after in pairs])
+    tasks = [task for task in counted if task.id not in aside]
+    if not (scored := [task for task in tasks if task.id not in declined]):
+        return None
+    groups = _by_group(gains, scored)
+    comparison = compare(groups, alpha, span)
+    worst = compare(_by_group(gains, tasks), alpha, span) if declined else comparison
+    p_value, needed = max(comparison.p_value, worst.p_value), None
+    if p_value > alpha:
         deviation = stdev(map(fmean, groups)) if len(groups) > 1 else 0
         likely_gain = comparison.gain if comparison.gain > 0 else hoped_gain
         if groups_needed := tasks_needed(len(groups), deviation, likely_gain, alpha):
-            needed = groups_needed * len(counted) // len(groups)
-    old = [before for before, _ in pairs if before.task.id in counted]
-    new = [after for _, after in pairs if after.task.id in counted]
-    must_pass = [task.id for task in release_tasks(splits) if task.must_pass]
+            needed = groups_needed * len(scored) // len(groups)
+    ids = {task.id for task in scored}
+    old, new = ([pair[side] for pair in pairs if pair[0].task.id in ids] for side in (0, 1))
+    must_pass = dict.fromkeys(before.task.id for before, _ in pairs if before.task.must_pass)
     return TestResult(
-        tasks=len(counted),
+        tasks=len(scored),
         groups=len(groups),
         baseline=mean_score(old),
         incumbent=mean_score(new),
-        **comparison._asdict(),
+        gain=comparison.gain,
+        interval=(min(comparison.interval[0], worst.interval[0]), comparison.interval[1]),
+        p_value=p_value,
+        declined=sorted(declined),
+        least_gain=min(comparison.gain, worst.gain) if declined else None,
         level=alpha,
         confidence=confidence(alpha),
         tasks_needed=needed,
-        regressed=[task for task in must_pass if differences[task] < -1e-12],
+        regressed=[task for task in must_pass if gains[task] < -1e-12],
         metrics=_before_and_after(mean_metrics(old), mean_metrics(new)),
         domains=_before_and_after(domain_means(old), domain_means(new)),
         tokens=(_mean_tokens(old), _mean_tokens(new)),
-        cost=_compare_costs(old, new, splits, alpha),
+        cost=_compare_costs(old, new, scored, alpha),
     )
-
-
-def score_differences(pairs: Sequence[Pair], splits: Splits) -> list[list[float]]:
-    """Return, for each group of the test split, the mean gain on each of its tasks."""
-    gains = [after.score.value - before.score.value for before, after in pairs]
-    return _by_group(_by_task(pairs, gains), splits)
 
 
 def _by_task(pairs: Sequence[Pair], values: Sequence[float]) -> dict[str, float]:
@@ -74,21 +84,21 @@ def _by_task(pairs: Sequence[Pair], values: Sequence[float]) -> dict[str, float]
     return {task: fmean(own) for task, own in by_task.items()}
 
 
-def _by_group(by_task: dict[str, float], splits: Splits) -> list[list[float]]:
+def _by_group(by_task: dict[str, float], tasks: Sequence[Task]) -> list[list[float]]:
     by_group = defaultdict(list)
-    for task in splits.test:
+    for task in tasks:
         by_group[task.group].append(by_task[task.id])
     return list(by_group.values())
 
 
 def _compare_costs(
-    old: list[ScoredRollout], new: list[ScoredRollout], splits: Splits, alpha: float
+    old: list[ScoredRollout], new: list[ScoredRollout], tasks: Sequence[Task], alpha: float
 ) -> CostResult | None:
     unit, (before, after) = rollout_costs(old, new)
     if not (largest := max(*before, *after)):
         return None
     savings = [one - other for one, other in zip(before, after, strict=True)]
-    groups = _by_group(_by_task(list(zip(old, new, strict=True)), savings), splits)
+    groups = _by_group(_by_task(list(zip(old, new, strict=True)), savings), tasks)
     p_value = sign_flip_test(groups, alpha, largest).p_value
     return CostResult(unit=unit, baseline=fmean(before), incumbent=fmean(after), p_value=p_value)
 

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 
 from sgpo.errors import CapReached
-from sgpo.evaluation.evaluator import Evaluator, evaluate_batches, trials
+from sgpo.evaluation.evaluator import Evaluator
+from sgpo.evaluation.together import run_together
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.search.release import ReleaseTest, finish, verdict_of
+from sgpo.search.set_aside import set_aside
 from sgpo.search.spec import ROUNDING
 from sgpo.search.state import RunState
 from sgpo.store.records import NO_TEST_SPLIT, Release, Run, Spent, Verification
@@ -40,21 +42,26 @@ class VerificationTest(ReleaseTest):
     def _verify(self, run: Run) -> Verification | None:
         config, tasks = self.project.config, self.project.splits.final
         passes = config.release.replays
-        # The run's id salts the seeds, so no stored rollout or reply has them.
-        batches = [
-            trials(snapshot, tasks, [number], run.id)
-            for snapshot in (run.baseline, run.incumbent)
-            for number in range(passes)
-        ]
+        snapshots = run.baseline, run.incumbent
         self.budget.set_aside(Spent())
-        try:
-            scores = list(map(mean_score, evaluate_batches(self.evaluator, batches, TEST)))
+        try:  # the run's id salts the seeds, so no stored rollout or reply has them
+            replays = list(
+                run_together(self.project, self.evaluator, snapshots, tasks, passes, [run.id], TEST)
+            )
         except CapReached as reached:
             self.state.warn(
                 f"The budget did not cover the verification. Raise budget.{reached.cap}."
             )
             return None
-        before, after = scores[:passes], scores[passes:]
+        aside = {row[0].task.id for rows in replays for row in rows if row[0].unscored}
+        set_aside(self.state, [row[0] for rows in replays for row in rows])
+        before, after = (
+            [
+                mean_score(row[side] for row in rows if row[0].task.id not in aside)
+                for rows in replays
+            ]
+            for side in (0, 1)
+        )
         found = math.nan if run.incumbent_score is None else run.incumbent_score
         return Verification(
             baseline=max(before),

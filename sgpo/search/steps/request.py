@@ -21,6 +21,7 @@ from sgpo.models.meter import Meter
 from sgpo.search.archives import Archive
 from sgpo.search.archives.refresh import refresh_archive
 from sgpo.search.sampler import operation_probabilities
+from sgpo.search.set_aside import set_aside
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.search.steps.plan import Plan
@@ -47,7 +48,7 @@ def request(
     evaluator = validator.evaluator
     if stored := state.round(number):
         batch = sample_trials(spec, stored.parent, number, stored.sample)
-        sample = evaluator.evaluate(batch, OPTIMISATION)
+        sample = _scored(evaluator.evaluate(batch, OPTIMISATION))
         cases = _cases(spec, sample, stored.blame)
         background = _background(spec, state, evaluator, stored)
         proposed = [candidate for candidate in state.candidates(number) if not candidate.merge]
@@ -57,6 +58,9 @@ def request(
     parent = archive.choose_parent(run.archive, run.incumbent, number)
     harness = state.harness(parent.snapshot)
     size, sample = _sample_failures(spec, evaluator, parent.snapshot, number)
+    if parent.snapshot == run.incumbent:  # a rejected edit may have caused a refusal itself
+        set_aside(state, sample)
+    sample = _scored(sample)
     blame = None
     if spec.config.search.targeting == "blame":
         previous = state.round(number - 1)
@@ -107,10 +111,14 @@ def _sample_failures(
     for wanted in [ENOUGH_FAILURES] + [1] * (MOST_SAMPLES - 1):
         size += spec.config.search.sample
         sample = evaluator.evaluate(sample_trials(spec, parent, number, size), OPTIMISATION)
-        failures = sum(result.score.value < top for result in sample)
+        failures = sum(result.score.value < top for result in _scored(sample))
         if failures >= wanted or spec.config.search.goal == "cost":  # any rollout shows its cost
             break
     return size, sample
+
+
+def _scored(results: list[ScoredRollout]) -> list[ScoredRollout]:
+    return [result for result in results if not result.unscored]
 
 
 def _cases(spec: SearchSpec, sample: list[ScoredRollout], blame: Blame | None) -> list[Case]:
@@ -139,9 +147,8 @@ def _background(
         for t in sample_trials(spec, r.parent, r.number, r.sample)
     }
     top = spec.config.scorer.range[1]
-    counted = [
-        case_of(result, top) for result in evaluator.evaluate([*batch.values()], OPTIMISATION)
-    ]
+    results = _scored(evaluator.evaluate([*batch.values()], OPTIMISATION))
+    counted = [case_of(result, top) for result in results]
     history = [
         attempt_of(
             candidate, state.snapshots.diff(state.parent_of(candidate), str(candidate.snapshot))

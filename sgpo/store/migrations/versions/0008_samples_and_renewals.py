@@ -1,0 +1,32 @@
+"""What a run samples and sets aside, the looks that renew a test split, and counters."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    op.add_column("runs", sa.Column("sizes", sa.JSON(none_as_null=True)))
+    op.add_column("runs", sa.Column("unscored", sa.JSON(none_as_null=True)))
+    op.execute("UPDATE runs SET unscored = '{}'")
+    op.add_column("looks", sa.Column("renews", sa.Boolean()))
+    # A confirmed look renews the split if none before it had beaten the same baseline.
+    op.execute("""
+        UPDATE looks SET renews = EXISTS (
+            SELECT 1 FROM runs
+            WHERE runs.project = looks.project AND runs.id = looks.run AND verdict = 'confirmed'
+        ) AND NOT EXISTS (
+            SELECT 1 FROM looks AS earlier
+            JOIN runs ON runs.project = earlier.project AND runs.id = earlier.run
+            WHERE earlier.project = looks.project AND earlier.baseline = looks.baseline
+            AND earlier.made_at < looks.made_at AND verdict = 'confirmed'
+        )
+    """)
+    op.create_table(
+        "serials",
+        sa.Column("project", sa.Text(), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("number", sa.Integer()),
+    )
