@@ -20,6 +20,9 @@ SENTENCE_WORDS = 6
 _SCALES = {
     "hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12,
     "k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9,
+    "tausend": 3, "millionen": 6, "millón": 6, "millones": 6, "milione": 6, "milioni": 6,
+    "milhão": 6, "milhões": 6, "miljoen": 6, "milliard": 9, "milliarde": 9, "milliarden": 9,
+    "тыс": 3, "млн": 6, "млрд": 9,
     "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8, "천": 3, "만": 4, "억": 8,
 }  # fmt: skip
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
@@ -41,7 +44,8 @@ _REWRITES: list[tuple[str, str | Callable[[regex.Match[str]], str]]] = [
     (r"\\pm\b|\+/-", "±"),
     (r"(?<=\d)(?=\\[dt]?frac)", " "),
     (r"\\[dt]?frac(?|\{(-?[\d.,]+)\}\{([\d.,]+)\}|(\d)(\d))", r"\1/\2"),
-    (r"\\[dt]?frac(\{(?:[^{}]|(?1))*\}){2}", "?/0"),
+    (r"\\[dt]?frac(?:\{(?:[^{}]|\{[^{}]*\})*+\}){2}", "?/0"),
+    (r"(?<=\d) out of (?=\d)", "/"),
     (r"(?<=\d) and a half\b", " 1/2"),
     (r"(?<!\d )\b(?i:minus|negative) (?=\p{Sc}?\d)", "-"),
     (r"(?<=\d) ?(?i:per ?cent|pct)\b", "%"),
@@ -53,7 +57,9 @@ _DIGITS = r"(?:\d{1,3}(?: \d{3}(?![\d/]))+|\d+|(?<![\w.])(?=\.\d))(?:[.,'_]\d+)*
 _RUN = regex.compile(_DIGITS)
 _WORD_SCALE = "|".join(name for name in _SCALES if len(name) > 1)
 # A small m is a unit, except after an amount of money.
-_SCALE = rf"(?: ?(?i:{_WORD_SCALE})s?\b|[kKM]\b|(?<=\p{{Sc}}[\d.,]+)[mbB]\b| ?[百千万萬亿億천만억])"
+_SCALE = (
+    rf"(?: ?(?i:{_WORD_SCALE})s?\b|[kKM]\b|(?<=\p{{Sc}}[\d.,]+) ?[kKmMbB]\b| ?[百千万萬亿億천만억])"
+)
 _SIGN = r"(?:(?<![\p{Cased}\d)%\-])-\p{Sc}?|\p{Sc} ?-)"
 _UNIT = r"(?:h|hours?|hrs?|min|minutes?|ft|feet|foot|lbs?|pounds?|dollars?|years?)"
 _SUBUNIT = r"(?:m|mins?|minutes?|s|secs?|seconds?|in|inch|inches|oz|ounces?|cents?|months?)"
@@ -134,9 +140,10 @@ def read_number(figure: str, decimal_mark: str) -> Number | None:
         return None
     value, under = (_value(parts[name] or "1", decimal_mark) for name in ("digits", "under"))
     power = int(parts["power"] or 1)
-    if value is None or not under or (power < 0 and not value):
+    scales = [_SCALES.get(name.casefold(), 0) for name in parts.captures("scale")]
+    if value is None or not (under and all(scales)) or (power < 0 and not value):
         return None
-    tens = int(parts["tens"] or 0) + sum(_SCALES[name.lower()] for name in parts.captures("scale"))
+    tens = int(parts["tens"] or 0) + sum(scales)
     value = (int(parts["whole"] or 0) + value**power / under) * Fraction(10) ** tens
     per = {"%": 100, "‰": 1_000}.get(parts["per"], 1)
     return Number(figure, -value if parts["minus"] else value, per)
