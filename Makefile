@@ -51,6 +51,7 @@ bench-real: real-model
 
 bench-tasks: install
 	@$(BIN)/python benchmarks/task_loading.py
+	@$(BIN)/python -m benchmarks.task_encodings
 
 bench-operation: install
 	@$(BIN)/python -m benchmarks.kills --image "$$(scripts/image.sh)"

@@ -61,3 +61,17 @@ def full_disk_as_outage() -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DiskFull(error.filename or error.strerror) from None
         raise
+
+
+@contextmanager
+def denied_as_input_error() -> Iterator[None]:
+    """Turn a `PermissionError` for a file or folder into `InputError`, and let others through."""
+    try:
+        yield
+    except PermissionError as error:
+        if not error.filename:
+            raise
+        raise InputError(
+            f"{error.filename} cannot be opened: {error.strerror}. Give this user access to it, "
+            "and to the folders that it is in."
+        ) from None

@@ -11,7 +11,7 @@ import typer
 
 from sgpo.cli.terminal import ConsoleHandler, print_error
 from sgpo.common.logs import logging_to
-from sgpo.errors import SgpoError, full_disk_as_outage
+from sgpo.errors import SgpoError, denied_as_input_error, full_disk_as_outage
 
 # Each is a file in `commands`. `sgpo --help` lists them in this order.
 COMMANDS = (
@@ -54,7 +54,7 @@ def main() -> None:
     # Imports and tasks make many objects that all stay, so frequent collections free nothing.
     gc.set_threshold(50_000)
     try:
-        with logging_to(ConsoleHandler()), full_disk_as_outage():
+        with logging_to(ConsoleHandler()), full_disk_as_outage(), denied_as_input_error():
             app()
     except SgpoError as error:
         print_error(str(error))

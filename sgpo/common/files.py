@@ -1,4 +1,4 @@
-"""Files that sgpo writes for the user."""
+"""Decoding the user's text files, and writing files for the user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,36 @@ from pathlib import Path
 from typing import TextIO
 
 from sgpo.errors import InputError, full_disk_as_outage
+
+
+def detect_encoding(data: bytes) -> str | None:
+    """Return the encoding of a file's bytes, or None if they do not look like text."""
+    import chardet  # noqa: PLC0415 - slow, and most commands decode nothing
+
+    return chardet.detect(
+        data,
+        max_bytes=len(data) + 1,  # the only accent may be in the last row
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+
+
+def decode_text(data: bytes, encoding: str | None = None) -> str:
+    """Return a file's text, without a BOM. With no `encoding`, it is detected.
+
+    Raises:
+        ValueError: The bytes are not text, or not in that encoding.
+    """
+    encoding = encoding or detect_encoding(data)
+    if not encoding:
+        raise ValueError("it does not look like text")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(encoding, errors="replace").count("\n") + 1
+        raise ValueError(f"line {line} is not {encoding} text") from None
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from sgpo.config.section import Section
 from sgpo.config.tasks import EnvironmentConfig, TasksConfig
 from sgpo.config.toml import merged, read_toml
 from sgpo.config.validation import validated
-from sgpo.errors import InputError
+from sgpo.errors import InputError, denied_as_input_error
 
 GAP = "FILL IN"  # starts the comment on a key that `init` could not guess
 
@@ -124,6 +124,7 @@ class Config(Section):
         return _validated(merged(self.model_dump(exclude_unset=True), sections), self._file)
 
 
+@denied_as_input_error()
 def load_config(file: Path) -> Config:
     """Read `sgpo.toml`, given as the file or as its folder.
 

@@ -1,8 +1,8 @@
 """The `[tasks]` and `[environment]` sections."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator
 
 from sgpo.config.section import Section, Text
 
@@ -16,13 +16,30 @@ class TasksConfig(Section):
     """The column, or list of columns, that the harness is given. By default it is guessed."""
     sheet: Text | None = None
     """The sheet of a workbook that holds the tasks. By default it is guessed."""
+    encoding: Text | None = None
+    """The [encoding](tasks.md#encodings) of a text file, such as `cp1251`. By default it is
+    detected."""
     target: Text | None = None
     """The column that holds the right answer. By default it is guessed."""
+    choice_as: Literal["letter", "text"] | None = None
+    """Where the target is a position among [choices](tasks.md#questions-in-several-columns), from
+    0: whether the right answer is that choice's letter or its text. By default it is the number."""
     splits: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (50, 25, 25)
     """The relative sizes of the optimisation, validation and test splits."""
     single: bool = False
     """Whether the file holds [one deterministic problem](code.md#a-single-problem), with nothing to
     hold out."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(
+                f'{name!r} is no encoding; use a name such as "utf-8", "cp1252" or "shift_jis"'
+            ) from None
+        return name
 
 
 class EnvironmentConfig(Section):

@@ -9,11 +9,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from sgpo.common.files import decode_text
 from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.harness.tree import File, Tree, has_src_layout
-from sgpo.sandbox.requirements import Packages, packages_in, text_of, uv_settings, workspace_of
+from sgpo.sandbox.requirements import Packages, packages_in, uv_settings, workspace_of
 
 DOCKERFILE, INSTALL = ".sgpo.Dockerfile", ".sgpo.install.sh"
 _LISTED, _LOCAL = ".sgpo.requirements.txt", ".sgpo.local"
@@ -64,7 +65,7 @@ def recipe_for(
     file, root = config.resolve(source), config.resolve(config.harness.path)
     try:
         if config.sandbox.dockerfile:
-            context: Tree = {**tree, DOCKERFILE: File(text_of(file).encode())}
+            context: Tree = {**tree, DOCKERFILE: File(decode_text(file.read_bytes()).encode())}
             return ImageRecipe(source, context, _tag(context, editable))
         context, changing = _installation(file, root, tree, editable, capture)
         indexes = json.dumps(uv_settings(workspace_of(file.parent)), default=str)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from uv import find_uv_bin
 
+from sgpo.common.files import decode_text
+
 
 class Packages(NamedTuple):
     """What to install."""
@@ -22,10 +24,8 @@ class Packages(NamedTuple):
 def packages_in(file: Path) -> Packages:
     """Return the packages that a file asks for. A project with a uv.lock gets its pins."""
     if file.suffix not in (".toml", ".lock"):
-        return Packages(text_of(file))
-    declared = tomllib.loads(
-        text_of(file.with_name("pyproject.toml") if file.suffix == ".lock" else file)
-    )
+        return Packages(decode_text(file.read_bytes()))
+    declared = _toml(file.with_name("pyproject.toml") if file.suffix == ".lock" else file)
     if file.name == "uv.lock" or (workspace_of(file.parent) / "uv.lock").exists():
         return Packages(_exported(file.parent), locked=True)
     if file.suffix == ".lock":
@@ -70,11 +70,10 @@ def workspace_of(project: Path) -> Path:
 def uv_settings(project: Path) -> dict[str, Any]:
     """Return a folder's settings for uv."""
     pyproject, own = project / "pyproject.toml", project / "uv.toml"
-    declared = tomllib.loads(text_of(pyproject)) if pyproject.is_file() else {}
+    declared = _toml(pyproject) if pyproject.is_file() else {}
     settings: dict[str, Any] = declared.get("tool", {}).get("uv", {})
-    return settings | (tomllib.loads(text_of(own)) if own.is_file() else {})
+    return settings | (_toml(own) if own.is_file() else {})
 
 
-def text_of(file: Path) -> str:
-    data = file.read_bytes()  # PowerShell's `pip freeze >` writes UTF-16
-    return data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig")
+def _toml(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8-sig"))

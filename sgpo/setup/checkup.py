@@ -1,8 +1,9 @@
 """`sgpo check`: what a run would use, what would stop it, and what it could show."""
 
 import math
+import re
 
-from sgpo.common.text import count
+from sgpo.common.text import as_text, count, join_with_and, trim
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
 from sgpo.evaluation.entry import input_for
@@ -15,6 +16,10 @@ from sgpo.search.release.significance import errors_needed
 from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
+from sgpo.tasks.columns import is_part_of_a_question
+from sgpo.tasks.read import unused_columns
+from sgpo.tasks.rows import encoding_of
+from sgpo.tasks.split import Splits
 from sgpo.tasks.task import SPLITS, Task
 
 CHANGING_SHARE = 0.2  # of pass/fail results, either way, between two typical versions
@@ -35,6 +40,9 @@ def check_project(project: Project, offline: bool) -> Checkup:
         snapshot_files=len(harness.tree),
         snapshot_bytes=sum(len(file.data) for file in harness.tree.values()),
         example=_example(config.harness, splits.optimisation[0]),
+        encoding=encoding_of(config.resolve(config.tasks.path), config.tasks),
+        not_ascii=_not_ascii(splits),
+        unused_columns=unused_columns(splits.everything()),
         tasks={split: len(splits[split]) for split in SPLITS},
         test_groups=groups,
         # One task fixed in each of so many groups, and none broken, is the least that can pass.
@@ -50,6 +58,7 @@ def check_project(project: Project, offline: bool) -> Checkup:
     try:
         warnings = check_search(project) + check_release(project) + _small_split(checkup, span)
         warnings += filter(None, [worn_warning(project, wear)])
+        warnings += _withheld_parts(checkup)
         _check_targets(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine
         return checkup.replace(**{"warnings" if offline else "problems": [str(problem)]})
@@ -63,6 +72,32 @@ def _example(config: HarnessConfig, task: Task) -> str:
     if config.server:
         return f"POST {config.route} {given}"
     return f"{config.function}({given})" if config.function else given
+
+
+def _not_ascii(splits: Splits) -> str | None:
+    """Return the first task that is not ASCII. Of a held-out one, return only a few such words."""
+    for number, task in enumerate(splits.everything()):
+        cells = (task.input, task.target_text, *task.metadata.values())
+        text = " | ".join(filter(None, map(as_text, cells)))
+        if text.isascii():
+            continue
+        words = re.split(r"\s+", text, flags=re.ASCII)
+        foreign = [word for word in words if not word.isascii()]
+        if number >= len(splits.optimisation):
+            return f"task {task.id}, which is held out, has: {trim(' '.join(foreign[:5]), 60)}"
+        start = max(words.index(foreign[0]) - 12, 0)
+        return f"task {task.id}: {'[...] ' if start else ''}{trim(' '.join(words[start:]), 300)}"
+    return None
+
+
+def _withheld_parts(checkup: Checkup) -> list[str]:
+    parts = list(filter(is_part_of_a_question, checkup.unused_columns))
+    if not parts:
+        return []
+    return [
+        f"The harness is not given {join_with_and(parts)}. If the answer depends on that, "
+        "list it in tasks.input."
+    ]
 
 
 def _small_split(checkup: Checkup, span: float) -> list[str]:

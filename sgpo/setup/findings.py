@@ -35,6 +35,9 @@ class Checkup(Record):
     snapshot_files: int
     snapshot_bytes: int
     example: str  # one optimisation task, as the harness gets it
+    encoding: str | None  # of the task file, where it is text that is not ASCII
+    not_ascii: str | None  # from one such task, to show whether the encoding is right
+    unused_columns: list[str]  # only a command scorer or an environment gets them
     tasks: dict[str, int]
     test_groups: int
     smallest_gain: float | None  # that the test split can confirm, for pass/fail scores

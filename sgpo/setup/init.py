@@ -266,6 +266,9 @@ def _task_settings(folder: Path, found: TaskFile | None) -> list[Guess]:
     ]
     if found.columns.target:
         guesses.append(Guess(("tasks",), "target", found.columns.target, "only the scorer sees it"))
+    if found.columns.choice_as:
+        why = 'the target 0 becomes A; use "text" for the choice itself, or delete this to keep 0'
+        guesses.append(Guess(("tasks",), "choice_as", found.columns.choice_as, why))
     return guesses
 
 

@@ -11,15 +11,24 @@ from typing import Any, NamedTuple
 from sgpo.common.text import as_text
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import INPUT_NAMES, OPTIONAL, TARGET_NAMES, Columns, normalise_header
+from sgpo.tasks.choices import choices_in, position_in
+from sgpo.tasks.columns import (
+    INPUT_NAMES,
+    TARGET_NAMES,
+    Columns,
+    has_a_meaning,
+    is_part_of_a_question,
+    normalise_header,
+)
 from sgpo.tasks.limits import Row
-from sgpo.tasks.read import columns_of, tasks_from
+from sgpo.tasks.read import columns_of, tasks_from, unify_headers, unused_columns
 from sgpo.tasks.rows import SUFFIXES, read_rows
 from sgpo.tasks.split import MIN_GROUPS
 from sgpo.tasks.task import Task
 
 MAX_FILES_TRIED = 40
-_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")  # other formats more often hold settings
+ROWS_SAMPLED = 200
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")  # other formats more often hold settings
 _LIKELY = re.compile(r"task|case|eval|test|example|golden|question|data", re.I)
 # Columns of remarks are for people, and may give the answer away.
 _REMARKS = re.compile(
@@ -43,14 +52,15 @@ def read_task_file(path: Path) -> TaskFile:
     A run refuses to guess between columns. `init` may, since the user reads what it writes.
     """
     rows = read_rows(path, TasksConfig(path=str(path)))
-    config = TasksConfig(path=str(path), **_likely_columns(rows[:200]))
+    config = TasksConfig(path=str(path), **_likely_columns(rows))
     columns = columns_of(rows, config, path.name)
-    unused = [h for h in _candidate_headers(rows[0]) if h not in (*columns.inputs, columns.target)]
-    return TaskFile(path, columns, unused, tasks_from(rows, columns, path))
+    tasks = tasks_from(rows, columns, path)
+    return TaskFile(path, columns, unused_columns(tasks), tasks)
 
 
 def _likely_columns(rows: list[Row]) -> dict[str, Any]:
-    free = _candidate_headers(rows[0]) if rows else []
+    sample = rows[:ROWS_SAMPLED]
+    free = [header for header in unify_headers(rows) if not has_a_meaning(header)]
     free = [header for header in free if len(free) <= 2 or not _REMARKS.search(header)]
     if not free or not all(0 < len(header) < 40 for header in free):
         return {}  # no header, so let the reader say so
@@ -59,20 +69,47 @@ def _likely_columns(rows: list[Row]) -> dict[str, Any]:
         return next((h for name in names for h in free if normalise_header(h) == name), None)
 
     def variety(header: str) -> int:
-        return len({as_text(row.cells.get(header)) for row in rows})
+        return len({as_text(row.cells.get(header)) for row in sample})
 
-    source, target = named(INPUT_NAMES), named(TARGET_NAMES)
+    source, target = named(INPUT_NAMES), named((*TARGET_NAMES, "answerkey", "answer_key"))
+    if instruction := named(["instruction"]):
+        # Such data sets also have a `category` for the kind of task, and a `text` with the answer.
+        target = named(["output", "response"]) or target
+        if source and _quotes(sample, source, instruction):
+            source = instruction
     if not target and len(free) == 2:  # labels repeat, and inputs do not
         target = min(reversed([header for header in free if header != source]), key=variety)
     others = [header for header in free if header != target]
-    if not source and target and others:
-        return {"input": others[0] if len(others) == 1 else others, "target": target}
-    return {"input": source, "target": target}
+    if source:
+        parts = [h for h in others if h == source or is_part_of_a_question(h)]
+        inputs = [header for header in parts if _is_ever_filled(rows, header)] or [source]
+    elif target and others:
+        inputs = others
+    else:
+        return {"target": target}
+    settings = {"input": inputs[0] if len(inputs) == 1 else inputs, "target": target}
+    if target and len(inputs) > 1 and _are_positions(rows, inputs, target):
+        settings["choice_as"] = "letter"
+    return settings
 
 
-def _candidate_headers(row: Row) -> list[str]:
-    """Return the headers that could be the input or the target."""
-    return [header for header in row.cells if normalise_header(header) not in OPTIONAL]
+def _quotes(rows: list[Row], header: str, other: str) -> bool:
+    """Return whether one column holds the text of another in every row."""
+    return all(as_text(r.cells.get(other)) in as_text(r.cells.get(header)) for r in rows)
+
+
+def _is_ever_filled(rows: list[Row], header: str) -> bool:
+    return any(row.cells.get(header) not in (None, "", []) for row in rows)
+
+
+def _are_positions(rows: list[Row], inputs: list[str], target: str) -> bool:
+    """Return whether the targets count among each row's choices from 0, and are not their text."""
+    positions, are_text = set(), True
+    for row in rows:
+        choices = choices_in({header: row.cells.get(header) for header in inputs})
+        positions.add(position_in(row.cells.get(target), choices))
+        are_text = are_text and as_text(row.cells.get(target)) in map(as_text, choices)
+    return 0 in positions and None not in positions and not are_text
 
 
 def find_task_file(folder: Path, paths: list[str], project: str) -> TaskFile | None:

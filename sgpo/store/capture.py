@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from sgpo.errors import InputError
+from sgpo.errors import InputError, denied_as_input_error
 from sgpo.harness.tree import EXECUTABLE, LINK, REGULAR, File, Tree
 from sgpo.store.git import ask_git, git, repository_top
 
@@ -15,6 +15,7 @@ REPORT_MARK = "<!doctype html><!-- sgpo report -->"
 _PRIVATE_NAMES = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
 
 
+@denied_as_input_error()
 def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
     """Read a folder into a tree, without ignored files, secrets and sgpo's reports.
 
@@ -65,6 +66,7 @@ def is_private(path: str) -> bool:
 
 def list_files(folder: Path, git_dir: Path) -> Iterator[Path]:
     """Yield every file that git would not ignore, those of nested repositories included."""
+    os.scandir(f"{folder}/.").close()  # git would list nothing, or another folder, and succeed
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if _in_repository(folder):
         names = git(folder, *listing, user_config=True)

@@ -8,6 +8,7 @@ from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 
 OPTIONAL = ("id", "family", "domain", "group", "split", "must_pass", "workspace", "hidden_tests")
+SCORER_COLUMNS = ("rubric", "milestones")  # metadata that a built-in scorer reads
 INPUT_NAMES = (
     "input", "inputs", "question", "prompt", "text", "message", "messages", "query", "request",
     "problem", "instruction", "utterance", "sentence", "user_input", "user_message", "task",
@@ -17,6 +18,8 @@ TARGET_NAMES = (
     "output", "category", "intent", "reference", "solution", "ideal", "ground_truth", "gold",
     "class", "response", "completion", "correct_answer",
 )  # fmt: skip
+CHOICE_NAMES = ("choices", "options", "endings")
+_PART_NAMES = ("instruction", "input", "context", "passage", *CHOICE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Columns:
     input: str | list[str]  # several make an object
     target: str | None
     optional: dict[str, str]
+    choice_as: str | None = None  # what a target that is a position among choices becomes
 
     @property
     def inputs(self) -> list[str]:
@@ -37,10 +41,25 @@ def normalise_header(header: str) -> str:
     return re.sub(r"[\s_-]+", "_", header.strip().casefold())
 
 
+def named_headers(config: TasksConfig) -> set[str]:
+    """Return the normalised headers that the configuration names."""
+    return set(map(normalise_header, [*_as_list(config.input), *_as_list(config.target)]))
+
+
 def known_headers(config: TasksConfig) -> set[str]:
     """Return every normalised header that sgpo recognises, the configured ones included."""
-    named = map(normalise_header, [*_as_list(config.input), *_as_list(config.target)])
-    return {*OPTIONAL, *INPUT_NAMES, *TARGET_NAMES, *named}
+    return {*OPTIONAL, *INPUT_NAMES, *TARGET_NAMES, *named_headers(config)}
+
+
+def has_a_meaning(header: str) -> bool:
+    """Return whether sgpo reads a column by its name alone, as it does `group` or `rubric`."""
+    return normalise_header(header) in (*OPTIONAL, *SCORER_COLUMNS)
+
+
+def is_part_of_a_question(header: str) -> bool:
+    """Return whether a header, such as `context` or `option_a`, names what an answer depends on."""
+    name = normalise_header(header)
+    return name in _PART_NAMES or bool(re.fullmatch(r"[a-e]|(option|choice)_?[a-j\d]", name))
 
 
 def find_columns(headers: Collection[str], config: TasksConfig, file: str) -> Columns:
@@ -67,7 +86,8 @@ def find_columns(headers: Collection[str], config: TasksConfig, file: str) -> Co
     if not inputs:
         inputs = [_guess("input", INPUT_NAMES, free, file) or _only_other(free, headers, file)]
     target = target or _guess("target", TARGET_NAMES, [h for h in free if h not in inputs], file)
-    return Columns(inputs if isinstance(config.input, list) else inputs[0], target, optional)
+    source = inputs if isinstance(config.input, list) else inputs[0]
+    return Columns(source, target, optional, config.choice_as)
 
 
 def _as_list(names: str | list[str] | None) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sgpo.errors import InputError
 from sgpo.tasks.columns import INPUT_NAMES, normalise_header
-from sgpo.tasks.limits import Row, check_rows
+from sgpo.tasks.limits import MAX_BYTES, MAX_NESTING, Row, check_rows, limit_error, nesting_error
 
 Lines = dict[int, int]  # by an object's id, the line on which it starts
 
@@ -18,8 +18,9 @@ def rows_of(documents: list[Any], lines: Lines, name: str) -> list[Row]:
         name: The file's name, for messages.
 
     Raises:
-        InputError: There are too many tasks, several lists of them, or one that is no object.
+        InputError: A limit is passed, there are several lists of tasks, or a task is no object.
     """
+    _measure(documents, 0, 1, lines, name, {})
     items = _task_list(documents[0], lines, name) if len(documents) == 1 else documents
     check_rows(len(items), name)
     places = [lines.get(id(item)) for item in items]
@@ -38,6 +39,32 @@ def rows_of(documents: list[Any], lines: Lines, name: str) -> list[Row]:
             )
         rows.append(Row(place, item))
     return rows
+
+
+def _measure(
+    value: Any, depth: int, line: int, lines: Lines, name: str, measured: dict[int, tuple[int, int]]
+) -> tuple[int, int]:
+    """Return a list's or an object's size and levels, or raise `InputError` beyond the limits.
+
+    YAML's aliases make values shared. Each is measured once, and counts wherever it is used.
+    """
+    line = lines.get(id(value), line)
+    size, levels = measured.get(id(value), (0, 1))
+    if depth + levels > MAX_NESTING + 1:
+        raise nesting_error(f"{name}, line {line}")
+    if size:
+        return size, levels
+    size = 1 + (sum(map(len, value)) if isinstance(value, dict) else 0)
+    for inner in value.values() if isinstance(value, dict) else value:
+        if isinstance(inner, dict | list):
+            inner_size, inner_levels = _measure(inner, depth + 1, line, lines, name, measured)
+            size, levels = size + inner_size, max(levels, inner_levels + 1)
+        else:
+            size += 1 + (len(inner) if isinstance(inner, str) else 1)
+    if size > MAX_BYTES:
+        raise limit_error(f"{name}, line {line}", f"{MAX_BYTES // 10**6} MB with aliases expanded")
+    measured[id(value)] = size, levels
+    return size, levels
 
 
 def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:

@@ -1,16 +1,15 @@
 """Tasks as JSON or JSON Lines."""
 
 import json
+import json.scanner
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from sgpo.errors import InputError
 from sgpo.tasks.documents import Lines, rows_of
-from sgpo.tasks.limits import MAX_NESTING, Row, check_rows, limit_error, nesting_error
+from sgpo.tasks.limits import Row, check_rows, limit_error, nesting_error
 
 _GAP = re.compile(r"[\s\ufeff]*")
-_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
 def from_json(text: str, name: str) -> list[Row]:
@@ -20,12 +19,14 @@ def from_json(text: str, name: str) -> list[Row]:
         InputError: The text is not valid JSON, or is beyond a limit. The message gives the line.
     """
     check_rows(text.count("}\n{") + 1, name)
-    decoder, documents, lines = json.JSONDecoder(), list[Any](), Lines()
+    documents, lines = list[Any](), Lines()
+    # Only a file's one and only document can hold the tasks within it.
+    first, later = _LineNotingDecoder(lines), json.JSONDecoder()
     start, line, counted = _after_gap(text, 0), 1, 0
     while start < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
-            document, end = decoder.raw_decode(text, start)
+            document, end = (later if documents else first).raw_decode(text, start)
         except json.JSONDecodeError as error:
             # In JSON Lines an unfinished line is only noticed on the next one.
             where = (
@@ -41,13 +42,8 @@ def from_json(text: str, name: str) -> list[Row]:
         except ValueError:
             raise limit_error(f"{name}, line {line}", "4,300 digits in a number") from None
         documents.append(document)
-        if isinstance(document, dict) and (len(documents) > 1 or _after_gap(text, end) < len(text)):
+        if isinstance(document, dict | list):
             lines[id(document)] = line
-            if text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
-                _object_lines(text[start:end], line, name)  # for its check of the nesting
-        else:
-            object_lines = _object_lines(text[start:end], line, name)
-            lines.update(zip(map(id, _objects(document)), object_lines, strict=False))
         start = _after_gap(text, end)
     return rows_of(documents, lines, name)
 
@@ -56,26 +52,19 @@ def _after_gap(text: str, position: int) -> int:
     return gap.end() if (gap := _GAP.match(text, position)) else position
 
 
-def _object_lines(text: str, line: int, name: str) -> list[int]:
-    """Return the line of each object, in order. Raise `InputError` if they nest too deeply."""
-    lines, depth, counted = [], 0, 0
-    for found in _BRACKET.finditer(text):
-        if (bracket := text[found.start()]) != '"':
-            line, counted = line + text.count("\n", counted, found.start()), found.start()
-            depth += 1 if bracket in "[{" else -1
-            if depth > MAX_NESTING:
-                raise nesting_error(f"{name}, line {line}")
-            if bracket == "{":
-                lines.append(line)
-    return lines
+class _LineNotingDecoder(json.JSONDecoder):
+    """Notes the line on which each object starts. Only Python's slower scanner lets it do so."""
 
+    def __init__(self, lines: Lines) -> None:
+        super().__init__()
+        self._lines, self._line, self._counted = lines, 1, 0
+        self._parse_object, self.parse_object = self.parse_object, self._parse_and_note
+        self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
 
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    """Yield every object in a value, in the order of the text."""
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list):
-        for inner in value:
-            if isinstance(inner, dict | list):
-                yield from _objects(inner)
+    def _parse_and_note(self, place: tuple[str, int], *options: Any) -> tuple[Any, int]:
+        text, start = place
+        line = self._line = self._line + text.count("\n", self._counted, start)
+        self._counted = start
+        value, end = self._parse_object(place, *options)
+        self._lines[id(value)] = line
+        return value, end

@@ -6,8 +6,9 @@ from typing import Any
 from sgpo.common.text import as_text
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
-from sgpo.tasks.columns import Columns, find_columns, normalise_header
-from sgpo.tasks.limits import Row
+from sgpo.tasks.choices import choices_in, chosen
+from sgpo.tasks.columns import Columns, find_columns, has_a_meaning, normalise_header
+from sgpo.tasks.limits import Row, Unusable
 from sgpo.tasks.rows import read_rows
 from sgpo.tasks.task import OPTIMISATION, SPLITS, TEST, VALIDATION, Task
 
@@ -28,7 +29,7 @@ def read_tasks(file: Path, config: TasksConfig) -> list[Task]:
 
     Args:
         file: The task file. Folders that it names are relative to it.
-        config: Names the input and target columns, and a workbook's sheet, where they need naming.
+        config: Names the columns, a workbook's sheet and the encoding, where they need naming.
 
     Raises:
         InputError: The file is unreadable or ambiguous, or a task is wrong. The message says where.
@@ -41,13 +42,18 @@ def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
     """Return the rows' columns, after giving each header one spelling in all the rows."""
     if not rows:
         raise InputError(f"{name} holds no tasks. Add some, or change tasks.path.")
+    return find_columns(unify_headers(rows), config, name)
+
+
+def unify_headers(rows: list[Row]) -> list[str]:
+    """Give each header one spelling in all the rows, and return the headers."""
     spellings: dict[str, str] = {}
     for header in dict.fromkeys(header for row in rows for header in row.cells):
         # Objects, unlike a table's rows, can each spell a key their own way.
         if (first := spellings.setdefault(normalise_header(header), header)) != header:
             for row in (row for row in rows if header in row.cells and first not in row.cells):
                 row.cells[first] = row.cells.pop(header)
-    return find_columns(spellings.values(), config, name)
+    return list(spellings.values())
 
 
 def tasks_from(rows: list[Row], columns: Columns, file: Path) -> list[Task]:
@@ -65,8 +71,14 @@ def tasks_from(rows: list[Row], columns: Columns, file: Path) -> list[Task]:
     return tasks
 
 
+def unused_columns(tasks: list[Task]) -> list[str]:
+    """Return the headers of the columns that neither the harness nor sgpo itself reads."""
+    headers = dict.fromkeys(header for task in tasks for header in task.metadata)
+    return [header for header in headers if not has_a_meaning(header)]
+
+
 def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
-    cells = row.cells
+    cells = _usable_cells(row, columns)
     for needed in (columns.inputs, [columns.target] if columns.target is not None else []):
         if needed and not any(_cell_text(cells.get(column)) for column in needed):
             raise ValueError(f"{needed[0]!r} is empty. Fill it in, or delete the task")
@@ -86,6 +98,8 @@ def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
     target = None if columns.target is None else cells[columns.target]
     if _ends_with_a_reply(source) and target is None:  # as in a file for fine-tuning
         source, target = source[:-1], source[-1].get("content")
+    if columns.choice_as:
+        target = chosen(target, choices_in(source), columns.choice_as)
     used = (*columns.inputs, columns.target, columns.optional.get("id"))
     return Task(
         id=given.get("id") or f"#{number}",
@@ -100,6 +114,15 @@ def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
         hidden_tests=given.get("hidden_tests", ""),
         metadata={header: cell for header, cell in cells.items() if header not in used},
     )
+
+
+def _usable_cells(row: Row, columns: Columns) -> dict[str, Any]:
+    """Return a row's cells, or raise `ValueError` if one that sgpo reads cannot be used."""
+    unusable = {header: cell for header, cell in row.cells.items() if isinstance(cell, Unusable)}
+    for header, cell in unusable.items():
+        if header in (*columns.inputs, columns.target) or has_a_meaning(header):
+            raise ValueError(cell.reason)
+    return row.cells | {header: str(cell) for header, cell in unusable.items()}
 
 
 def _ends_with_a_reply(source: Any) -> bool:

@@ -1,25 +1,20 @@
 """A task file, in whatever form it was saved, as rows that know where they start."""
 
-import codecs
 from pathlib import Path
 
+from sgpo.common.files import decode_text, detect_encoding
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 from sgpo.harness.tree import refuse_lfs_pointer
-from sgpo.tasks import tables
+from sgpo.tasks.csv_file import from_csv
 from sgpo.tasks.json_file import from_json
 from sgpo.tasks.limits import MAX_BYTES, Row, limit_error
+from sgpo.tasks.parquet_file import from_parquet
 from sgpo.tasks.yaml_file import from_yaml
 
-TABLES, WORKBOOKS = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm")
+TABLES, WORKBOOKS, PARQUET = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm"), (".parquet",)
 JSON, YAML = (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
-SUFFIXES = (*TABLES, *JSON, *YAML, *WORKBOOKS)
-_BOM_ENCODINGS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+SUFFIXES = (*TABLES, *JSON, *YAML, *WORKBOOKS, *PARQUET)
 
 
 def read_rows(file: Path, config: TasksConfig) -> list[Row]:
@@ -28,7 +23,36 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
     Raises:
         InputError: The file is missing, too large, or not in a format or encoding that sgpo reads.
     """
-    suffix = file.suffix.lower()
+    suffix, data = file.suffix.lower(), _read_bytes(file)
+    if suffix not in SUFFIXES:
+        raise InputError(f"{file.name}: save the tasks as one of {', '.join(SUFFIXES)}.")
+    if suffix in PARQUET:
+        return from_parquet(data, file.name)
+    if _is_workbook(suffix, data):
+        from sgpo.tasks.workbook import from_workbook  # noqa: PLC0415 - openpyxl is slow to import
+
+        return from_workbook(data, file.name, config)
+    try:
+        text = decode_text(data, config.encoding)
+    except ValueError as error:
+        raise InputError(
+            f"{file.name}: {error}. Name its encoding in tasks.encoding, or save it as UTF-8."
+        ) from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if suffix in TABLES:
+        return from_csv(text, file.name, config)
+    return (from_json if suffix in JSON else from_yaml)(text, file.name)
+
+
+def encoding_of(file: Path, config: TasksConfig) -> str | None:
+    """Return the encoding in which a task file is read, or None if no encoding matters to it."""
+    suffix, data = file.suffix.lower(), _read_bytes(file)
+    if suffix in PARQUET or _is_workbook(suffix, data) or data.isascii():
+        return None
+    return config.encoding or detect_encoding(data)
+
+
+def _read_bytes(file: Path) -> bytes:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise limit_error(file.name, f"{MAX_BYTES // 10**6} MB")
@@ -36,30 +60,8 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}. Check tasks.path.") from None
     refuse_lfs_pointer(file.name, data)
-    if suffix not in SUFFIXES:
-        raise InputError(f"{file.name}: save the tasks as one of {', '.join(SUFFIXES)}.")
-    if suffix in WORKBOOKS or data.startswith(b"PK\x03\x04"):
-        return tables.from_workbook(data, file.name, config)
-    text = _decoded(data, file.name).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    if suffix in TABLES:
-        return tables.from_text(text, file.name, config)
-    return (from_json if suffix in JSON else from_yaml)(text, file.name)
+    return data
 
 
-def _decoded(data: bytes, name: str) -> str:
-    encoding = next((found for bom, found in _BOM_ENCODINGS.items() if data.startswith(bom)), None)
-    if not encoding and data[:100].count(0) > len(data[:100]) / 8:  # UTF-16 without its mark
-        encoding = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
-    try:
-        return data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        # Windows-1252 decodes nearly anything, and would garble a file that is mostly UTF-8.
-        if not encoding and data.decode(errors="ignore").isascii():
-            try:
-                return data.decode("cp1252")
-            except UnicodeDecodeError:
-                pass
-        raise InputError(
-            f"{name}, line {line}: the encoding is unclear. Save it as UTF-8."
-        ) from None
+def _is_workbook(suffix: str, data: bytes) -> bool:
+    return suffix in WORKBOOKS or data.startswith(b"PK\x03\x04")

@@ -23,8 +23,11 @@ The labels are:
 def main() -> None:
     if len(sys.argv) != 2 or not Path(sys.argv[1]).is_file():
         sys.exit("Name a CSV file with a header and two columns: the message, then its label.")
-    with open(sys.argv[1], encoding="utf-8-sig", newline="") as source:
-        rows = [row for row in csv.reader(source) if row][1:]
+    try:
+        with open(sys.argv[1], encoding="utf-8-sig", newline="") as source:
+            rows = [row for row in csv.reader(source) if row][1:]
+    except UnicodeDecodeError:
+        sys.exit(f"{sys.argv[1]} is not UTF-8 text. Save it as CSV UTF-8.")
     if not rows or any(len(row) != 2 for row in rows):
         sys.exit(f"{sys.argv[1]} must have a header and two columns: the message, then its label.")
     with open(HERE / "tasks.csv", "w", encoding="utf-8", newline="") as tasks:

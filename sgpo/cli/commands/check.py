@@ -52,6 +52,12 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
     splits = ", ".join(f"{number:,} {split}" for split, number in checkup.tasks.items())
     yield "Tasks", splits if checkup.tasks["test"] else "a single problem; no test split applies"
     yield "One task", trim(checkup.example, 400)
+    if checkup.unused_columns:
+        unused = trim(", ".join(checkup.unused_columns), 300)
+        yield "Unused", f"columns that the harness is not given: {unused}"
+    yield "Not ASCII", checkup.not_ascii or ""
+    if checkup.not_ascii and checkup.encoding:
+        yield "Encoding", f"{checkup.encoding}; if that task looks wrong, set tasks.encoding"
     yield "Sandbox", checkup.sandbox
     if checkup.smallest_gain and checkup.next_level:
         lines = [
