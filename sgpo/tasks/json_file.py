@@ -1,6 +1,7 @@
 """Tasks as JSON or JSON Lines."""
 
 import json
+import json.decoder
 import json.scanner
 import re
 from typing import Any
@@ -58,13 +59,13 @@ class _LineNotingDecoder(json.JSONDecoder):
     def __init__(self, lines: Lines) -> None:
         super().__init__()
         self._lines, self._line, self._counted = lines, 1, 0
-        self._parse_object, self.parse_object = self.parse_object, self._parse_and_note
+        self.parse_object = self._parse_and_note
         self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
 
     def _parse_and_note(self, place: tuple[str, int], *options: Any) -> tuple[Any, int]:
         text, start = place
         line = self._line = self._line + text.count("\n", self._counted, start)
         self._counted = start
-        value, end = self._parse_object(place, *options)
+        value, end = json.decoder.JSONObject(place, *options)  # type: ignore[attr-defined]
         self._lines[id(value)] = line
         return value, end

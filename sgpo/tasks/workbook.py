@@ -54,8 +54,8 @@ def _choose_sheet(everything: list[Any], wanted: str | None, known: set[str], na
         for title, sheet in sheets.items()
     }
     likely = [t for t, fit in fits.items() if fit[0]] or [t for t, fit in fits.items() if any(fit)]
-    if not wanted and (len(likely) == 1 or len(everything) == len(sheets) == 1):
-        return sheets[next(iter(likely or sheets))]
+    if not wanted and (len(likely) == 1 or (not likely and len(sheets) == len(everything))):
+        return sheets[(likely or list(sheets))[0]]
     titles = (s.title if s.title in sheets else f"{s.title} (hidden)" for s in everything)
     raise InputError(f"{name} has the sheets {', '.join(titles)}. Name one in tasks.sheet.")
 

@@ -25,20 +25,23 @@ def from_yaml(text: str, name: str) -> list[Row]:
     check_rows(text.count("\n- "), name)
     loader, documents = _TextLoader(text), []
     try:
-        while loader.check_data():
+        while loader.check_node():
             documents.append(loader.get_data())
     except RecursionError:
         raise nesting_error(f"{name}, line {loader.line}") from None
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        where = f"{name}, line {mark.line + 1}" if mark else name
+        if "nesting depth" in str(problem):  # libyaml's own, higher limit
+            raise nesting_error(where) from None
         raise InputError(
-            f"{name}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
+            f"{where}: this is not valid YAML "
             f"({problem or 'a character that it forbids'}). Correct it there."
         ) from None
     return rows_of([document for document in documents if document is not None], loader.lines, name)
 
 
-class _TextLoader(Composer, yaml.CBaseLoader):  # type: ignore[misc]
+class _TextLoader(Composer, yaml.CBaseLoader):
     """Types only the values that JSON spells the same way, so `007`, `no` and `1.10` stay text.
 
     The parser is the fast one in C. The composer is not, since deep nesting would crash that one.
@@ -50,7 +53,7 @@ class _TextLoader(Composer, yaml.CBaseLoader):  # type: ignore[misc]
         self.lines, self.line = Lines(), 1
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()
+        event: Any = self.peek_event()
         self.line = event.start_mark.line + 1
         if not isinstance(event, yaml.AliasEvent):
             self.anchors.pop(event.anchor, None)  # YAML lets an anchor be set again
@@ -70,7 +73,7 @@ class _TextLoader(Composer, yaml.CBaseLoader):  # type: ignore[misc]
         if len(mapping) < len(node.value):
             problem = "a key repeats; does a task lack its leading dash?"
             raise ConstructorError(None, None, problem, node.start_mark)
-        merged = mapping.get("<<")
+        merged: Any = mapping.get("<<")
         bases = merged if isinstance(merged, list) else [merged]
         if all(isinstance(base, dict) for base in bases):
             del mapping["<<"]

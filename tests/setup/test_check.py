@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.support.provider import Reply
@@ -137,3 +142,38 @@ def test_kept_names_allowed_tools_and_missing_usage_are_reported(toy, provider):
     assert ("no longer hard" in warnings, "does not report its usage" in warnings) == (True, True)
     toy.set(proposer={"kind": "model", "command": None, "files": None})
     assert "Name one in [models.proposer]" in check(toy)["problems"][0]
+
+
+def test_it_names_unused_columns_and_shows_a_task_that_is_not_ascii(toy):
+    rows = "".join(f"Моя карта {n} не пришла,да,a or b,Anna,g{n}\n" for n in range(32))
+    toy.set(tasks={"path": "ru.csv"})
+    (toy.folder / "ru.csv").write_bytes(
+        f"input,target,choices,owner,group\n{rows}".encode("cp1251")
+    )
+    checkup = check(toy, "--offline")
+    assert (checkup["encoding"], checkup["unused_columns"]) == ("cp1251", ["choices", "owner"])
+    assert f"{checkup['example']} | да" in checkup["not_ascii"]
+    assert "is not given choices" in checkup["warnings"][-1]
+
+
+def test_of_a_held_out_task_it_shows_only_the_words_that_are_not_ascii(toy):
+    rows = "".join(f"question {n},yes,\n" for n in range(32))
+    toy.write("own.csv", f"input,target,split\n{rows}the secret café,yes,test\n")
+    checkup = check(toy.set(tasks={"path": "own.csv"}), "--offline")
+    assert checkup["not_ascii"] == "task #33, which is held out, has: café"
+
+
+@pytest.mark.parametrize(("closed", "mode"), [(".", 0), ("harness", 0), ("harness/prompts", 0o444)])
+def test_a_folder_without_access_is_named(toy, closed, mode):
+    sgpo = Path(sys.executable).with_name("sgpo")
+    command = [sgpo, "check", "--offline", "-c", toy.folder / "sgpo.toml"]
+    if not os.geteuid():  # root may read everything, unless it gives that up
+        command = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *command]
+    (toy.folder / closed).chmod(mode)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True)
+    finally:
+        (toy.folder / closed).chmod(0o755)
+    assert done.returncode == 2
+    assert f"Error: {toy.folder / closed}" in done.stderr
+    assert "Permission denied" in done.stderr

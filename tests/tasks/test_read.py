@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-from datetime import date
 
 import openpyxl
 import pytest
@@ -14,15 +13,6 @@ from sgpo.evaluation.matching import MATCHES
 from sgpo.setup.task_discovery import guess_scorer, read_task_file
 from sgpo.tasks.read import read_tasks
 from tests.support.services import shared_data
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, **settings):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_tasks(tmp_path / name, TasksConfig(path=name, **settings))
-
-    return read
 
 
 def test_columns_are_guessed_and_cells_stay_text(read):
@@ -108,11 +98,20 @@ def test_tab_separated_text_may_hold_bare_quotes(read):
     assert read("t.tsv", 'input\ttarget\n"Hi" he said\ta\n"open\tb\n')[1].input == '"open'
 
 
-def test_a_workbooks_cells_read_as_they_are_shown(read):
-    tasks = read(
-        "t.xlsx", workbook([["input", "target"], [3.0, 0.1 + 0.2], [date(2024, 2, 1), True]])
-    )
-    assert [(task.input, task.target) for task in tasks] == [("3", "0.3"), ("2024-02-01", "TRUE")]
+def test_yaml_types_only_what_json_would_write_the_same_way(read):
+    cells = "[007, no, NA, 1.10, 1e3, 2024-02-01, 12:30, '5', !!str 5, True, 5, -1.5, true, ~]"
+    assert read("t.yaml", f"- input: {cells}")[0].input == [
+        *("007", "no", "NA", "1.10", "1e3", "2024-02-01", "12:30", "5", "5", "True"),
+        *(5, -1.5, True, None),
+    ]
+
+
+def test_yaml_tasks_may_share_values(read):
+    text = "- &a {input: a, target: &t x}\n- &b {<<: *a, input: b, group: &t g}\n"
+    tasks = read("t.yaml", text + "- {<<: [*a, *b], family: *t}\n")
+    assert [(t.input, t.target, t.group, t.family) for t in tasks] == [
+        ("a", "x", "", ""), ("b", "x", "g", ""), ("a", "x", "g", "g"),
+    ]  # fmt: skip
 
 
 def test_inputs_may_be_several_columns_or_a_conversation(read):
@@ -138,11 +137,15 @@ BOMB = "a0: &a0 [xxxxxxxx]\n" + "".join(
         ),
         ("t.json", json.dumps([*OBJECTS, {"input": "x"}]), "line 1, task 4: 'target' is empty"),
         ("t.yaml", YAML + "- input: x\n  target:\n", "line 8: 'target' is empty"),
-        ("t.yaml", "- input: a\n  input: b\n", "line 1: a key repeats"),
+        ("t.yaml", "- input: a\n  input: b\n", "line 1: .*a key repeats"),
         ("t.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), "lists under train, test"),
         ("t.csv", 'input,target\na,b\n"c,d\ne,f\n', "line 3: a quoted cell"),
         ("t.csv", "input,Input\na,b\n", "two columns are named"),
-        ("t.csv", "input,target\né,b\n".encode() + b"\xe9,c\n", "line 3: the encoding is unclear"),
+        ("t.yaml", "- input: a\n- input: {{ name }}\n", "line 2: .*needs quotes"),
+        ("t.yaml", "- input: a\n- input: *bold\n", "line 2: .*undefined alias"),
+        ("t.yaml", "- &a {input: *a}", "line 1: .*recursive"),
+        ("t.yaml", "\n" + "[" * 100_000, "line 2 is beyond the limit of 50 levels"),
+        ("t.yaml", "- a\n" * 1_000_100, "limit of 1,000,000 rows"),
         ("t.xlsx", workbook()[:500], "not a readable workbook"),
         ("t.json", "[" * 100_000, "limit of 50 levels"),
         (
@@ -151,6 +154,7 @@ BOMB = "a0: &a0 [xxxxxxxx]\n" + "".join(
             "line 2 is beyond the limit of 50",
         ),
         ("t.yaml", "[" * 60 + "]" * 60, "limit of 50 levels"),
+        ("t.yaml", "- " * 500 + "a", "line 1 is beyond the limit of 50 levels"),
         ("t.yaml", BOMB, "aliases expanded"),
         ("t.csv", "input,target\n" + "a,b\n" * 1_000_100, "limit of 1,000,000 rows"),
     ],
