@@ -58,7 +58,6 @@ def check_project(project: Project, offline: bool) -> Checkup:
         warnings = check_search(project) + check_release(project) + _small_split(checkup, span)
         warnings += filter(None, [wear_warning(project, wear)])
         warnings += _withheld_parts(checkup)
-        _check_targets(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine
         return checkup.replace(**{"warnings" if offline else "problems": [str(problem)]})
     if offline:

@@ -1,13 +1,15 @@
-"""What a run samples and sets aside, the looks that renew a test split, and counters."""
+"""Titles and merges, what a run samples and sets aside, renewing looks, and counters."""
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0008"
-down_revision = "0007"
+revision = "0007"
+down_revision = "0006"
 
 
 def upgrade() -> None:
+    op.add_column("candidates", sa.Column("title", sa.Text()))
+    op.add_column("candidates", sa.Column("merge", sa.JSON(none_as_null=True)))
     op.add_column("runs", sa.Column("sizes", sa.JSON(none_as_null=True)))
     op.add_column("runs", sa.Column("unscored", sa.JSON(none_as_null=True)))
     op.execute("UPDATE runs SET unscored = '{}'")
