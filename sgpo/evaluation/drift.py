@@ -46,20 +46,21 @@ def recheck_models(
     results = evaluator.evaluate([*old, *again], "recheck")
     pairs = zip(results[: len(old)], results[len(old) :], strict=True)
     scored = [pair for pair in pairs if not any(result.unscored for result in pair)]
-    if not scored or not (sign := _sign_of_change(*zip(*scored, strict=True), is_deterministic)):
+    if not scored or not (sign := _sign_of_change(scored, is_deterministic)):
         return None
     evaluator.void_results()
     return f"A model has changed since it was last used: {sign}. Stored results are not reused."
 
 
 def _sign_of_change(
-    before: Sequence[ScoredRollout], after: Sequence[ScoredRollout], is_deterministic: bool
+    pairs: Sequence[tuple[ScoredRollout, ScoredRollout]], is_deterministic: bool
 ) -> str | None:
+    before, after = zip(*pairs, strict=True)
     old, new = _versions(before), _versions(after)
     for name in sorted(old.keys() & new.keys()):
         if old[name].isdisjoint(new[name]):  # a router may pick among several
             return f"{name} was {min(old[name])}, and is now {min(new[name])}"
-    moves = [b.score.value - a.score.value for a, b in zip(before, after, strict=True)]
+    moves = [b.score.value - a.score.value for a, b in pairs]
     span = max(map(abs, moves))
     low, high = sign_flip_test([[move] for move in moves], 0.8 * FALSE_ALARM, span).interval
     if low > 0 or high < 0 or (is_deterministic and sum(map(bool, moves)) > 1):

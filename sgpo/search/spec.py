@@ -68,7 +68,7 @@ def build_spec(
     return SearchSpec(
         config=config,
         splits=splits,
-        validation=sample_of(splits.validation, run.sizes and run.sizes.validation, salt),
+        validation=sample_of(splits.validation, run.sizes.validation if run.sizes else None, salt),
         salt=salt,
         levels=levels(config.search),
         operations=[name for name in operations if not (for_cost and name in COSTLY)],

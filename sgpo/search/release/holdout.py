@@ -42,7 +42,7 @@ class HoldoutTest(ReleaseTest):
         self._evaluator, self._budget = evaluator, budget
         self._settings, self._holdout = project.config.release, holdout_budget(project)
         splits, sizes = project.splits, state.run().sizes
-        self._counted = sample_of(splits.test, sizes and sizes.test, TEST)
+        self._counted = sample_of(splits.test, sizes.test if sizes else None, TEST)
         self._replays = sizes.replays if sizes else self._settings.replays
         ids = {task.id for task in self._counted}
         vetoes = [task for task in splits.everything() if task.must_pass and task.id not in ids]
