@@ -17,7 +17,7 @@ def load(tmp_path):
 
 def test_three_keys_are_enough(load):
     config = load(LEAST)
-    assert (config.search.method, config.budget.tokens) == ("robust", 20_000_000)
+    assert (config.search.method, config.budget.tokens) == ("aimed", 20_000_000)
 
 
 @pytest.mark.parametrize(

@@ -60,8 +60,8 @@ def test_the_diagnosis_sees_rejected_patches_and_no_held_out_task(toy, provider)
 
 def test_long_traces_are_trimmed_to_fit_and_keep_both_ends():
     trace = [{"call": 1, "agent": "a", "reply": "START " + "x" * 200_000 + " END"}]
-    text = render_cases([Case("ask", "yes", "no", "Wrong.", 0, True, trace)] * 20, 5_000)
-    assert len(text) <= 5_000
+    text = render_cases([Case("ask", "yes", "no", "Wrong.", 0, True, trace)] * 20, 15_000)
+    assert len(text) <= 15_000
     assert text.count("START") == text.count(" END") == text.count("Wrong.") > 1
 
 
@@ -84,7 +84,7 @@ def test_a_command_gets_the_request_and_a_new_seed_each_time(toy, tmp_path):
     first, second = map(json.loads, log.read_text().splitlines())
     assert (first["scope"], first["gradient"]) == ("single", "")
     assert first["targets"] == [{"name": "main", "path": "prompts/main.md"}]
-    assert first["failures"][0].keys() == {"input", "target", "output", "feedback"}
+    assert first["failures"][0].keys() >= {"input", "target", "output", "feedback", "score"}
     assert first["seed"] != second["seed"]
 
 

@@ -62,6 +62,18 @@ def test_a_rollout_is_paid_for_once_within_a_batch_across_batches_and_for_an_equ
     assert budget.spent().rollouts == 2 * len(tasks)
 
 
+def test_what_is_stored_serves_only_its_own_occasion_and_only_until_it_is_voided(opened):
+    project, evaluator, budget, baseline = opened()
+    trial, identity = Trial(baseline, project.splits.validation[0], 7), evaluator.identity
+    assert evaluator.stored(trial) is None
+    (result,) = evaluator.evaluate([trial], "validation")
+    assert evaluator.stored(trial) == (result.rollout, result.score)
+    assert evaluator.stored(trial._replace(occasion="later")) is None
+    evaluator.void_results()
+    assert (evaluator.stored(trial), budget.spent().rollouts) == (None, 1)
+    assert opened()[1].identity == evaluator.identity != identity
+
+
 def test_the_cap_is_claimed_for_whole_batches_in_the_order_of_submission(opened, sim):
     sim.set(budget={"rollouts": 14})
     project, evaluator, budget, baseline = opened()

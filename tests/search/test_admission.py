@@ -1,12 +1,14 @@
 """What every admission rule must do."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
 from sgpo.errors import CapReached
 from sgpo.search.admission import TOO_COSTLY, Admission
 from sgpo.search.admission.choose import ADMISSIONS
+from sgpo.search.admission.cost import CostAdmission
 from sgpo.search.baseline import measure_baseline
 from sgpo.search.reserve import ReleaseReserve
 from sgpo.store.records import Candidate, Request, Rollout, Round
@@ -21,21 +23,31 @@ def noisy(prompts, kind, seed):
     return Play(0.4 + EFFECTS.get(prompts[MAIN].split()[-1], 0) + seed % 100 / 1_000)
 
 
+def cheaper_if_better(prompts, kind, seed):
+    """An edit saves the share of the cost that it would otherwise gain."""
+    saving = EFFECTS.get(prompts[MAIN].split()[-1], 0)
+    return replace(noisy(prompts, kind, seed), tokens=round(100 * (1 - saving)))
+
+
+RULES = ADMISSIONS | {"cost": CostAdmission}
+
+
 class NoRoomForWinners(ReleaseReserve):
     def renew(self, *contenders):
         return "tokens" if contenders else None
 
 
-@pytest.fixture(params=ADMISSIONS)
+@pytest.fixture(params=RULES)
 def round_of(request, sim):
     """Builds a run whose baseline is measured, and whose first round has these candidates."""
 
     def build(names, reserve=ReleaseReserve):
-        sim.harness = noisy
-        sim.set(search={"admission": request.param, "replays": 2})
+        for_cost = request.param == "cost"
+        sim.harness = cheaper_if_better if for_cost else noisy
+        sim.set(search={"goal" if for_cost else "admission": request.param, "replays": 2})
         run = closing.enter_context(sim.started())
         reserve = reserve(run.spec, run.state, run.evaluator, run.budget, 0)
-        run.admission = ADMISSIONS[request.param](run.spec, run.state, run.evaluator, reserve)
+        run.admission = RULES[request.param](run.spec, run.state, run.evaluator, reserve)
         measure_baseline(run.spec, run.state, run.admission, reserve)
         baseline, snapshots = run.state.run().baseline, run.project.snapshots
         run.candidates = [
@@ -73,6 +85,7 @@ def test_it_runs_only_validation_tasks_and_counts_its_rollouts(round_of, sim):
     assert {rollout.task for rollout in own} == {task.id for task in run.spec.splits.validation}
 
 
+@pytest.mark.parametrize("round_of", ADMISSIONS, indirect=True)  # a cheaper winner always fits
 def test_a_winner_whose_release_test_cannot_be_paid_for_has_no_gain(round_of):
     (measured,) = round_of(["better"], NoRoomForWinners).evaluate()
     assert (measured.gain, measured.reason) == (None, TOO_COSTLY.format(cap="tokens"))
@@ -88,4 +101,4 @@ def test_a_cap_ends_it_and_nothing_unmeasured_has_a_gain(round_of, sim):
 
 
 def test_the_contract_covers_every_rule():
-    assert implementations(Admission, "sgpo.search") == set(ADMISSIONS.values())
+    assert implementations(Admission, "sgpo.search") == set(RULES.values())

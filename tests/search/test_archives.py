@@ -139,7 +139,7 @@ def test_islands_keep_their_own_best_three_until_the_best_moves_one_place_on(spe
 
 def test_an_island_breeds_from_its_own_until_a_migration(sim):
     settings = {"archive": "islands", "islands": 2, "migration": 2, "rounds": 4, "proposals": 1}
-    summary = sim.appending("handle alpha\n{seed}").set(search=settings).run()
+    summary = sim.appending("handle alpha\n{seed}").set(search=settings | {"method": "robust"}).run()  # fmt: skip
     born = {c["round"]: c["snapshot"] for c in summary["candidates"]}
     for candidate in summary["candidates"]:
         assert candidate["parent"] in (summary["baseline"], born.get(candidate["round"] - 2))

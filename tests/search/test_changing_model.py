@@ -78,7 +78,7 @@ def at_level(sim, level):
 @pytest.mark.parametrize("fresh", [False, True])
 @pytest.mark.parametrize("level", [0.2, 0.6])
 def test_what_was_stored_is_measured_again_only_if_the_model_has_changed(sim, level, fresh):
-    at_level(sim.appending("edit {seed}").set(search={"rounds": 1}), 0.2).run()
+    at_level(sim.appending("edit {seed}").set(search={"rounds": 1, "proposals": 5}), 0.2).run()
     second = at_level(sim, level).run(fresh=fresh)
     assert second["validation"]["baseline"] == pytest.approx(level, abs=0.02)
     assert any("A model has changed" in w for w in second["warnings"]) == (level != 0.2)

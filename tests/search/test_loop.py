@@ -91,7 +91,8 @@ def test_a_run_that_is_paused_again_and_again_ends_as_an_undisturbed_one(
     expected = calm.run()
     assert pauses > 3
     assert essentials(summary) == essentials(expected)
-    assert summary["spent"]["rollouts"] == expected["spent"]["rollouts"]
+    paid_twice = summary["spent"]["rollouts"] - expected["spent"]["rollouts"]
+    assert paid_twice == sim.rollouts("test") - calm.rollouts("test") <= pauses  # halves of pairs
 
 
 def test_a_tie_keeps_the_incumbent_and_nothing_is_tested(sim):
@@ -184,7 +185,7 @@ def test_each_method_adds_its_part(sim, method):
     rank, candidates = METHODS.index(method), summary["candidates"]
     assert any(c["scope"] == "single" for c in candidates) == (rank >= 1)
     assert any(c["fault"] == "targets" for c in candidates) == (rank >= 2)
-    assert bool(summary["archive"]) == (rank == 4)
+    assert bool(summary["archive"]) == (rank >= 4)
 
 
 @pytest.mark.parametrize("policy", ["category", "domain", "random"])

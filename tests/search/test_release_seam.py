@@ -6,20 +6,27 @@ import pytest
 
 from sgpo.errors import Outage
 from sgpo.search.release import ReleaseTest
+from sgpo.search.release.cost import CostTest
 from sgpo.search.release.deferred import DeferredTest
 from sgpo.search.release.holdout import HoldoutTest
 from sgpo.search.release.verification import VerificationTest
 from sgpo.store.records import Spent
+from tests.support.evaluator import Play
 from tests.support.in_memory import MAIN, append, obey
 from tests.support.seams import implementations
 
 TESTS = {
     "holdout": HoldoutTest,
+    "cost": CostTest,
     "verification": VerificationTest,
     "deferred": lambda project, state, evaluator, budget: DeferredTest(state, 5),
 }
-DECIDING = ["holdout", "verification"]
+DECIDING = ["holdout", "cost", "verification"]
 GAIN, NO_GAIN = "handle alpha\nhandle beta", "handle nothing"
+
+
+def obey_more_cheaply(prompts, *rest):
+    return Play(obey(prompts, *rest) == "yes", tokens=5 if GAIN in prompts[MAIN] else 10)
 
 
 @pytest.fixture
@@ -28,6 +35,9 @@ def at_the_end(sim):
 
     def build(kind, text):
         sim.set(release={"every": 1, "replays": 2}, tasks={"single": kind == "verification"})
+        if kind == "cost":
+            sim.harness = obey_more_cheaply
+            sim.set(search={"goal": "cost"}, release={"max_loss": 0.4})
         if kind == "verification":
             sim.tasks([{"input": "alpha 1", "target": "yes"}])
         run = closing.enter_context(sim.started())
@@ -92,18 +102,19 @@ def test_an_outage_leaves_the_run_unfinished_and_a_second_call_decides(at_the_en
     def down_for_the_incumbent(prompts, *rest):
         if "handle" in prompts[MAIN]:
             raise Outage("The provider is down.")
-        return obey(prompts, *rest)
+        return working(prompts, *rest)
 
-    run, sim.harness = at_the_end(kind, GAIN), down_for_the_incumbent
+    run = at_the_end(kind, GAIN)
+    working, sim.harness = sim.harness, down_for_the_incumbent
     with pytest.raises(Outage):
         run.test.decide()
     assert (run.state.run().status, run.state.run().verdict) == ("running", None)
-    sim.harness = obey
+    sim.harness, halves = working, run.budget.spent().rollouts  # no pair was whole, so none is kept
     run.test.decide()
     assert run.state.run().verdict == "confirmed"
-    assert run.budget.spent().rollouts == 2 * run.test.rollouts_needed()
+    assert run.budget.spent().rollouts == halves + 2 * run.test.rollouts_needed()
 
 
 def test_the_contract_covers_every_release_test():
     found = implementations(ReleaseTest, "sgpo.search")
-    assert found == {HoldoutTest, VerificationTest, DeferredTest}
+    assert found == {HoldoutTest, CostTest, VerificationTest, DeferredTest}

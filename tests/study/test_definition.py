@@ -65,5 +65,5 @@ def test_the_papers_studies_have_the_papers_size(tmp_path):
             ]
             for name in ("e1", "e2", "e3")
         ]
-    assert [plan["runs"] for plan in plans] == [30, 25, 40]
-    assert sum(plan["candidates"] for plan in plans) == 7_350
+    assert [plan["runs"] for plan in plans] == [30, 30, 40]
+    assert sum(plan["candidates"] for plan in plans) == 7_350 + 450  # with `aimed` in e2

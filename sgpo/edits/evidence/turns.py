@@ -70,23 +70,22 @@ def _conversed(transcript: Transcript, trace: list[Event]) -> Iterator[Turn]:
     shown = Counter[tuple[str, ...]]()
     for number, conversation in enumerate(transcript.conversations):
         messages, met = conversation.messages, Counter[tuple[str, ...]]()
-        tools = {call["id"]: _name_of(call) for m in messages for call in m.get("tool_calls", ())}
-        errors = {m.get("tool_call_id") for m in messages if _is_error(m)} & tools.keys()
         for place, message in enumerate(messages):
             is_reply = (number, place) in transcript.replies
-            for turn in _turns_in(message, speakers.get((number, place)), tools, errors):
+            for turn in _turns_in(messages, place, speakers.get((number, place))):
                 met[key := (message["role"], turn.text)] += 1
                 if is_reply or met[key] > shown[key]:
                     yield turn
         shown |= met
 
 
-def _turns_in(
-    message: dict[str, Any], speaker: str | None, tools: dict[str, str], errors: set[Any]
-) -> Iterator[Turn]:
-    role, text, answered = message["role"], message["content"], message.get("tool_call_id")
+def _turns_in(messages: list[dict[str, Any]], place: int, speaker: str | None) -> Iterator[Turn]:
+    """Yield one message's turns. Ids of calls may repeat, so a result is of the nearest call."""
+    message = messages[place]
+    role, text = message["role"], message["content"]
     if role == "tool":
-        name = tools.get(str(answered), "tool")
+        calls = (call for m in reversed(messages[:place]) for call in m.get("tool_calls", ()))
+        name = next((_name_of(c) for c in calls if c["id"] == message.get("tool_call_id")), "tool")
         yield Turn(f"result of {name}", text, name if _is_error(message) else "")
     elif text.strip():
         yield Turn(SYSTEM if role == "developer" else speaker or role, text)
@@ -94,7 +93,8 @@ def _turns_in(
         arguments, name = str((call.get("function") or {}).get("arguments", "")), _name_of(call)
         with suppress(ValueError, RecursionError):  # a framework may send them back respaced
             arguments = as_text(json.loads(arguments))
-        failed = name if call["id"] in errors else ""
+        result = next((m for m in messages[place:] if m.get("tool_call_id") == call["id"]), None)
+        failed = name if result and _is_error(result) else ""
         yield Turn(f"{speaker or role} calls", f"{name}({arguments})", failed)
 
 
