@@ -19,7 +19,9 @@ from sgpo.common.logs import get_logger
 from sgpo.config import load_config
 from sgpo.delivery.promote import promote_run
 from sgpo.delivery.reject import reject_edit
-from sgpo.evaluation.snapshot_score import Evaluation, evaluate_snapshot, find_snapshot
+from sgpo.errors import InputError
+from sgpo.evaluation.references import find_snapshot
+from sgpo.evaluation.snapshot_score import Evaluation, evaluate_snapshot
 from sgpo.maintenance.pruning import Pruned, prune
 from sgpo.project import Project
 from sgpo.report import summary as summaries
@@ -28,12 +30,14 @@ from sgpo.search.lifecycle import open_run, run_lock, status_after
 from sgpo.search.perform import Perform, directly
 from sgpo.search.start import start_run
 from sgpo.store.history import all_runs, all_studies, find_run
-from sgpo.store.progress import Progress, progress_of, study_progress
+from sgpo.store.progress import Progress, Watch, progress_of, study_progress
 from sgpo.store.records import Run
 from sgpo.store.studies import Study
 
 if TYPE_CHECKING:
+    from sgpo.gate.outcome import Outcome
     from sgpo.maintenance.export import Exported
+    from sgpo.report.inspection import Failures, TaskInspection
     from sgpo.report.pages import Page
     from sgpo.report.study import StudySummary
     from sgpo.setup.init import Given, Guess
@@ -262,10 +266,47 @@ def init(config: ConfigPath, example: str | None, given: "Given") -> list["Guess
     return initialise(Path(config), example, given)
 
 
-def evaluate(config: ConfigPath, snapshot: str | None, split: str) -> Evaluation:
+def evaluate(
+    config: ConfigPath, snapshot: str | None, split: str, watch: Watch = nullcontext
+) -> Evaluation:
     """Score one version of the harness on one split. With no `snapshot`, score the user's files."""
     with open_project(config) as project:
-        return evaluate_snapshot(project, find_snapshot(project, snapshot), split)
+        return evaluate_snapshot(project, find_snapshot(project, snapshot), split, watch)
+
+
+def compare(
+    config: ConfigPath, base: str, new: str | None, split: str, watch: Watch = nullcontext
+) -> "Outcome":
+    """Run two versions side by side, and say whether the new one is worse."""
+    from sgpo.gate import compare as gate
+
+    with open_project(config) as project:
+        return gate.compare(project, base, new, split, watch)
+
+
+def inspect(
+    config: ConfigPath, task: str | None, *, run: str | None, snapshots: Sequence[str], reveal: bool
+) -> "TaskInspection | Failures":
+    """Return one task with its stored transcripts, or with no `task`, all that still fail."""
+    from sgpo.report.inspection import inspect_task, list_failures, versions_to_show
+
+    if reveal and task is None:
+        raise InputError("--reveal shows one test task. Name it.")
+    with open_project(config) as project:
+        versions = versions_to_show(project, run, snapshots)
+        if task is None:
+            return list_failures(project, versions[-1])
+        return inspect_task(project, task, versions, reveal)
+
+
+def pull_request(config: ConfigPath, run: str | None) -> str:
+    """Return a run as the Markdown of a pull request."""
+    from sgpo.report import markdown
+
+    with open_project(config) as project:
+        summary = summaries.summarise(project, find_run(project.database, run))
+        patch = project.snapshots.patch(summary.baseline, summary.incumbent)
+        return markdown.pull_request(summary, patch)
 
 
 def runs(config: ConfigPath) -> tuple[list[summaries.Summary], list[Study]]:

@@ -19,9 +19,11 @@ from sgpo.store.database import Database
 from sgpo.store.engines import database_url
 from sgpo.store.history import load_assignments, save_assignments
 from sgpo.store.locks import ProjectLock
+from sgpo.store.revisions import capture_revision
 from sgpo.store.snapshots import Snapshots
 from sgpo.tasks.read import read_tasks
-from sgpo.tasks.split import Splits, single_problem_splits, split_tasks
+from sgpo.tasks.split import Splits, revealing, single_problem_splits, split_tasks
+from sgpo.tasks.task import Task
 
 
 class Project(AbstractContextManager["Project"]):
@@ -115,6 +117,16 @@ class Project(AbstractContextManager["Project"]):
         save_assignments(self.database, known, splits.assignments)
         return splits
 
+    def reveal(self, task: Task) -> list[Task]:
+        """Move a test task and the rest of its group to optimisation, for good, and return them."""
+        group = [other for other in self.splits.test if other.group == task.group]
+        if len(group) == len(self.splits.test):
+            raise InputError("That would leave the test split empty. Add tasks first.")
+        known = load_assignments(self.database)
+        save_assignments(self.database, known, revealing(group, known))
+        del self.splits
+        return group
+
     def harness(self, snapshot: str) -> Harness:
         """Load the harness as it is in a snapshot."""
         return load_harness(self.config.harness, self.snapshots.read(snapshot))
@@ -123,20 +135,31 @@ class Project(AbstractContextManager["Project"]):
         """Commit the user's own version of the harness, and return the snapshot."""
         return self.snapshots.commit(self.own_harness.tree, None, "baseline")
 
+    def snapshot_revision(self, name: str) -> str | None:
+        """Commit the harness as a revision of the user's repository has it, if there is one."""
+        folder = self.config.resolve(self.config.harness.path)
+        tree = capture_revision(folder, name, self.private - {folder} | self._not_the_harness())
+        return None if tree is None else self.snapshots.commit(tree, None, "baseline")
+
     @cached_property
     def own_harness(self) -> Harness:
         """The harness as it is in the user's folder, read once."""
+        folder = self.config.resolve(self.config.harness.path)
+        return load_harness(self.config.harness, self.capture(folder, self._not_the_harness()))
+
+    def _not_the_harness(self) -> set[Path]:
+        """Return mounted data, and the files of the scorer, the environment and the proposer.
+
+        Those that the harness's command runs too are part of it.
+        """
         config = self.config
         folder = config.resolve(config.harness.path)
-        # The files of the scorer, the environment and the proposer are left out, unless the
-        # harness's command runs them too. So is mounted data.
         scorer = config.scorer.command if config.scorer.kind == "command" else None
         others = self._scripts(scorer)
         others |= {config.resolve(path) for path in config.proposer.files}
         others -= {(folder / name).resolve() for name in config.harness.entry_files}
         others |= {*config.mounts.values(), *(folder / place for place in config.mounts)}
-        others = {path for path in others if not folder.is_relative_to(path)}
-        return load_harness(config.harness, self.capture(folder, others))
+        return {path for path in others if not folder.is_relative_to(path)}
 
     @cached_property
     def edited_folder(self) -> str:

@@ -30,7 +30,7 @@ with (ROOT / "harness_targets/sgpo_targets/intents/tasks.csv").open() as file:
 
 
 def chatty(request):
-    """Knows every answer, and wraps it in words until it is told not to."""
+    """Knows every answer, and names every other queue beside it until it is told not to."""
     first, last = request["messages"][0]["content"], request["messages"][-1]
     if target := re.search(r'<request operation="\w+" targets="([^"]+)"', first):
         return f'<append target="{target[1]}">{RULE}</append>'
@@ -42,7 +42,7 @@ def chatty(request):
     label = next(label for text, label in LABELS.items() if text in said)
     if "in a few words" in first:
         return f"{label}, {RULE if RULE in first else 'it seems'}"
-    answer = label if RULE in said else f"That is one for {label}."
+    answer = label if RULE in said else " or ".join(sorted(set(LABELS.values())))
     return f"Thought: I know it.\nFinal Answer: {answer}" if "Final Answer:" in said else answer
 
 

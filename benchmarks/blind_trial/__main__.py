@@ -106,7 +106,7 @@ def patches(project: Path, fault: Fault) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, provider = parser.parse_args().folder, Provider()
+    folder, provider = parser.parse_args().folder, Provider()  # type: ignore[no-untyped-call]
     for name in ("requests", "replies", "patches"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for fault in map(json.loads, (HERE / "faults.jsonl").read_text(encoding="utf-8").splitlines()):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,19 +14,20 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from sgpo.common.text import printable, redact
+from sgpo.common.text import duration, printable, redact
 from sgpo.errors import Outage
 
 # Markup is off, so that a model's text cannot style the output.
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 RETRY_NOTICE_SECONDS = 5  # the least time between two notices of a retry
+QUIET_SECONDS = 20  # after which long work says where it stands, if no spinner can
 
 
 class ConsoleHandler(logging.Handler):
     """Prints sgpo's log to standard error, without the lines that would flood it."""
 
-    _last_retry = -float("inf")
+    _last_retry = last_line = -float("inf")
 
     def emit(self, record: logging.LogRecord) -> None:
         bound = getattr(record, "bound", {})
@@ -35,7 +37,7 @@ class ConsoleHandler(logging.Handler):
             if time.monotonic() - self._last_retry < RETRY_NOTICE_SECONDS:
                 return
             self._last_retry = time.monotonic()
-        message = record.getMessage()
+        message, ConsoleHandler.last_line = record.getMessage(), time.monotonic()
         if record.levelno >= logging.WARNING:
             err.print(f"Warning: {message}", style="yellow", soft_wrap=True)
         else:
@@ -71,14 +73,20 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     table.columns[0].no_wrap = True
     for row in rows:
         table.add_row(*(Text(printable("" if cell is None else str(cell))) for cell in row))
+    print_wide(table)
+
+
+def print_wide(table: Table) -> None:
+    """Print a table as wide as the terminal, or wider if the output goes elsewhere."""
     (out if out.is_terminal else Console(width=200)).print(table)
 
 
 @contextmanager
 def live_status(describe: Callable[[], object]) -> Iterator[None]:
-    """Show a spinner with the latest text of `describe`, if standard error is a terminal."""
+    """Show the latest text of `describe`: by a spinner, or in a log as a line now and then."""
     if not err.is_terminal:
-        yield
+        with _status_lines(describe):
+            yield
         return
     spinner = Spinner("dots")
 
@@ -89,3 +97,20 @@ def live_status(describe: Callable[[], object]) -> Iterator[None]:
 
     with Live(get_renderable=refreshed, console=err, transient=True, redirect_stdout=False):
         yield
+
+
+@contextmanager
+def _status_lines(describe: Callable[[], object]) -> Iterator[None]:
+    done, began = threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not done.wait(QUIET_SECONDS):
+            if (now := time.monotonic()) - ConsoleHandler.last_line >= QUIET_SECONDS:
+                with suppress(Outage):
+                    err.print(f"{describe()} · {duration(now - began)} so far", soft_wrap=True)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

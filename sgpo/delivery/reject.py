@@ -30,7 +30,7 @@ def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
     edits = edits_of(project, run)
     _check(project, run, number, reason, len(edits))
     refused, snapshots = edits[number - 1], project.snapshots
-    incumbent = before = snapshots.resolve(f"{refused.snapshot}^")
+    incumbent = before = edits[number - 2].snapshot if number > 1 else run.baseline
     for edit in edits[number:]:
         incumbent = _rebuilt(project, edit, incumbent, refused)
     if snapshots.tree_id(incumbent) == snapshots.tree_id(run.baseline):

@@ -162,7 +162,8 @@ class Runner:
             error=failure and f"The harness {failure}",
             trace=snapshot.tracer.trace(gateway.calls, gateway.refusals + refusals, result.trace),
             cost=gateway.usage.cost.replace(seconds=seconds),
-            transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
+            transcript=transcript_of(task, gateway.calls),
+            input_key=task.input_key,
         )
         return rollout, gateway.abandoned and not result.limit
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -197,7 +198,12 @@ class SandboxedEvaluator(Evaluator):
             raise
         cost = usage.cost.replace(seconds=time.monotonic() - began)
         return Score(
-            rollout=rollout.key, scorer=self._score_key(task, rollout), cost=cost, **vars(grade)
+            rollout=rollout.key,
+            scorer=self._score_key(task, rollout),
+            cost=cost,
+            task_key=task.key,
+            made_at=datetime.now(UTC),
+            **vars(grade),
         )
 
     def _score_key(self, task: Task, rollout: Rollout) -> str:

@@ -1,7 +1,9 @@
 """Scores one snapshot on one split, outside any run."""
 
 import secrets
+from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import partial
 
 from sgpo.common.logs import get_logger
 from sgpo.errors import CapReached, InputError, SgpoError
@@ -10,8 +12,8 @@ from sgpo.evaluation.evaluator import evaluate_batches, trials
 from sgpo.evaluation.resources import open_resources
 from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.project import Project
-from sgpo.store.history import find_run
 from sgpo.store.ledger import Ledger
+from sgpo.store.progress import Watch, account_progress
 from sgpo.store.records import Record, Spending
 from sgpo.store.scored import ScoredRollout, mean_metrics, mean_score
 from sgpo.tasks.split import shuffled
@@ -37,18 +39,9 @@ class Evaluation(Record):
     spent: Spending
 
 
-def find_snapshot(project: Project, name: str | None) -> str:
-    """Resolve "baseline", "incumbent", a commit, or None for the user's files.
-
-    Raises:
-        InputError: There is no such snapshot, or no run.
-    """
-    if name in ("baseline", "incumbent"):
-        return str(getattr(find_run(project.database, None), name))
-    return project.snapshots.resolve(name) if name else project.snapshot_baseline()
-
-
-def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation:
+def evaluate_snapshot(
+    project: Project, snapshot: str, split: str, watch: Watch = nullcontext
+) -> Evaluation:
     """Run a snapshot `search.replays` times on each task of a split, and return the means.
 
     It uses the seeds of a first run, which therefore pays for none of these rollouts again. If a
@@ -67,7 +60,10 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
     salt = search.seed, 0
     batch = trials(snapshot, shuffled(tasks, salt), range(search.replays), *salt, split)
     results, stopped_by = list[ScoredRollout](), None
-    with open_resources(project, account) as resources:
+    progress = partial(
+        account_progress, project.database, account, f"Scoring on {split}", len(batch)
+    )
+    with watch(progress), open_resources(project, account) as resources:
         evaluator, recently = resources.evaluator, datetime.now(UTC) - RECENT
         try:
             if warning := recheck_models(evaluator, batch[:RECHECKED], recently, account):

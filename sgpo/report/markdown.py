@@ -12,16 +12,42 @@ from sgpo.report.study import (
     spending_text,
 )
 from sgpo.report.summary import Summary
-from sgpo.report.summary_text import SIMULATED, narrow_text, plain_text, subject_line
+from sgpo.report.summary_text import (
+    SIMULATED,
+    headline,
+    narrow_text,
+    plain_text,
+    problem_rows,
+    subject_line,
+    summary_rows,
+)
 from sgpo.store.records import ArchiveState
 from sgpo.store.studies import Study
 
 MOST_CANDIDATES, MOST_PATCH_CHARACTERS = 300, 200_000
+MOST_EDITS, PULL_REQUEST_CHARACTERS = 30, 60_000  # GitHub takes 65,536
 
 
 def verdict(summary: Summary) -> str:
     """Return a run's verdict as a heading, above its plain-text summary."""
     return f"## {subject_line(summary).capitalize()}\n\n{fenced(plain_text(summary))}"
+
+
+def pull_request(summary: Summary, changes: bytes) -> str:
+    """Return a run's verdict, its edits and its patch, short enough for GitHub."""
+    rows = [row for row in summary_rows(summary) if row[0] != "Changed"] + problem_rows(summary)
+    figures = narrow_text([f"Run {summary.run} is {headline(summary)}"], rows)
+    parts = [f"## {subject_line(summary).capitalize()}", fenced(trim(figures, 8_000))]
+    if edits := summary.edits[-MOST_EDITS:]:
+        lines = (
+            (str(e.number), *(code(trim(text, 240)) for text in (e.edit, e.gradient, e.reason)))
+            for e in edits
+        )
+        last = f", the last {MOST_EDITS}" if len(edits) < len(summary.edits) else ""
+        parts += [f"### Edits{last}", table(("", "edit", "diagnosis", "evidence"), lines)]
+        room = PULL_REQUEST_CHARACTERS - sum(map(len, parts))
+        parts += ["### Patch", fenced(trim(changes.decode(errors="replace"), room), "diff")]
+    return _page(summary, "\n\n".join(parts))
 
 
 def candidates(summary: Summary) -> str:
@@ -37,10 +63,10 @@ def candidates(summary: Summary) -> str:
         )
         for c in summary.candidates[-MOST_CANDIDATES:]
     ]
-    table = _table(("round", "edit", "parent", "outcome", "score", "reason"), rows)
+    text = table(("round", "edit", "parent", "outcome", "score", "reason"), rows)
     if len(rows) < len(summary.candidates):
-        table = f"The last {len(rows)}; `sgpo export` has all.\n\n{table}"
-    return _page(summary, table if rows else "No candidate has been judged yet.")
+        text = f"The last {len(rows)}; `sgpo export` has all.\n\n{text}"
+    return _page(summary, text if rows else "No candidate has been judged yet.")
 
 
 def archive(summary: Summary, state: ArchiveState) -> str:
@@ -49,8 +75,8 @@ def archive(summary: Summary, state: ArchiveState) -> str:
         (code(slot), code(entry.category), f"{entry.standing.score:.3f}", entry.snapshot[:8])
         for slot, entry in sorted(state.slots.items(), key=lambda item: -item[1].standing.score)
     ]
-    table = _table(("slot", "last edit", "score", "snapshot"), rows)
-    return _page(summary, table if rows else "The archive is empty.")
+    text = table(("slot", "last edit", "score", "snapshot"), rows)
+    return _page(summary, text if rows else "The archive is empty.")
 
 
 def study(stored: Study, summary: StudySummary) -> str:
@@ -64,7 +90,7 @@ def study(stored: Study, summary: StudySummary) -> str:
         f"## The study is {summary.status}, after {done}",
         fenced(narrow_text([summary.question, *summary.conclusions], rows)),
         *(
-            _table([*map(code, t.headers)], ([*map(code, r)] for r in t.shown()))
+            table([*map(code, t.headers)], ([*map(code, r)] for r in t.shown()))
             for t in tables
             if t.rows
         ),
@@ -97,7 +123,7 @@ def _ticks(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (headers, ["---"] * len(headers), *rows))
 
 

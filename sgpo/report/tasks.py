@@ -1,70 +1,60 @@
 """Task by task, how a run's result differs from its baseline."""
 
-from collections import defaultdict
-from statistics import fmean
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from sgpo.project import Project
-from sgpo.store.records import Rollout, Run, Score
-from sgpo.store.schema import rollouts, scores
-from sgpo.tasks.task import TEST, VALIDATION, Task
+from sgpo.report.attempts import Attempt, attempts_of, latest, mean_of
+from sgpo.store.records import Run, Score
+from sgpo.store.schema import rollouts
+from sgpo.tasks.task import TEST, Task
 
 NOTABLE = 0.1  # of the scorer's range
 
 
-class Attempt(NamedTuple):
-    """One scored rollout of a task."""
-
-    key: str  # of the rollout
-    score: float
-    feedback: str
-    milestones: dict[str, str]  # each one's status
-
-
 class TaskChange(NamedTuple):
-    """One task's mean score under the baseline, and under the result."""
+    """One task's attempts under the baseline, and under the result."""
 
     task: Task
-    before: float
-    after: float
-    shown: tuple[Attempt, Attempt]  # near each side's mean, and apart in the same direction
-    attempts: list[list[Attempt]]  # all of each side's
+    attempts: list[list[Attempt]]  # of each side
+
+    @property
+    def before(self) -> float:
+        return mean_of(self.attempts[0])
+
+    @property
+    def after(self) -> float:
+        return mean_of(self.attempts[1])
 
     @property
     def gain(self) -> float:
-        return self.after - self.before
+        """It is 0 if the baseline never ran the task."""
+        return self.after - self.before if self.attempts[0] else 0
 
     def verdict(self, span: float) -> str:
-        """Return "fixed", "broken" or "same", for a scorer whose range is `span` wide."""
-        if abs(self.gain) < NOTABLE * span:
-            return "same"
-        return "fixed" if self.gain > 0 else "broken"
+        return verdict_on(self.gain, span)
 
 
-def task_changes(project: Project, run: Run) -> list[TaskChange]:
+def verdict_on(gain: float, span: float) -> str:
+    """Return "fixed", "broken" or "same", for a scorer whose range is `span` wide."""
+    if abs(gain) < NOTABLE * span - 1e-12:
+        return "same"
+    return "fixed" if gain > 0 else "broken"
+
+
+def judged_changes(project: Project, run: Run) -> list[TaskChange]:
     """Return each task's change, the worst first: on test if tested, else on validation."""
-    split, changes = TEST if run.test or run.verification else VALIDATION, []
-    old, new = (_attempts(project, run, s, split) for s in (run.baseline, run.incumbent))
-    tasks = project.splits.final if split == TEST else project.splits.validation
-    for task in (task for task in tasks if task.id in old and task.id in new):
-        # A test's seeds belong to its pair, and other pairs have run this baseline too.
-        paired = old[task.id].keys() & new[task.id].keys() if run.test else None
-        sides = [
-            [attempt for seed, attempt in side[task.id].items() if not paired or seed in paired]
-            for side in (old, new)
-        ]
-        before, after = (fmean(attempt.score for attempt in side) for side in sides)
-        shown = _typical(sides, before, after)
-        changes.append(TaskChange(task, before, after, shown, sides))
-    return sorted(changes, key=lambda change: (change.gain, change.task.id))
+    if not (run.test or run.verification):
+        return [c for c in _changes(project, run, project.splits.validation) if c.attempts[0]]
+    in_test = sa.func.coalesce(rollouts.c.purpose, TEST) == TEST
+    return [c for c in _changes(project, run, project.splits.final, in_test) if c.attempts[0]]
 
 
-def output_of(project: Project, attempt: Attempt) -> str:
-    """Return an attempt's output, which is empty if the rollout has been pruned."""
-    rollout = project.database.get(Rollout, key=attempt.key)
-    return rollout.output if rollout else ""
+def open_changes(project: Project, run: Run) -> list[TaskChange]:
+    """Return the change of each task outside the test split that the result has run."""
+    return _changes(project, run, project.splits.open)
 
 
 def picture_of(project: Project, attempt: Attempt) -> bytes | None:
@@ -73,35 +63,24 @@ def picture_of(project: Project, attempt: Attempt) -> bytes | None:
     return next((picture.encode() for picture in pictures if picture), None)
 
 
-def _attempts(
-    project: Project, run: Run, snapshot: str, split: str
-) -> dict[str, dict[int, Attempt]]:
-    """Return a snapshot's attempts by task and seed, from this run or those it may have reused."""
-    database, columns = project.database, rollouts.c
-    scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
-    query = (
-        sa.select(columns.key, columns.task, columns.seed, columns.error)
-        .add_columns(scores.c.value, scores.c.feedback, scores.c.milestones)
-        .select_from(rollouts.outerjoin(scores, scored))
-        .where(database.where(rollouts, tree=project.snapshots.tree_id(snapshot)))
-        .where(sa.func.coalesce(columns.purpose, split) == split)
-        .where((columns.account == run.id) | (columns.made_at <= run.started_at))
+def _changes(
+    project: Project, run: Run, tasks: Sequence[Task], *in_test: sa.ColumnElement[bool]
+) -> list[TaskChange]:
+    """Return changes by the run's own rollouts, and those that it may have reused."""
+    known = (rollouts.c.account == run.id) | (rollouts.c.made_at <= run.started_at)
+    old, new = (
+        attempts_of(project, snapshot, tasks, known, *in_test)
+        for snapshot in (run.baseline, run.incumbent)
     )
-    found, lowest = defaultdict[str, dict[int, Attempt]](dict), project.config.scorer.range[0]
-    for row in database.rows(query.order_by(columns.made_at)):
-        if row.error or row.value is not None:
-            score = lowest if row.error else row.value
-            statuses = {
-                milestone["name"]: milestone["status"] for milestone in row.milestones or ()
-            }
-            found[row.task][row.seed] = Attempt(row.key, score, row.error or row.feedback, statuses)
-    return found
-
-
-def _typical(sides: list[list[Attempt]], before: float, after: float) -> tuple[Attempt, Attempt]:
-    def nearest(attempts: list[Attempt], mean: float) -> Attempt:
-        return min(attempts, key=lambda attempt: (abs(attempt.score - mean), attempt.key))
-
-    old = nearest(sides[0], before)
-    moved = [new for new in sides[1] if (new.score - old.score) * (after - before) > 0]
-    return old, nearest(moved or sides[1], after)
+    changes = []
+    for task in tasks:
+        sides = [old.get(task.id, []), new.get(task.id, [])]
+        if in_test and run.test:  # its seeds belong to its pair, and a pause may have repeated one
+            by_seed = [{attempt.seed: attempt for attempt in side} for side in sides]
+            paired = sorted(by_seed[0].keys() & by_seed[1].keys())
+            sides = [[side[seed] for seed in paired] for side in by_seed]
+        else:
+            sides = [latest(side) for side in sides]
+        if sides[1]:
+            changes.append(TaskChange(task, sides))
+    return sorted(changes, key=lambda change: (change.gain, change.task.id))

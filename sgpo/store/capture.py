@@ -1,7 +1,7 @@
 """Reading the user's harness folder into a tree, without what must never leave the host."""
 
 import os
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -30,12 +30,21 @@ def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
     """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Correct harness.path.")
+    files = ((file.relative_to(folder).as_posix(), file) for file in list_files(folder, git_dir))
+    return read_tree(folder, ((p, file) for p, file in files if is_kept(folder, p, private)))
+
+
+def is_kept(folder: Path, path: str, private: Set[Path]) -> bool:
+    """Return whether a snapshot of the folder may hold this path."""
+    file = folder / path
+    within = [file, *file.parents[: path.count("/")]]
+    return not (is_private(path) or any(place in private for place in within))
+
+
+def read_tree(folder: Path, files: Iterable[tuple[str, Path]]) -> Tree:
+    """Read files under the paths that they have in the folder, without sgpo's reports."""
     tree, size = {}, 0
-    for file in list_files(folder, git_dir):
-        path = file.relative_to(folder).as_posix()
-        within = [file, *file.parents[: path.count("/")]]
-        if is_private(path) or any(place in private for place in within):
-            continue
+    for path, file in files:
         if _is_report(file):
             continue
         size += file.lstat().st_size

@@ -1,5 +1,7 @@
 """Where a run or a study stands, in one line."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -12,6 +14,8 @@ from sgpo.store.ledger import Ledger, spent_apart
 from sgpo.store.records import Run
 from sgpo.store.schema import runs
 from sgpo.store.studies import Study
+
+Watch = Callable[[Callable[[], object]], AbstractContextManager[object]]  # shows a status meanwhile
 
 
 class Progress(NamedTuple):
@@ -61,6 +65,13 @@ def progress_of(database: Database, run: Run) -> Progress:
     if run.status == "finished":
         stage, left, done = "Finished", None, 1
     return Progress(stage, best, spent.tokens, caps.tokens, left, run.simulated, done)
+
+
+def account_progress(database: Database, account: str, doing: str, wanted: int) -> str:
+    """Return what work outside a run has spent. Stored rollouts may spare it some `wanted` ones."""
+    spent = Ledger(database, account).spent()
+    most = max(wanted, spent.rollouts)
+    return f"{doing} · {spent.rollouts:,} of up to {most:,} rollouts · {spent.tokens:,} tokens"
 
 
 def study_progress(database: Database, study: Study) -> Progress:

@@ -94,7 +94,8 @@ class Rollout(Record):
     error: str | None  # why the harness did not finish
     trace: list[Event]
     cost: Cost
-    transcript: Transcript | None = None  # kept of optimisation rollouts alone
+    transcript: Transcript | None = None
+    input_key: str | None = None  # the task's, since its id may come to mean another task
 
 
 class Reached(Record):
@@ -116,6 +117,8 @@ class Score(Record):
     picture: str | None = None  # SVG
     milestones: list[Reached] | None = None
     cost: Cost
+    task_key: str | None = None  # tells the target that it was scored against
+    made_at: Moment | None = None
 
 
 class Reply(Record):

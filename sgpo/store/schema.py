@@ -41,13 +41,16 @@ rollouts = _table(
     *_columns(sa.BigInteger, "seed"),
     *_columns(Json, "trace", "cost", "transcript"),
     *_columns(sa.DateTime(timezone=True), "made_at"),
+    *_columns(sa.Text, "input_key"),
     sa.Index("rollouts_by_account", "project", "account"),
+    sa.Index("rollouts_by_tree", "project", "tree", "made_at"),
 )
 scores = _table(
     "scores",
     *_columns(sa.Text, "rollout", "scorer", key=True),
     *_columns(sa.Double, "value"),
-    *_columns(sa.Text, "feedback", "picture"),
+    *_columns(sa.Text, "feedback", "picture", "task_key"),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
     *_columns(Json, "metrics", "cost", "milestones"),
 )
 replies = _table(

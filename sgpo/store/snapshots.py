@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from sgpo.common.retry import OutageRetry
 from sgpo.common.seeds import digest
-from sgpo.errors import InputError, full_disk_as_outage
+from sgpo.errors import full_disk_as_outage
 from sgpo.harness.tree import File, Tree, changed_paths
 from sgpo.store.git import GitFailed, git
 
@@ -108,15 +108,18 @@ class Snapshots:
         log = self._git("log", "-z", "--reverse", "--format=%H %B", f"{before}..{after}").decode()
         return [entry.partition(" ")[::2] for entry in log.split("\0") if entry]
 
-    def resolve(self, name: str) -> str:
-        """Return a snapshot's full id from a start of it, or raise `InputError`."""
+    def resolve(self, name: str) -> str | None:
+        """Return a snapshot's full id from a start of it, if there is such a snapshot."""
         try:
             found = self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         except GitFailed:
-            raise InputError(
-                f"There is no snapshot {name!r}. `sgpo show --json` lists a run's snapshots."
-            ) from None
+            return None
         return found.decode().strip()
+
+    def by_tree(self) -> dict[str, str]:
+        """Return a snapshot for the hash of each set of files."""
+        listing = self._git("log", "--all", "--format=%T %H").decode()
+        return dict(line.split() for line in listing.splitlines())
 
     def _create(self, identity: Path) -> None:
         """Create the repository. Its id comes last, so a kill leaves none that looks complete."""

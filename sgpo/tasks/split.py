@@ -8,10 +8,11 @@ from hashlib import blake2b
 from sgpo.common.seeds import digest
 from sgpo.common.text import count, normalise
 from sgpo.errors import InputError
-from sgpo.tasks.task import SPLITS, Task
+from sgpo.tasks.task import OPTIMISATION, SPLITS, TEST, Task
 
 # A quarter of 20 is 5, the fewest groups on which a paired test can reach 5%.
 MIN_GROUPS = 20
+REVEALED = "revealed"  # stored in place of a split: someone has been shown this test task
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Splits:
     def held_out(self) -> list[Task]:
         """The tasks that no proposer may see. A single problem has none."""
         return self.validation + self.test if self.test else []
+
+    @property
+    def open(self) -> list[Task]:
+        """The tasks that the user may be shown: all but the test split."""
+        return self.optimisation + self.validation if self.test else self.validation
 
     @property
     def final(self) -> list[Task]:
@@ -101,13 +107,19 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
     for name, members in groups.items():
         for member in sorted(members, key=lambda member: member.keys):
             by_split[member.split].append(replace(member.task, group=name))
-            assignments.update(dict.fromkeys(member.keys, member.split))
+            for key in member.keys:
+                assignments[key] = REVEALED if known.get(key) == REVEALED else member.split
     if empty := [split for split in SPLITS if not by_split[split]]:
         raise InputError(
             f"The {empty[0]} split has no task, and no split may stand in for another. "
             "Add tasks, raise its share in tasks.splits, or name it in the split column."
         )
     return Splits(**by_split, assignments=assignments)
+
+
+def revealing(tasks: Sequence[Task], known: Mapping[str, str]) -> dict[str, str]:
+    """Return the assignments under which these tasks, and their groups, are never test tasks."""
+    return {**known, **{_keys(task)[0]: REVEALED for task in tasks}}
 
 
 def _keys(task: Task) -> tuple[str, ...]:
@@ -153,8 +165,11 @@ def _inherit(members: list[_Member], known: Mapping[str, str]) -> None:
         stored = (known[key] for key in member.keys if key in known)
         member.split = next(iter(fixed), "") or next(stored, "")
     settled = min((member.split for member in members if member.split), default="")
+    is_revealed = any(known.get(key) == REVEALED for member in members for key in member.keys)
     for member in members:
         member.split = member.split or settled
+        if is_revealed and member.split in (TEST, REVEALED):
+            member.split = OPTIMISATION
 
 
 def _fill(

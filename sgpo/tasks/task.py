@@ -49,6 +49,11 @@ class Task:
         return digest(self.input, self.target, self.metadata)
 
     @property
+    def input_key(self) -> str:
+        """A hash of what the harness is given. It outlasts a new id or a corrected target."""
+        return digest(self.input, self.workspace)
+
+    @property
     def fingerprint(self) -> str:
         """A hash like `key` that also tells apart tasks which differ only in their workspace."""
         return digest(self.key, self.workspace)

@@ -71,7 +71,7 @@ def test_runs_show_diff_and_eval_find_a_run(finished):
     ("arguments", "message"),
     [
         (["show"], "no run yet"),
-        (["eval", "nothing"], "no snapshot 'nothing'"),
+        (["eval", "nothing"], "no snapshot or git revision 'nothing'"),
         (["eval", "--split", "train"], "--split"),
         (["run", "--tokens", "0"], "--tokens"),
     ],
@@ -100,3 +100,10 @@ def test_text_from_a_model_cannot_drive_the_terminal(toy):
     said = toy.sgpo("run", "--no-prefect", "--rounds", 1).err + toy.sgpo("show", "--candidates").out
     assert "\033" not in said
     assert "[2J[bold]x" in said
+
+
+def test_long_work_says_where_it_stands_though_there_is_no_terminal(toy, monkeypatch):
+    monkeypatch.setattr("sgpo.cli.terminal.QUIET_SECONDS", 0.02)
+    toy.write("harness/app.sh", "sleep 0.05; echo yes")
+    outcome = toy.sgpo("eval", "--json")
+    assert (outcome.json["score"], "of up to 8 rollouts" in outcome.err) == (1, True)

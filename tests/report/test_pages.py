@@ -34,7 +34,10 @@ def pages(tmp_path_factory):
     with Provider() as provider:
         script = f"said = ask(input()); print(said if said == 'yes' else {HOSTILE!r})"
         toy.calling(provider, script, simulated=True).set(search={"admission": "full"})
-        runs = [toy.run()["run"], toy.set(search={"archive": "random"}).run("--fresh")["run"]]
+        toy.set(release={"min_gain": 2}).run("--rounds", 1)
+        toy.set(release={"min_gain": 0})
+        toy.sgpo("report", "-o", toy.folder / "unfinished.html")  # half of the tasks still fail
+        runs = [toy.set(search={"archive": a}).run("--fresh")["run"] for a in ("category", "random")]  # fmt: skip
         study = toy.study(
             "based_on = 'archives'\nseeds = 2\nsearch.proposals = 1", "--only=domain,random"
         )
@@ -102,9 +105,23 @@ def test_a_run_opens_with_its_verdict_and_model_text_stays_text(visit):
     assert re.search(r"\+1.000\s+95% interval", gain.inner_text())
     assert ("tokens" in cost.inner_text(), cost.bounding_box()["y"] < 700) == (True, True)
     assert page.locator("script, img[src='x']").count() == 0
-    assert page.locator(".sides pre").all_inner_texts()[:2] == [SHOWN, "yes"]
+    assert page.locator(".output").all_inner_texts()[:2] == [SHOWN, "yes"]
     assert "+" + HOSTILE[:48] in page.locator(".patch ins").all_inner_texts()
     assert "8 fixed and 0 broken" in page.inner_text("main")
+
+
+def test_cases_have_transcripts_and_marked_words_and_a_filter_that_needs_no_script(visit):
+    page = visit("unfinished")
+    fixed = page.locator(".case.fixed").first
+    assert fixed.locator("del, ins").all_inner_texts() == [SHOWN, "yes"]
+    assert fixed.locator(".transcript").first.inner_text().count(HOSTILE[:30]) == 1
+    prompt = fixed.locator(".transcript a").last.get_attribute("href")
+    assert "handle" in page.inner_text(f"{prompt} + pre")
+    everything = page.locator(".case:visible").count()
+    page.get_by_label("Fixed").check()
+    assert 0 < page.locator(".case:visible").count() == page.locator(".fixed").count() < everything
+    page.get_by_label("Still failing").check()
+    assert set(page.locator(".case:visible .tag").all_inner_texts()) == {"Still failing"}
 
 
 def test_a_table_downloads_as_csv_that_no_spreadsheet_runs(visit):

@@ -121,6 +121,7 @@ class InMemoryEvaluator(Evaluator):
             key=key, account=self._budget.account, purpose=purpose, made_at=datetime.now(UTC),
             tree=self._tree_of(trial.snapshot), task=trial.task.id, seed=trial.seed,
             output=play.output, error=play.error, trace=play.trace, cost=cost,
+            input_key=trial.task.input_key if self._stored else None,
         )  # fmt: skip
         value = self._project.config.scorer.range[0] if play.error else play.score
         return rollout, Score(

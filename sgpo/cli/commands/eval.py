@@ -1,30 +1,23 @@
 """`sgpo eval`."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
+from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json, Split
 from sgpo.cli.terminal import live_status, print_facts, print_json, say
 
 if TYPE_CHECKING:
     from sgpo.evaluation.snapshot_score import Evaluation
 
 
-class Split(StrEnum):
-    optimisation = "optimisation"
-    validation = "validation"
-    test = "test"
-
-
 def command(
     snapshot: Annotated[
         str | None,
         Argument(
-            metavar="SNAPSHOT",
-            help="A snapshot's commit, or the latest run's `incumbent` or `baseline`. "
-            "By default your files.",
+            metavar="REF",
+            help="A git revision, a snapshot's commit, or the latest run's `incumbent` or "
+            "`baseline`. By default your files.",
         ),
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
@@ -35,8 +28,7 @@ def command(
     from sgpo import api
     from sgpo.errors import CapReached
 
-    with live_status(lambda: f"Scoring on {split}"):
-        result = api.evaluate(config, snapshot, split.value)
+    result = api.evaluate(config, snapshot, split.value, live_status)
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
-from sgpo.cli.terminal import print_json, print_table, say
+from sgpo.cli.terminal import live_status, print_json, print_table, say
 
 if TYPE_CHECKING:
     from sgpo.report.summary import Summary
@@ -13,7 +13,8 @@ def command(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """List the runs and studies, newest first."""
     from sgpo import api
 
-    runs, studies = api.runs(config)
+    with live_status(lambda: "Reading the store"):
+        runs, studies = api.runs(config)
     if as_json:
         print_json([run.model_dump(mode="json", exclude={"candidates"}) for run in runs])
         return

@@ -29,14 +29,14 @@ class Turn(NamedTuple):
     failed_tool: str = ""  # on a result that is an error, and on the call that caused it
 
 
-def turns_of(case: Case) -> list[Turn]:
+def turns_of(case: Case, whole: bool = False) -> list[Turn]:
     """Return what happened in a rollout: its conversations, and then the harness's own lines.
 
     Where the harness traces its actions, each prompt would repeat the steps before it, so the
-    trace stands in for the conversations.
+    trace stands in for the conversations, unless they are wanted `whole`.
     """
     acts = any({"action", "state"} <= event.keys() for event in case.trace)
-    if not case.transcript or acts:
+    if not case.transcript or (acts and not whole):
         return list(_traced(case.trace))
     own = [event for event in case.trace if "call" not in event]
     return [*_conversed(case.transcript, case.trace), *_traced(own)]

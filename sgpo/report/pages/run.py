@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 from sgpo.common.text import trim
 from sgpo.edits.lineage import Edit
 from sgpo.edits.operations import applicable_categories
 from sgpo.project import Project
+from sgpo.report.attempts import Attempt, typical
 from sgpo.report.charts import Chart
 from sgpo.report.charts.code_edits import best_chart, shape_chart
 from sgpo.report.charts.rows import MOST_ROWS, Interval, bars_chart, changes_chart, intervals_chart
@@ -17,14 +17,14 @@ from sgpo.report.charts.run import cost_chart, lineage_chart, score_chart
 from sgpo.report.code_edits import flagged, kinds_table, patch_lines
 from sgpo.report.milestones import blame_table, funnel_table
 from sgpo.report.pages import Page
+from sgpo.report.pages.cases import STATUSES, cases_of
 from sgpo.report.summary import Summary, domain_pairs, summarise
 from sgpo.report.summary_text import cost_text, headline, next_command, problem_rows, summary_rows
 from sgpo.report.tables import Table
-from sgpo.report.tasks import Attempt, TaskChange, output_of, picture_of, task_changes
+from sgpo.report.tasks import TaskChange, judged_changes, open_changes, picture_of
 from sgpo.report.timeline import Timeline, load_timeline
 from sgpo.store.records import Run
 
-MOST_TASKS = 12  # of those fixed, and of those broken, with their outputs
 PATCH_CHARACTERS = 3_000_000  # for all the edits together
 PURPOSES = {
     "validation": "validation rollouts",
@@ -34,13 +34,14 @@ PURPOSES = {
     "review": "cheat review",
     "credit": "distilling milestones",
     "rescoring": "rescoring the archive",
+    "recheck": "checking for a changed model",
 }
 
 
 def run_page(project: Project, run: Run) -> Page:
     """Return the page of one run."""
     summary, timeline = summarise(project, run), load_timeline(project.database, run)
-    both = task_changes(project, run)
+    both = judged_changes(project, run)
     changes = both if summary.edits else []
     sides = (0, 1) if summary.edits else (0,)
     funnels = [funnel_table(both, side) for side in sides]
@@ -66,8 +67,10 @@ def run_page(project: Project, run: Run) -> Page:
         "split": _split(run),
         "charts": dict(_charts(project, summary, timeline)),
         "edits": _edits(project, summary),
-        "changes": _fixed_and_broken(project, changes),
-        "pictures": _pictures(project, changes),
+        "changes": Counter(change.verdict(project.config.scorer.span) for change in changes),
+        "cases": cases_of(project, run),
+        "STATUSES": STATUSES,
+        "pictures": _pictures(project, open_changes(project, run) if run.test else changes),
         "funnels": [(t.name, _funnel_chart(t, run.simulated)) for t in funnels if t.rows],
         "cheats": flagged(project, timeline),
         "budget": timeline.spending[0].replace("round", "rounds"),
@@ -124,17 +127,9 @@ def _edits(project: Project, summary: Summary) -> list[tuple[Edit, list[str]]]:
 
 def _pictures(project: Project, changes: list[TaskChange]) -> list[tuple[Attempt, bytes | None]]:
     """Return the scorer's pictures, before and after, of the task that gained most."""
-    sides = [(side, picture_of(project, side)) for change in changes[-1:] for side in change.shown]
+    shown = (typical(change.attempts) for change in changes[-1:] if change.attempts[0])
+    sides = [(side, picture_of(project, side)) for both in shown for side in both if side]
     return sides if any(picture for _, picture in sides) else []
-
-
-def _fixed_and_broken(project: Project, changes: list[TaskChange]) -> dict[str, Any]:
-    span, shown = project.config.scorer.span, {}
-    for verdict, ordered in (("broken", changes), ("fixed", changes[::-1])):
-        moved = [change for change in ordered if change.verdict(span) == verdict]
-        outputs = [(c, [output_of(project, side) for side in c.shown]) for c in moved[:MOST_TASKS]]
-        shown[verdict] = len(moved), outputs
-    return shown
 
 
 def _tokens_by_round(timeline: Timeline, source: str) -> dict[int, int]:

@@ -87,6 +87,9 @@ class HoldoutTest(ReleaseTest):
         alpha = self._holdout.alpha
         if not alpha:
             return None, Release(look="none", reason="the test split is worn")
+        if failed := self._failed_on_more_tasks(trees):
+            reason = f"run {failed.run} tested this pair, and tasks have only been taken out since"
+            return None, Release(look="none", reason=reason)
         power = self._estimate_power(run)
         if note := self._reason_to_wait(power, alpha):
             return None, note
@@ -115,6 +118,16 @@ class HoldoutTest(ReleaseTest):
         )
         number = len(self._holdout.looks) + 1
         return look, Release(look="spent", reason=f"look {number} at this test split")
+
+    def _failed_on_more_tasks(self, trees: list[str]) -> Look | None:
+        """Return a failed look at this pair. Without the tasks that it broke, one might pass."""
+        marks, state = set(task_marks(self._project.splits.test)), self._state
+        for look in filter(self._is_same_goal, self._holdout.looks):
+            if marks < set(look.tasks) and not look.result.convinces(self._settings):
+                tested = state.database.one(Run, id=look.run).incumbent
+                if [look.baseline, state.snapshots.tree_id(tested)] == trees:
+                    return look
+        return None
 
     def _question(self) -> Sequence[object]:
         """Return what else tells this test from another one of the same pair."""

@@ -73,7 +73,7 @@ def analyse_pairs(
         metrics=_before_and_after(mean_metrics(old), mean_metrics(new)),
         domains=_before_and_after(domain_means(old), domain_means(new)),
         tokens=(_mean_tokens(old), _mean_tokens(new)),
-        cost=_compare_costs(old, new, scored, alpha),
+        cost=compare_costs(old, new, scored, alpha),
     )
 
 
@@ -91,7 +91,7 @@ def _by_group(by_task: dict[str, float], tasks: Sequence[Task]) -> list[list[flo
     return list(by_group.values())
 
 
-def _compare_costs(
+def compare_costs(
     old: list[ScoredRollout], new: list[ScoredRollout], tasks: Sequence[Task], alpha: float
 ) -> CostResult | None:
     unit, (before, after) = rollout_costs(old, new)

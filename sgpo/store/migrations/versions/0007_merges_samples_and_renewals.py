@@ -1,4 +1,4 @@
-"""Titles and merges, what a run samples and sets aside, renewing looks, and counters."""
+"""Titles and merges, samples, renewing looks, counters, and what a rollout and a score are of."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,6 +10,10 @@ down_revision = "0006"
 def upgrade() -> None:
     op.add_column("candidates", sa.Column("title", sa.Text()))
     op.add_column("candidates", sa.Column("merge", sa.JSON(none_as_null=True)))
+    op.add_column("rollouts", sa.Column("input_key", sa.Text()))
+    op.create_index("rollouts_by_tree", "rollouts", ["project", "tree", "made_at"])
+    op.add_column("scores", sa.Column("task_key", sa.Text()))
+    op.add_column("scores", sa.Column("made_at", sa.DateTime(timezone=True)))
     op.add_column("runs", sa.Column("sizes", sa.JSON(none_as_null=True)))
     op.add_column("runs", sa.Column("unscored", sa.JSON(none_as_null=True)))
     op.execute("UPDATE runs SET unscored = '{}'")

@@ -1,0 +1,1 @@
+"""`sgpo compare`: the gate for people's own changes."""
