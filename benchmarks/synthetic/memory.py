@@ -42,6 +42,9 @@ class _Snapshots:
         parent, message = self._commits[after]
         return [*self.chain(before, parent), (after, message)] if parent and after != before else []
 
+    def resolve(self, name: str) -> str:
+        return name
+
     def read(self, snapshot: str) -> Tree:
         return self._trees[snapshot]
 
