@@ -6,14 +6,12 @@ that it repeats is free.
 """
 
 import argparse
-import math
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import tomlkit
@@ -38,6 +36,13 @@ from sgpo.tasks.task import Task
 
 Candidate = dict[str, str]  # its one component is a snapshot's id
 SHOWN = 20
+
+
+class Found(NamedTuple):
+    baseline: str
+    best: str
+    tokens: int
+    verdict: str
 
 
 class _Adapter:
@@ -71,7 +76,7 @@ class _Adapter:
         return {"snapshot": self._project.snapshots.commit(tree, candidate["snapshot"], "gepa")}
 
 
-def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
+def run_gepa(file: Path, tokens: int, seed: int) -> Found:
     with Project(load_config(file)) as project, open_resources(project, "gepa") as resources:
         baseline, splits = project.snapshot_baseline(), project.splits
         result: Any = optimize(
@@ -85,21 +90,22 @@ def run_gepa(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str
             seed=seed,
         )
         spent = resources.budget.spent().tokens
-        before, after = (
-            mean_score(resources.evaluator.evaluate(trials(snapshot, splits.test, [0]), "test"))
-            for snapshot in (baseline, result.best_candidate["snapshot"])
-        )
-    return before, after, spent, ""
+    return Found(baseline, result.best_candidate["snapshot"], spent, "")
 
 
-def run_sgpo(file: Path, tokens: int, seed: int) -> tuple[float, float, int, str]:
+def run_sgpo(file: Path, tokens: int, seed: int) -> Found:
     # Otherwise a round would draw a second sample when few tasks fail, and be shown more than gepa.
     with mock.patch("sgpo.search.steps.request.MOST_SAMPLES", 1):
         summary = api.run(file, tokens=tokens, seed=seed, prefect=False)
-    if not (test := summary["test"]):
-        return math.nan, math.nan, summary["spent"]["tokens"], str(summary["verdict"])
-    verdict = "{}, {:+.2f} to {:+.2f}".format(summary["verdict"], *test["interval"])
-    return test["baseline"], test["incumbent"], summary["spent"]["tokens"], verdict
+    spent = summary["spent"]["tokens"]
+    return Found(summary["baseline"], summary["incumbent"], spent, str(summary["verdict"]))
+
+
+def on_the_test_split(file: Path, *snapshots: str) -> list[float]:
+    """Both optimisers' results are scored alike, on all of it, and outside their budgets."""
+    with Project(load_config(file)) as project, open_resources(project, "scoring") as resources:
+        batches = (trials(snapshot, project.splits.test, [0]) for snapshot in snapshots)
+        return [mean_score(resources.evaluator.evaluate(batch, "test")) for batch in batches]
 
 
 def main() -> None:
@@ -111,17 +117,20 @@ def main() -> None:
     parser.add_argument("--model", default="smollm2:360m")
     parser.add_argument("--tokens", type=int, default=150_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--url", help="of a server that is up; one that keeps prompts is quicker")
     options, rows = parser.parse_args(), []
-    # Ollama then keeps several prompts, and does not read one again each time that it takes a turn.
-    os.environ.update(OLLAMA_NUM_PARALLEL="4", OLLAMA_MULTIUSER_CACHE="1")
     for seed, (name, optimiser) in product(options.seeds, optimisers.items()):
         file = prepare(options.folder / f"{name}-{seed}", options.image, options.data)
         settings = tomlkit.parse(file.read_text()).unwrap()
         settings["models"]["agent"]["name"] = f"openai/{options.model}"
+        if options.url:
+            del settings["models"]["agent"]["start"]
+            settings["models"]["agent"]["base_url"] = options.url
         settings["search"], settings["budget"] = {"sample": SHOWN}, {}
         settings["release"]["every"], settings["sandbox"]["concurrency"] = 1, 1
         file.write_text(tomlkit.dumps(settings))
-        before, after, spent, verdict = optimiser(file, options.tokens, seed)
+        baseline, best, spent, verdict = optimiser(file, options.tokens, seed)
+        before, after = on_the_test_split(file, baseline, best)
         accuracy = f"{before:.2f} → {after:.2f}"
         rows.append((seed, name, accuracy, f"{after - before:+.2f}", f"{spent:,}", verdict))
         print(*rows[-1], file=sys.stderr)

@@ -1,9 +1,10 @@
 """A task on the terminal, with its versions side by side; or the list of those that fail."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
+from operator import attrgetter
 from pathlib import Path
 
 from rich.table import Table
@@ -19,6 +20,9 @@ from sgpo.report.word_diff import word_diff
 MOST_CAUSES, MOST_TASKS = 15, 8  # the latter of each cause
 SAME = "(the same)"
 Row = tuple[str, list[str]]  # a label, and a text for each version
+Turns = Sequence[Said | None]  # one for each version
+Key = Callable[[Said], object]
+KEYS: Sequence[Key] = (attrgetter("who", "text"), attrgetter("who"))
 
 
 def print_inspection(
@@ -97,20 +101,24 @@ def _rows(versions: Sequence[VersionOnTask]) -> Iterator[Row]:
     ]
     yield from (row for row in rows if any(row[1]))
     for turns in _aligned([one.transcript for one in shown]):
-        speakers = list(dict.fromkeys(turn.who for turn in turns if turn))
+        speakers = dict.fromkeys(turn.who for turn in turns if turn)
         yield "", []
         yield " / ".join(speakers), [turn.text.strip() if turn else "" for turn in turns]
 
 
-def _aligned(transcripts: list[list[Said]]) -> Iterator[Sequence[Said | None]]:
-    """Yield the turns in rows. Of two transcripts, those of one speaker stay level."""
+def _aligned(transcripts: list[list[Said]], keys: Sequence[Key] = KEYS) -> Iterator[Turns]:
+    """Yield the turns in rows. Of two transcripts, equal turns stay level, and then like ones."""
     if len(transcripts) != 2:
         yield from zip_longest(*transcripts)
         return
     old, new = transcripts
-    matcher = SequenceMatcher(None, [t.who for t in old], [t.who for t in new], autojunk=False)
-    for _, *bounds in matcher.get_opcodes():
-        yield from zip_longest(old[slice(*bounds[:2])], new[slice(*bounds[2:])])
+    if not keys:
+        yield from [*((turn, None) for turn in old), *((None, turn) for turn in new)]
+        return
+    matcher = SequenceMatcher(None, [*map(keys[0], old)], [*map(keys[0], new)], autojunk=False)
+    for tag, *bounds in matcher.get_opcodes():
+        parts = [old[slice(*bounds[:2])], new[slice(*bounds[2:])]]
+        yield from zip(*parts, strict=True) if tag == "equal" else _aligned(parts, keys[1:])
 
 
 def _cells(label: str, texts: list[str]) -> list[Text]:

@@ -98,7 +98,6 @@ def cost_chart(timeline: Timeline) -> Chart:
         if (most := settings["release"].get("max_cost_increase")) is not None:
             axes.axvline(start[0] * (1 + most), color=ORANGE, ls="--", label="max_cost_increase")
         axes.set_xlabel("dollars for 1,000 rollouts" if in_dollars else "tokens a rollout")
-        axes.set_xlim(left=0)
         axes.xaxis.set_major_locator(MaxNLocator(4 if canvas.narrow else 8))
         axes.set_ylabel("score on validation")
         axes.grid(axis="y")
