@@ -13,14 +13,15 @@ class TasksConfig(Section):
     path: Text
     """The task file."""
     input: Text | Annotated[list[Text], Field(min_length=1)] | None = None
-    """The column, or list of columns, that the harness is given. By default it is guessed."""
+    """The column, or list of columns, that the harness is given. A name may be a
+    [dotted path](tasks.md#dotted-paths). By default it is guessed."""
     sheet: Text | None = None
     """The sheet of a workbook that holds the tasks. By default it is guessed."""
     encoding: Text | None = None
     """The [encoding](tasks.md#encodings) of a text file, such as `cp1251`. By default it is
     detected."""
     target: Text | None = None
-    """The column that holds the right answer. By default it is guessed."""
+    """The column or dotted path that holds the right answer. By default it is guessed."""
     choice_as: Literal["letter", "text"] | None = None
     """Where the target is a position among [choices](tasks.md#questions-in-several-columns), from
     0: whether the right answer is that choice's letter or its text. By default it is the number."""

@@ -2,12 +2,15 @@
 
 import os
 
+from sgpo.common.text import count, trim
 from sgpo.errors import InputError
 from sgpo.evaluation.entry import input_for
+from sgpo.evaluation.scorers.checks import Checks
 from sgpo.evaluation.scorers.matching import COMPARED_KINDS, Comparison
 from sgpo.project import Project
 from sgpo.sandbox.resources import check_sandbox_resources
 from sgpo.tasks.milestones import milestones_for
+from sgpo.tasks.task import Task
 
 _OWN_WAY = "harness.command, harness.function or harness.server"
 
@@ -21,10 +24,17 @@ def check_rollouts(project: Project) -> None:
         )
     if config.scorer.kind == "rubric" and not (models.judge or models.agent):
         raise InputError("The rubric scorer needs a model. Add [models.judge] or [models.agent].")
+    checks = Checks(config.scorer, project.splits.everything())
+    if checks.judged and not (models.judge or models.agent):
+        raise InputError(
+            f"A judge is needed for the rubrics of {_named(checks.judged)}. "
+            "Add [models.judge] or [models.agent]."
+        )
+    by_kind = list(filter(checks.uses_kind, checks.tasks))
     if config.scorer.kind == "milestones":
-        _check_milestones(project)
+        _check_milestones(project, by_kind)
     elif config.scorer.kind in COMPARED_KINDS:
-        _check_targets(project)
+        _check_targets(project, checks, by_kind)
     if config.scorer.kind == "tools" and not (models.agent or models.routes):
         raise InputError("The tools scorer reads the calls of a model. Add [models.agent].")
     agents = project.own_harness.agents.values()
@@ -43,7 +53,7 @@ def check_rollouts(project: Project) -> None:
             "Copies of a server with a fixed port would answer for each other in the local "
             "sandbox. Use Docker, or have it listen on $SGPO_PORT and remove harness.port."
         )
-    if config.scorer.kind == "tests" and not all(t.workspace for t in project.splits.everything()):
+    if config.scorer.kind == "tests" and not all(t.workspace for t in by_kind):
         raise InputError("The tests scorer needs a `workspace` folder for every task. Add them.")
     check_sandbox_resources(config, project.private)
     for section, model in models.configured().items():
@@ -53,11 +63,16 @@ def check_rollouts(project: Project) -> None:
             raise InputError(f"{name} is not set. Export it, or change {section}.api_key_env.")
 
 
-def _check_targets(project: Project) -> None:
-    scorer, tasks = project.config.scorer, project.splits.everything()
-    if not (scorer.kind == "regex" and scorer.pattern):
-        require_targets(project, f"The {scorer.kind} scorer")
-    comparison = Comparison(scorer, tasks)
+def _check_targets(project: Project, checks: Checks, tasks: list[Task]) -> None:
+    scorer = project.config.scorer
+    if bare := [task for task in tasks if not checks.kind_fits(task)]:
+        if not checks.any_own:
+            require_targets(project, f"The {scorer.kind} scorer")
+        raise InputError(
+            f"Nothing can score {_named(bare)}. Give each a target, assertions or a rubric, "
+            "or delete it."
+        )
+    comparison = Comparison(scorer, checks.tasks)
     for task in tasks:
         try:
             comparison.compare(task, "")
@@ -68,8 +83,12 @@ def _check_targets(project: Project) -> None:
             ) from None
 
 
-def _check_milestones(project: Project) -> None:
-    for task in project.splits.everything():
+def _named(tasks: list[Task]) -> str:
+    return f"{count(len(tasks), 'task')} ({trim(', '.join(task.id for task in tasks), 200)})"
+
+
+def _check_milestones(project: Project, tasks: list[Task]) -> None:
+    for task in tasks:
         try:
             milestones_for(task, project.config.scorer)
         except ValueError as error:
@@ -78,7 +97,7 @@ def _check_milestones(project: Project) -> None:
 
 def require_targets(project: Project, who: str) -> None:
     """Raise `InputError`, naming `who` as needing them, unless the tasks have targets."""
-    if project.splits.validation[0].target is None:
+    if all(task.target is None for task in project.splits.everything()):
         raise InputError(
             f"{who} needs targets, and {project.config.tasks.path} has no column that is "
             "clearly theirs. Name it in tasks.target."

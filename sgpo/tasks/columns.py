@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 
 OPTIONAL = ("id", "family", "domain", "group", "split", "must_pass", "workspace", "hidden_tests")
-SCORER_COLUMNS = ("rubric", "milestones")  # metadata that a built-in scorer reads
+SCORER_COLUMNS = ("rubric", "milestones", "assertions")  # metadata that a built-in scorer reads
 INPUT_NAMES = (
     "input", "inputs", "question", "prompt", "text", "message", "messages", "query", "request",
     "problem", "instruction", "utterance", "sentence", "user_input", "user_message", "task",
@@ -30,25 +31,39 @@ class Columns:
     target: str | None
     optional: dict[str, str]
     choice_as: str | None = None  # what a target that is a position among choices becomes
+    paths: tuple[str, ...] = ()  # those of the input and the target that lie inside a cell
 
     @property
     def inputs(self) -> list[str]:
         return _as_list(self.input)
 
+    @property
+    def input_keys(self) -> list[str]:
+        """The keys of an input of several columns. A path gives its last part, if that is clear."""
+        keys = [h.rpartition(".")[2] if h in self.paths else h for h in self.inputs]
+        return keys if len(set(keys)) == len(keys) else self.inputs
 
+
+@lru_cache(maxsize=4_096)  # every row of a file has the same headers
 def normalise_header(header: str) -> str:
     """Return a header in lower case, with underscores for its spaces and dashes."""
     return re.sub(r"[\s_-]+", "_", header.strip().casefold())
 
 
+def named_columns(config: TasksConfig) -> list[str]:
+    """Return the input's and the target's names, as the configuration gives them."""
+    return [*_as_list(config.input), *_as_list(config.target)]
+
+
 def named_headers(config: TasksConfig) -> set[str]:
-    """Return the normalised headers that the configuration names."""
-    return set(map(normalise_header, [*_as_list(config.input), *_as_list(config.target)]))
+    """Return the normalised headers that the configuration names, alone or to start a path."""
+    names = named_columns(config)
+    return set(map(normalise_header, [*names, *(name.partition(".")[0] for name in names)]))
 
 
 def known_headers(config: TasksConfig) -> set[str]:
     """Return every normalised header that sgpo recognises, the configured ones included."""
-    return {*OPTIONAL, *INPUT_NAMES, *TARGET_NAMES, *named_headers(config)}
+    return {*OPTIONAL, "assertions", *INPUT_NAMES, *TARGET_NAMES, *named_headers(config)}
 
 
 def has_a_meaning(header: str) -> bool:
@@ -117,6 +132,7 @@ def _guess(role: str, names: Sequence[str], headers: list[str], file: str) -> st
 
 def _only_other(free: list[str], headers: Collection[str], file: str) -> str:
     others = [header for header in free if normalise_header(header) not in TARGET_NAMES]
+    others = [header for header in others if not has_a_meaning(header)] or others
     if len(others) != 1:
         raise InputError(
             f"{file}: none of the columns ({', '.join(headers)[:300]}) is clearly the input. "

@@ -22,8 +22,24 @@ def from_csv(text: str, name: str, config: TasksConfig) -> list[Row]:
     Raises:
         InputError: The text is no table, or a row is malformed. The message gives the line.
     """
+    known = known_headers(config)
+    text, dialect = _dialect_of(text, name, known)
+    return rows_under_header(_records(text, name, **dialect), known, name, "line")
+
+
+def layout_of(text: str, name: str, config: TasksConfig) -> tuple[list[str], dict[str, Any]]:
+    """Return a table's header cells, unnamed ones included, and its dialect for `csv`."""
+    known = known_headers(config)
+    text, dialect = _dialect_of(text, name, known)
+    filled = (r for r in _records(text, name, **dialect) if any(map(str.strip, r[1])))
+    first = list(islice(filled, HEADER_WITHIN))
+    return [header.strip() for header in first[find_header(first, known)[1]][1]], dialect
+
+
+def _dialect_of(text: str, name: str, known: set[str]) -> tuple[str, dict[str, Any]]:
+    """Return the text without Excel's `sep=` line, and how its cells are delimited and quoted."""
     csv.field_size_limit(MAX_BYTES)
-    known, delimiters = known_headers(config), DELIMITERS
+    delimiters = DELIMITERS
     if declared := re.match(r'"?sep=([^"\n])"?[^\n]*', text, re.I):
         text, delimiters = text[declared.end() :], declared[1]
     if '"' not in text:  # then lines are rows, and can be counted at once
@@ -44,12 +60,7 @@ def from_csv(text: str, name: str, config: TasksConfig) -> list[Row]:
         re.search(rf"(?m)^[\w\"]+ *(?:[{re.escape(delimiter)}] +[\w\"]+ *)+$", text[:2_000])
     )
     quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
-    return rows_under_header(
-        _records(text, name, delimiter=delimiter, quoting=quoting, skipinitialspace=padded),
-        known,
-        name,
-        "line",
-    )
+    return text, {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": padded}
 
 
 def _has_stray_quotes(text: str) -> bool:

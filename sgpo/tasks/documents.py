@@ -1,26 +1,34 @@
 """Finding the list of tasks in parsed JSON or YAML."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sgpo.errors import InputError
-from sgpo.tasks.columns import INPUT_NAMES, normalise_header
+from sgpo.tasks.columns import INPUT_NAMES, SCORER_COLUMNS, normalise_header
 from sgpo.tasks.limits import MAX_BYTES, MAX_NESTING, Row, check_rows, limit_error, nesting_error
 
 Lines = dict[int, int]  # by an object's id, the line on which it starts
 
 
-def rows_of(documents: list[Any], lines: Lines, name: str) -> list[Row]:
-    """Return a row for each task in parsed documents.
+class Documents(NamedTuple):
+    """What a JSON or YAML file holds."""
 
-    Args:
-        documents: One document that holds all the tasks, or one document for each.
-        lines: Where each object starts, for messages.
-        name: The file's name, for messages.
+    values: list[Any]
+    lines: Lines
+
+
+def within_limits(values: list[Any], lines: Lines, name: str) -> Documents:
+    """Return parsed values as documents, or raise `InputError` if they are too large or deep."""
+    _measure(values, 0, 1, lines, name, {})
+    return Documents(values, lines)
+
+
+def rows_of(parsed: Documents, name: str) -> list[Row]:
+    """Return a row for each task. One document holds all the tasks, or each holds one.
 
     Raises:
-        InputError: A limit is passed, there are several lists of tasks, or a task is no object.
+        InputError: There are too many tasks or several lists of them, or a task is no object.
     """
-    _measure(documents, 0, 1, lines, name, {})
+    documents, lines = parsed
     items = _task_list(documents[0], lines, name) if len(documents) == 1 else documents
     check_rows(len(items), name)
     places = [lines.get(id(item)) for item in items]
@@ -67,13 +75,20 @@ def _measure(
     return size, levels
 
 
+def _is_a_cell(key: str, items: list[Any]) -> bool:
+    """Return whether a list of objects belongs to one task, as its chat or its checks do."""
+    is_chat = items[0].keys() == {"role", "content"}
+    return is_chat or normalise_header(key) in ("target", *SCORER_COLUMNS)
+
+
 def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     lists = {
         k: v for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     }
-    if not lists and any(normalise_header(key) in INPUT_NAMES for key in document):
+    has_input = any(normalise_header(key) in INPUT_NAMES for key in document)
+    if has_input and all(_is_a_cell(key, items) for key, items in lists.items()):
         return [document]
     if len(lists) > 1:
         raise InputError(

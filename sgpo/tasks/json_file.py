@@ -7,14 +7,14 @@ import re
 from typing import Any
 
 from sgpo.errors import InputError
-from sgpo.tasks.documents import Lines, rows_of
-from sgpo.tasks.limits import Row, check_rows, limit_error, nesting_error
+from sgpo.tasks.documents import Documents, Lines, within_limits
+from sgpo.tasks.limits import check_rows, limit_error, nesting_error
 
 _GAP = re.compile(r"[\s\ufeff]*")
 
 
-def from_json(text: str, name: str) -> list[Row]:
-    """Return the rows of one JSON document or many, whatever the file's suffix says.
+def from_json(text: str, name: str) -> Documents:
+    """Parse one JSON document or many, whatever the file's suffix says.
 
     Raises:
         InputError: The text is not valid JSON, or is beyond a limit. The message gives the line.
@@ -46,7 +46,7 @@ def from_json(text: str, name: str) -> list[Row]:
         if isinstance(document, dict | list):
             lines[id(document)] = line
         start = _after_gap(text, end)
-    return rows_of(documents, lines, name)
+    return within_limits(documents, lines, name)
 
 
 def _after_gap(text: str, position: int) -> int:

@@ -9,7 +9,6 @@ from sgpo.common.text import trim
 from sgpo.config import Milestone, ScorerConfig
 from sgpo.config.validation import validated
 from sgpo.errors import InputError
-from sgpo.tasks.columns import normalise_header
 from sgpo.tasks.task import Task
 
 STRICT_COMPLETION = "strict_completion"  # the metric
@@ -53,14 +52,7 @@ def milestones_for(task: Task, scorer: ScorerConfig) -> list[Milestone]:
     Raises:
         ValueError: There are none, they are malformed, or one has no pattern.
     """
-    declared = next(
-        (
-            cell
-            for header, cell in task.metadata.items()
-            if normalise_header(header) == "milestones"
-        ),
-        "",
-    )
+    declared = task.cell("milestones")
     if not (declared or scorer.milestones):
         raise ValueError("it has no milestones; add a `milestones` column, or scorer.milestones")
     try:

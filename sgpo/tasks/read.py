@@ -1,14 +1,17 @@
 """Turning a file's rows into tasks, or into an error that gives the line."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sgpo.common.text import as_text
+from sgpo.common.text import as_text, trim
 from sgpo.config import TasksConfig
 from sgpo.errors import InputError
+from sgpo.tasks.assertions import holds_assertions
 from sgpo.tasks.choices import choices_in, chosen
-from sgpo.tasks.columns import Columns, find_columns, has_a_meaning, normalise_header
+from sgpo.tasks.columns import Columns, find_columns, has_a_meaning, named_columns, normalise_header
 from sgpo.tasks.limits import Row, Unusable
+from sgpo.tasks.paths import lift_path, paths_in
 from sgpo.tasks.rows import read_rows
 from sgpo.tasks.task import OPTIMISATION, SPLITS, TEST, VALIDATION, Task
 
@@ -39,10 +42,18 @@ def read_tasks(file: Path, config: TasksConfig) -> list[Task]:
 
 
 def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
-    """Return the rows' columns, after giving each header one spelling in all the rows."""
+    """Return the rows' columns, after giving each header one spelling, and each path a cell."""
     if not rows:
         raise InputError(f"{name} holds no tasks. Add some, or change tasks.path.")
-    return find_columns(unify_headers(rows), config, name)
+    headers = set(map(normalise_header, unify_headers(rows)))
+    named = dict.fromkeys(named_columns(config))
+    paths = [path for path in named if "." in path and normalise_header(path) not in headers]
+    known = trim(", ".join(paths_in(rows[0].cells)), 300) if paths else ""
+    for path in sorted(paths, key=len, reverse=True):  # a target leaves an input that holds it
+        if not lift_path(rows, path):
+            role = "target" if path == config.target else "input"
+            raise InputError(f"{name} has nothing at {path!r}. Set tasks.{role} to one of: {known}.")
+    return replace(find_columns(unify_headers(rows), config, name), paths=tuple(paths))
 
 
 def unify_headers(rows: list[Row]) -> list[str]:
@@ -79,9 +90,8 @@ def unused_columns(tasks: list[Task]) -> list[str]:
 
 def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
     cells = _usable_cells(row, columns)
-    for needed in (columns.inputs, [columns.target] if columns.target is not None else []):
-        if needed and not any(_cell_text(cells.get(column)) for column in needed):
-            raise ValueError(f"{needed[0]!r} is empty. Fill it in, or delete the task")
+    if not any(_cell_text(cells.get(column)) for column in columns.inputs):
+        raise ValueError(f"{columns.inputs[0]!r} is empty. Fill it in, or delete the task")
     given = {name: _cell_text(cells.get(header)) for name, header in columns.optional.items()}
     split, must_pass = given.get("split", "").lower(), given.get("must_pass", "").lower()
     if split not in SPLIT_NAMES:
@@ -94,11 +104,21 @@ def _task(row: Row, number: int, columns: Columns, folder: Path) -> Task:
     if isinstance(columns.input, str):
         source = cells[columns.input]
     else:
-        source = {column: cells.get(column, "") for column in columns.input}
-    target = None if columns.target is None else cells[columns.target]
-    if _ends_with_a_reply(source) and target is None:  # as in a file for fine-tuning
+        source = {
+            key: cells.get(column, "")
+            for key, column in zip(columns.input_keys, columns.input, strict=True)
+        }
+    target = None if columns.target is None else cells.get(columns.target)
+    if _ends_with_a_reply(source) and columns.target is None:  # as in a file for fine-tuning
         source, target = source[:-1], source[-1].get("content")
-    if columns.choice_as:
+    if columns.target is not None and not _cell_text(target):
+        target = None
+        if not _has_own_checks(cells):
+            raise ValueError(
+                f"{columns.target!r} is empty. Fill it in, give the task assertions or a rubric, "
+                "or delete it"
+            )
+    elif columns.choice_as:
         target = chosen(target, choices_in(source), columns.choice_as)
     used = (*columns.inputs, columns.target, columns.optional.get("id"))
     return Task(
@@ -123,6 +143,11 @@ def _usable_cells(row: Row, columns: Columns) -> dict[str, Any]:
         if header in (*columns.inputs, columns.target) or has_a_meaning(header):
             raise ValueError(cell.reason)
     return row.cells | {header: str(cell) for header, cell in unusable.items()}
+
+
+def _has_own_checks(cells: dict[str, Any]) -> bool:
+    task = Task("", "", metadata=cells)
+    return bool(task.rubric) or holds_assertions(task.cell("assertions"))
 
 
 def _ends_with_a_reply(source: Any) -> bool:

@@ -7,6 +7,7 @@ from sgpo.config import TasksConfig
 from sgpo.errors import InputError
 from sgpo.harness.tree import refuse_lfs_pointer
 from sgpo.tasks.csv_file import from_csv
+from sgpo.tasks.documents import Documents, rows_of
 from sgpo.tasks.json_file import from_json
 from sgpo.tasks.limits import MAX_BYTES, Row, limit_error
 from sgpo.tasks.parquet_file import from_parquet
@@ -23,7 +24,17 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
     Raises:
         InputError: The file is missing, too large, or not in a format or encoding that sgpo reads.
     """
-    suffix, data = file.suffix.lower(), _read_bytes(file)
+    return rows_in(parse(file, read_bytes(file), config), file.name)
+
+
+def rows_in(content: Documents | list[Row], name: str) -> list[Row]:
+    """Return the rows of what `parse` gave."""
+    return rows_of(content, name) if isinstance(content, Documents) else content
+
+
+def parse(file: Path, data: bytes, config: TasksConfig) -> Documents | list[Row]:
+    """Return a table's rows, or the documents of JSON or YAML. It raises as `read_rows` does."""
+    suffix = file.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{file.name}: save the tasks as one of {', '.join(SUFFIXES)}.")
     if suffix in PARQUET:
@@ -46,13 +57,19 @@ def read_rows(file: Path, config: TasksConfig) -> list[Row]:
 
 def encoding_of(file: Path, config: TasksConfig) -> str | None:
     """Return the encoding in which a task file is read, or None if no encoding matters to it."""
-    suffix, data = file.suffix.lower(), _read_bytes(file)
-    if suffix in PARQUET or _is_workbook(suffix, data) or data.isascii():
+    data = read_bytes(file)
+    if not is_text(file, data) or data.isascii():
         return None
     return config.encoding or detect_encoding(data)
 
 
-def _read_bytes(file: Path) -> bytes:
+def is_text(file: Path, data: bytes) -> bool:
+    """Return whether a task file is read as text."""
+    return not (file.suffix.lower() in PARQUET or _is_workbook(file.suffix.lower(), data))
+
+
+def read_bytes(file: Path) -> bytes:
+    """Return a file's bytes, or raise `InputError` if it is missing or too large."""
     try:
         if file.stat().st_size > MAX_BYTES:
             raise limit_error(file.name, f"{MAX_BYTES // 10**6} MB")

@@ -5,6 +5,7 @@ from typing import Any
 
 from sgpo.common.seeds import digest
 from sgpo.common.text import as_text
+from sgpo.tasks.columns import normalise_header
 
 SPLITS = OPTIMISATION, VALIDATION, TEST = ("optimisation", "validation", "test")
 
@@ -32,6 +33,16 @@ class Task:
     @property
     def target_text(self) -> str:
         return "" if self.target is None else as_text(self.target)
+
+    @property
+    def rubric(self) -> str:
+        """What the judge grades this task by, if the task says so itself."""
+        cell = self.cell("rubric")
+        return str(cell) if cell and str(cell).strip() else ""
+
+    def cell(self, name: str) -> Any:
+        """Return the metadata under a normalised header, however the file spells it, or None."""
+        return next((c for h, c in self.metadata.items() if normalise_header(h) == name), None)
 
     @property
     def document(self) -> dict[str, Any]:

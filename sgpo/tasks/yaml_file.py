@@ -10,14 +10,14 @@ from yaml.constructor import ConstructorError
 
 from sgpo.common.text import as_text
 from sgpo.errors import InputError
-from sgpo.tasks.documents import Lines, rows_of
-from sgpo.tasks.limits import Row, check_rows, nesting_error
+from sgpo.tasks.documents import Documents, Lines, within_limits
+from sgpo.tasks.limits import check_rows, nesting_error
 
 _JSON_SCALAR = re.compile(r"(|~|true|false|null|-?(0|[1-9]\d{0,14})(\.\d{0,9}[1-9]|\.0)?)\Z", re.A)
 
 
-def from_yaml(text: str, name: str) -> list[Row]:
-    """Return the rows of one YAML document or many.
+def from_yaml(text: str, name: str) -> Documents:
+    """Parse one YAML document or many.
 
     Raises:
         InputError: The text is not valid YAML, or is beyond a limit. The message gives the line.
@@ -38,7 +38,7 @@ def from_yaml(text: str, name: str) -> list[Row]:
             f"{where}: this is not valid YAML "
             f"({problem or 'a character that it forbids'}). Correct it there."
         ) from None
-    return rows_of([document for document in documents if document is not None], loader.lines, name)
+    return within_limits([value for value in documents if value is not None], loader.lines, name)
 
 
 class _TextLoader(Composer, yaml.CBaseLoader):

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sgpo.common.text import trim
+from sgpo.common.text import as_text, trim
 from sgpo.store.records import Event, Transcript
 from sgpo.store.scored import ScoredRollout
+from sgpo.tasks.assertions import holds_assertions
 
 MOST_NOTES, NOTE_CHARACTERS = 30, 300
 
@@ -29,6 +30,7 @@ class Case:
     rubric: str = ""  # the task's own
     tokens: float = 0
     number: int = 0  # among a round's cases, from 1
+    assertions: str = ""  # the task's own
 
 
 class Attempt(NamedTuple):
@@ -56,6 +58,7 @@ class Background:
 def case_of(replay: ScoredRollout, top_score: float) -> Case:
     """Return a scored rollout as a case."""
     rollout, score = replay.rollout, replay.score
+    assertions = replay.task.cell("assertions")
     return Case(
         input=replay.task.input,
         target=replay.task.target,
@@ -70,7 +73,8 @@ def case_of(replay: ScoredRollout, top_score: float) -> Case:
         shortfalls=[
             reached.name for reached in score.milestones or () if reached.status == "failed"
         ],
-        rubric=str(replay.task.metadata.get("rubric") or ""),
+        rubric=replay.task.rubric,
+        assertions=as_text(assertions) if holds_assertions(assertions) else "",
         tokens=rollout.cost.tokens,
     )
 

@@ -22,6 +22,7 @@ _RULES = {
     "tests": "Hidden tests must pass on the changed workspace.",
     "milestones": "The score is the weighted share of milestones that the output reaches.",
 }
+_OWN_CHECKS = "A task's own assertions each count, and so does its rubric if it has no target."
 _LISTS = {"any": "any one of its texts", "all": "all of its texts"}
 
 
@@ -29,7 +30,7 @@ def background_of(config: Config, cases: Sequence[Case], history: Sequence[Attem
     """Return the background for a parent, from all that is known of its optimisation rollouts."""
     return Background(
         about=config.harness.about or "",
-        scoring=_rule_of(config.scorer),
+        scoring=_rule_of(config.scorer, cases),
         model=config.models.agent.name if config.models.agent else "",
         cost_goal=config.search.goal == "cost",
         rollouts=len(cases),
@@ -47,7 +48,7 @@ def attempt_of(candidate: Candidate, diff: bytes) -> Attempt:
     return Attempt(edit, str(candidate.outcome), reason, "\n".join(changed))
 
 
-def _rule_of(scorer: ScorerConfig) -> str:
+def _rule_of(scorer: ScorerConfig, cases: Sequence[Case]) -> str:
     details = {
         "The pattern": scorer.pattern,
         "The rubric": scorer.rubric,
@@ -58,4 +59,6 @@ def _rule_of(scorer: ScorerConfig) -> str:
     }
     said = (f"{name}: {value}" for name, value in details.items() if value)
     scale = f"Scores go from {scorer.range[0]:g} to {scorer.range[1]:g}."
-    return " ".join([scale, _RULES[scorer.kind], *said])
+    by_judge = scorer.kind not in ("rubric", "command")
+    own = any(c.assertions or (by_judge and c.rubric and c.target is None) for c in cases)
+    return " ".join([scale, _RULES[scorer.kind], *said, *([_OWN_CHECKS] if own else [])])

@@ -3,10 +3,12 @@
 from sgpo.common.seeds import digest
 from sgpo.evaluation.runner import Runner
 from sgpo.evaluation.scorers import Scorer
+from sgpo.evaluation.scorers.checks import Checks
 from sgpo.evaluation.scorers.commands import CommandScorer, HiddenTestsScorer
 from sgpo.evaluation.scorers.judge import RubricScorer
 from sgpo.evaluation.scorers.matching import COMPARED_KINDS, Comparison, MatchScorer
 from sgpo.evaluation.scorers.milestones import MilestoneScorer
+from sgpo.evaluation.scorers.own_checks import OwnChecksScorer
 from sgpo.models.budget import Budget
 from sgpo.models.clients import model_identity
 from sgpo.models.meter import Meter
@@ -15,13 +17,24 @@ from sgpo.sandbox.job import JobRunner
 
 # Raise a kind's number whenever its rule changes. A kind that is not here has its first rule.
 RULE_VERSIONS = {"exact": 2, "contains": 2, "regex": 2, "number": 2, "rubric": 2}
+OWN_CHECKS_VERSION = 1
 _SETTINGS = {"kind", "milestones", "command", "range", "pattern", "tolerance", "rubric"}
 
 
 def make_scorer(
     project: Project, judge: Meter | None, pool: JobRunner, budget: Budget, runner: Runner
 ) -> Scorer:
-    """Return the scorer that `[scorer]` configures."""
+    """Return the scorer that `[scorer]` configures, with the tasks' own checks if there are any."""
+    config, scorer = project.config, _configured(project, judge, pool, budget, runner)
+    checks = Checks(config.scorer, project.splits.everything())
+    if not checks.any_own:
+        return scorer
+    return OwnChecksScorer(config, checks, scorer, RubricScorer(config, judge) if judge else None)
+
+
+def _configured(
+    project: Project, judge: Meter | None, pool: JobRunner, budget: Budget, runner: Runner
+) -> Scorer:
     config = project.config
     if config.scorer.kind == "command":
         return CommandScorer(config, judge, pool, budget, runner.workspaces)
@@ -40,7 +53,9 @@ def scorer_identity(project: Project) -> str:
     config = project.config
     scorer, models = config.scorer, config.models
     settings = scorer.model_dump(mode="json", include=_SETTINGS)
+    checks = Checks(scorer, project.splits.everything())
     further = {
+        "own_checks": checks.any_own and OWN_CHECKS_VERSION,
         "version": RULE_VERSIONS.get(scorer.kind),
         "list_target": scorer.list_target,
         "ignore_tools": sorted(scorer.ignore_tools),
@@ -49,7 +64,7 @@ def scorer_identity(project: Project) -> str:
     settings |= {name: value for name, value in further.items() if value}
     judge = (
         ""
-        if scorer.kind in (*COMPARED_KINDS, "milestones")
+        if scorer.kind in (*COMPARED_KINDS, "milestones") and not checks.judged
         else model_identity(config, models.judge or models.agent)
     )
     return digest(settings, config.script_digest(scorer.command), judge)

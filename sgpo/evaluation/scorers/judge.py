@@ -106,7 +106,7 @@ class RubricScorer:
         return render(
             "sgpo.evaluation",
             "judge",
-            rubric=task.metadata.get("rubric") or scorer.rubric or DEFAULT_RUBRIC,
+            rubric=task.rubric or scorer.rubric or DEFAULT_RUBRIC,
             task=task,
             list_target=list_in(task.target) and scorer.list_target,
             output=output,

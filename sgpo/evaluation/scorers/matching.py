@@ -175,7 +175,7 @@ class Comparison:
     @cached_property
     def _labels(self) -> Labels:
         texts = []
-        for task in self.tasks:
+        for task in (task for task in self.tasks if task.target is not None):
             with suppress(ValueError):  # it is raised for the task that has it
                 texts += texts_of(task.target)
         return Labels(texts)
