@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from sgpo.maintenance.export import Exported
     from sgpo.report.pages import Page
     from sgpo.report.study import StudySummary
+    from sgpo.setup.importing import Imported, Options
     from sgpo.setup.init import Given, Guess
     from sgpo_flows.server import Server
 
@@ -260,6 +261,15 @@ def init(config: ConfigPath, example: str | None, given: "Given") -> list["Guess
     from sgpo.setup.init import initialise
 
     return initialise(Path(config), example, given)
+
+
+def import_tasks(
+    config: ConfigPath, files: Sequence[Path], output: Path | None, options: "Options"
+) -> "Imported":
+    """Add another tool's tasks to `output` or the project's task file. `config` need not exist."""
+    from sgpo.setup import importing
+
+    return importing.import_tasks(Path(config), files, output, options)
 
 
 def evaluate(config: ConfigPath, snapshot: str | None, split: str) -> Evaluation:

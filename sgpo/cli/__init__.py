@@ -15,7 +15,7 @@ from sgpo.errors import SgpoError, denied_as_input_error, full_disk_as_outage
 
 # Each is a file in `commands`. `sgpo --help` lists them in this order.
 COMMANDS = (
-    *("init", "check", "eval", "run", "resume"),
+    *("init", "import", "check", "eval", "run", "resume"),
     *("runs", "show", "diff", "report", "promote", "reject"),
     *("study", "serve", "export", "gc"),
 )

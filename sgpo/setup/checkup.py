@@ -8,6 +8,7 @@ from sgpo.common.text import as_text, count, join_with_and, trim
 from sgpo.config import HarnessConfig
 from sgpo.errors import InputError
 from sgpo.evaluation.entry import input_for
+from sgpo.evaluation.scorers.checks import Checks
 from sgpo.harness.templates import dialect_of
 from sgpo.project import Project
 from sgpo.search.preflight import check_release, check_search
@@ -16,6 +17,7 @@ from sgpo.setup.findings import Checkup
 from sgpo.setup.trial import try_out
 from sgpo.store.records import Target
 from sgpo.tasks.columns import is_part_of_a_question
+from sgpo.tasks.exports import decoded, is_empty
 from sgpo.tasks.read import unused_columns
 from sgpo.tasks.rows import encoding_of
 from sgpo.tasks.split import Splits
@@ -57,7 +59,7 @@ def check_project(project: Project, offline: bool) -> Checkup:
     try:
         warnings = check_search(project) + check_release(project) + _small_split(checkup, span)
         warnings += filter(None, [wear_warning(project, wear)])
-        warnings += _withheld_parts(checkup)
+        warnings += _withheld_parts(checkup) + _unchecked(project)
     except InputError as problem:  # offline, a key or a model may well be for another machine
         return checkup.replace(**{"warnings" if offline else "problems": [str(problem)]})
     if offline:
@@ -96,6 +98,24 @@ def _withheld_parts(checkup: Checkup) -> list[str]:
         f"The harness is not given {join_with_and(parts)}. If the answer depends on that, "
         "list it in tasks.input."
     ]
+
+
+def _unchecked(project: Project) -> list[str]:
+    """Warn of cells that look like a task's own checks, and that no built-in scorer reads."""
+    checks, warnings = Checks(project.config.scorer, project.splits.everything()), []
+    filled = (task for task in checks.tasks if not is_empty(decoded(task.cell("assertions"))))
+    if ids := [task.id for task in filled if not checks.own(task)]:
+        warnings.append(
+            f"sgpo does not check the assertions of {trim(', '.join(ids), 100)}, since they are not "
+            'in its form. Write each as "contains: text", or as an object with a type.'
+        )
+    headers = {header for task in checks.tasks for header in task.metadata}
+    if foreign := sorted(headers & {"assert", "__expected", "expectedOutput", "feedback_stats"}):
+        warnings.append(
+            f"The column {foreign[0]} is not checked. If another tool wrote this file, make a "
+            f"task file of it with `sgpo import {project.config.tasks.path} -o FILE`."
+        )
+    return warnings
 
 
 def _small_split(checkup: Checkup, span: float) -> list[str]:

@@ -88,7 +88,8 @@ def initialise(file: Path, example: str | None, given: Given) -> list[Guess]:
         tasks = folder / tasks if not tasks.exists() and (folder / tasks).exists() else tasks
         given = given._replace(tasks=tasks.resolve())
     if example:
-        guesses = _task_settings(folder, read_task_file(given.tasks)) if given.tasks else []
+        task_file = read_task_file(given.tasks, folder) if given.tasks else None
+        guesses = _task_settings(folder, task_file) if task_file else []
         own = {**given.way_in, **({"agents": given.agents} if given.agents else {})}
         guesses += [Guess(_HARNESS, key, value, "") for key, value in own.items()]
         document = tomlkit.parse(copy_example(example, folder))
@@ -98,14 +99,17 @@ def initialise(file: Path, example: str | None, given: Given) -> list[Guess]:
             document.get("models", {}).get("agent", {}).clear()
             guesses += _model_settings([], given.model)
     elif folder.is_dir():
-        guesses, document = _guess_settings(folder, given), tomlkit.parse("version = 1\n")
+        guesses, task_file = _guess_settings(folder, given)
+        document = tomlkit.parse("version = 1\n")
     else:
         raise InputError(f"{folder} is not a folder. Name your harness's, or add --example agentx.")
+    if task_file and task_file.plan:
+        task_file.plan.write()
     _write(file, guesses, document)
     return guesses
 
 
-def _guess_settings(folder: Path, given: Given) -> list[Guess]:
+def _guess_settings(folder: Path, given: Given) -> tuple[list[Guess], TaskFile | None]:
     paths = users_files(folder)
     everything = read_sources(folder, paths)
     hints = [*(given.agents or ()), os.path.relpath(given.tasks or folder, folder)]
@@ -113,10 +117,12 @@ def _guess_settings(folder: Path, given: Given) -> list[Guess]:
     if not all(pattern.startswith(app.folder) for pattern in given.agents or ()):
         app = app._replace(folder="")
     task_file = (
-        read_task_file(given.tasks) if given.tasks else find_task_file(folder, paths, app.project)
+        read_task_file(given.tasks, folder)
+        if given.tasks
+        else find_task_file(folder, paths, app.project)
     )
     if task_file:
-        everything.pop(os.path.relpath(task_file.path, folder), None)
+        everything.pop(os.path.relpath(task_file.export or task_file.path, folder), None)
     sources = files_of(app, everything)
     routing = find_routing(sources)
     entry = None if routing and not given.way_in else _entry_of(app, everything, task_file, given)
@@ -133,7 +139,7 @@ def _guess_settings(folder: Path, given: Given) -> list[Guess]:
         guesses.append(Guess(_HARNESS, "routing", routing, "editable at level 3"))
     guesses += [] if built_in else _entry_settings(entry)
     guesses += _task_settings(folder, task_file)
-    scorer, why = guess_scorer(task_file.tasks) if task_file else ({}, "")
+    scorer, why = guess_scorer(task_file.tasks) if task_file and task_file.tasks else ({}, "")
     guesses += [
         Guess(("scorer",), key, v, why if key == "kind" else "") for key, v in scorer.items()
     ]
@@ -142,7 +148,7 @@ def _guess_settings(folder: Path, given: Given) -> list[Guess]:
         needs = find_sandbox(folder, app, entry)
         guesses += [Guess(("sandbox",), *need) for need in needs]
     why = "a hard cap for each run; you can also cap usd and minutes"
-    return [*guesses, Guess(("budget",), "tokens", 2_000_000, why)]
+    return [*guesses, Guess(("budget",), "tokens", 2_000_000, why)], task_file
 
 
 def _used_by(entry: Entry | None, app: App, sources: Sources) -> tuple[Sources, list[str]]:
@@ -255,6 +261,8 @@ def _item(value: Any) -> Any:
 def _task_settings(folder: Path, found: TaskFile | None) -> list[Guess]:
     if not found:
         return [Guess(("tasks",), "path", None, "a file of 20 tasks or more, such as a CSV file")]
+    if not found.tasks:
+        return [Guess(("tasks",), "path", None, _about_the_file(folder, found))]
     where = Path(os.path.relpath(found.path, folder)).as_posix()
     why = "all that the harness gets"
     if isinstance(found.columns.input, list):
@@ -262,15 +270,36 @@ def _task_settings(folder: Path, found: TaskFile | None) -> list[Guess]:
     if found.unused:
         why += f"; not used: {', '.join(found.unused)}"
     guesses = [
-        Guess(("tasks",), "path", where, count(len(found.tasks), "task")),
+        Guess(("tasks",), "path", where, _about_the_file(folder, found)),
         Guess(("tasks",), "input", found.columns.input, why),
     ]
     if found.columns.target:
-        guesses.append(Guess(("tasks",), "target", found.columns.target, "only the scorer sees it"))
+        why = "only the scorer sees it"
+        if rating := found.feedback_column:
+            why = (
+                f"CHECK THIS: {rating} rates it, so it may hold outputs that nobody approved; "
+                "`sgpo import --from langfuse` reads such a log, and keeps only the approved"
+            )
+        guesses.append(Guess(("tasks",), "target", found.columns.target, why))
     if found.columns.choice_as:
         why = 'the target 0 becomes A; use "text" for the choice itself, or delete this to keep 0'
         guesses.append(Guess(("tasks",), "choice_as", found.columns.choice_as, why))
     return guesses
+
+
+def _about_the_file(folder: Path, found: TaskFile) -> str:
+    """Say how many tasks there are, and what became of any other tool's export."""
+    about = [count(len(found.tasks), "task")]
+    if found.plan and found.export:
+        result, export = found.plan.result, os.path.relpath(found.export, folder)
+        about[0] += f" imported from {export} ({result.format})"
+        if result.listed:
+            left = count(len(result.listed), "thing")
+            about.append(f"`sgpo import {shlex.quote(export)}` lists {left} left out, and why")
+        about += [note[0].lower() + note[1:].removesuffix(".") for note in result.notes]
+    if others := [os.path.relpath(export, folder) for export in found.other_exports]:
+        about.append(f"`sgpo import` can add those of {trim(', '.join(others), 200)}")
+    return "; ".join(about)
 
 
 def _model_settings(asked: list[str], chosen: str | None) -> list[Guess]:

@@ -8,6 +8,7 @@ from sgpo.evaluation.scorers.labels import label_of
 from sgpo.evaluation.scorers.list_targets import list_in, texts_of
 from sgpo.evaluation.scorers.numbers import is_one_number
 from sgpo.evaluation.scorers.tool_calls import expected_calls
+from sgpo.tasks.assertions import holds_assertions
 from sgpo.tasks.task import Task
 
 SAMPLE = 2_000
@@ -19,8 +20,11 @@ def guess_scorer(tasks: list[Task]) -> tuple[dict[str, str], str]:
     """Return the `[scorer]` keys that suit the tasks' targets, and the reason."""
     if all(task.workspace and task.hidden_tests for task in tasks):
         return {"kind": "tests", "command": "python -m pytest -q"}, "every task has hidden tests"
-    tasks = tasks[:: len(tasks) // SAMPLE + 1]
-    if not any(task.target_text.strip() for task in tasks):
+    targeted = [task for task in tasks if task.target_text.strip()]
+    if not targeted and all(holds_assertions(task.cell("assertions")) for task in tasks):
+        return {"kind": "exact"}, "each task is scored by its own assertions; this is for targets"
+    tasks = targeted[:: len(targeted) // SAMPLE + 1]
+    if not tasks:
         why = "there are no targets, so a model judges; say how in scorer.rubric"
         return {"kind": "rubric"}, why
     if _are_tool_calls(tasks):

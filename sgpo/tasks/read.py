@@ -52,7 +52,9 @@ def columns_of(rows: list[Row], config: TasksConfig, name: str) -> Columns:
     for path in sorted(paths, key=len, reverse=True):  # a target leaves an input that holds it
         if not lift_path(rows, path):
             role = "target" if path == config.target else "input"
-            raise InputError(f"{name} has nothing at {path!r}. Set tasks.{role} to one of: {known}.")
+            raise InputError(
+                f"{name} has nothing at {path!r}. Set tasks.{role} to one of: {known}."
+            )
     return replace(find_columns(unify_headers(rows), config, name), paths=tuple(paths))
 
 
