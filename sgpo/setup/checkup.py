@@ -106,8 +106,8 @@ def _unchecked(project: Project) -> list[str]:
     filled = (task for task in checks.tasks if not is_empty(decoded(task.cell("assertions"))))
     if ids := [task.id for task in filled if not checks.own(task)]:
         warnings.append(
-            f"sgpo does not check the assertions of {trim(', '.join(ids), 100)}, since they are not "
-            'in its form. Write each as "contains: text", or as an object with a type.'
+            f"sgpo does not check the assertions of {trim(', '.join(ids), 100)}, since they are "
+            'not in its form. Write each as "contains: text", or as an object with a type.'
         )
     headers = {header for task in checks.tasks for header in task.metadata}
     if foreign := sorted(headers & {"assert", "__expected", "expectedOutput", "feedback_stats"}):

@@ -21,7 +21,7 @@ from sgpo.tasks.columns import (
     is_part_of_a_question,
     normalise_header,
 )
-from sgpo.tasks.exports import Source, source_of
+from sgpo.tasks.exports import Source, decoded, object_in, source_of
 from sgpo.tasks.exports.feedback import is_named_as_feedback
 from sgpo.tasks.exports.formats import format_of
 from sgpo.tasks.limits import Row
@@ -80,10 +80,9 @@ def read_task_file(path: Path, folder: Path) -> TaskFile:
 
 
 def _is_plain(source: Source, form: str) -> bool:
-    """A table such as `input_text,output_text` is a task file as it is, whoever wrote it."""
-    if not (form == "langsmith" and source.is_table):
-        return False
-    return len(headers := source.documents[0]) == 2 and "inputs" not in headers
+    """Two columns of text, such as `input,expectedOutput`, are a task file as they are."""
+    cells = [decoded(cell) for cell in object_in(next(source.records(), None)).values()]
+    return form in ("langfuse", "langsmith") and [type(cell) for cell in cells] == [str, str]
 
 
 def _imported(source: Source, form: str, folder: Path) -> TaskFile:

@@ -91,7 +91,8 @@ def _end_of_list(text: str, suffix: str) -> re.Match[str] | None:
 
 def _as_table(text: str, file: Path, rows: Sequence[Cells], config: TasksConfig) -> str:
     needed, out = list(dict.fromkeys(header for row in rows for header in row)), io.StringIO()
-    headers, dialect = needed, {"delimiter": "," if file.suffix.lower() == ".csv" else "\t"}
+    headers = needed
+    dialect: dict[str, Any] = {"delimiter": "," if file.suffix.lower() == ".csv" else "\t"}
     if text.strip():
         headers, dialect = layout_of(text, file.name, config)
     if lacking := [header for header in needed if header not in headers]:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from sgpo.errors import InputError
-from sgpo.tasks.columns import INPUT_NAMES, SCORER_COLUMNS, normalise_header
+from sgpo.tasks.columns import INPUT_NAMES, SCORER_COLUMNS, TARGET_NAMES, normalise_header
 from sgpo.tasks.limits import MAX_BYTES, MAX_NESTING, Row, check_rows, limit_error, nesting_error
 
 Lines = dict[int, int]  # by an object's id, the line on which it starts
@@ -87,8 +87,10 @@ def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
     lists = {
         k: v for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     }
-    has_input = any(normalise_header(key) in INPUT_NAMES for key in document)
-    if has_input and all(_is_a_cell(key, items) for key, items in lists.items()):
+    names = set(map(normalise_header, document))
+    if names & {*INPUT_NAMES, "assertions"} and all(
+        _is_a_cell(key, items) for key, items in lists.items()
+    ):
         return [document]
     if len(lists) > 1:
         raise InputError(
@@ -98,7 +100,9 @@ def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
         return next(iter(lists.values()))
     inner = [value for value in document.values() if isinstance(value, dict)]
     if len(inner) == 1:
-        return _task_list(inner[0], lines, name)
+        found = _task_list(inner[0], lines, name)
+        is_a_cell = found[0] is inner[0] and names & {*TARGET_NAMES, *SCORER_COLUMNS}
+        return [document] if is_a_cell and len(document) > 1 else found
     if inner and len(inner) == len(document):  # tasks by their ids
         for key, task in document.items():
             task.setdefault("id", key)

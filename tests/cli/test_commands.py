@@ -5,8 +5,9 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+import typer
 
-from sgpo.cli import commands
+from sgpo.cli import app, commands
 from tests.support.toy import cli
 
 
@@ -25,6 +26,11 @@ def test_help_lists_every_command_and_imports_no_engine():
     assert all(f" {file.stem} " in said for file in files)
     assert "typer" in imported
     assert not imported & {"sgpo.api", "sqlalchemy", "prefect", "litellm"}
+
+
+def test_every_command_takes_json_and_a_config():
+    for name, command in typer.main.get_command(app).commands.items():
+        assert {"--json", "-c"} <= {flag for option in command.params for flag in option.opts}, name
 
 
 def test_the_version_is_the_installed_one():

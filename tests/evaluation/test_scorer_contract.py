@@ -14,6 +14,7 @@ from sgpo.evaluation.scorers.commands import CommandScorer, HiddenTestsScorer
 from sgpo.evaluation.scorers.judge import RubricScorer
 from sgpo.evaluation.scorers.matching import MatchScorer
 from sgpo.evaluation.scorers.milestones import MilestoneScorer
+from sgpo.evaluation.scorers.own_checks import OwnChecksScorer
 from sgpo.store.records import Rollout, Score
 from tests.support.provider import tool_call
 from tests.support.seams import implementations
@@ -55,7 +56,7 @@ def judge(request):
     return f'Well: {{"feedback": "Judged.", "score": {score}}}'
 
 
-def evaluate(toy, kind, settings):
+def evaluate(toy, kind, settings, **cells):
     """Score one right and one wrong answer, and return what `sgpo eval` printed."""
     toy.write("harness/app.sh", HARNESS)
     toy.write("score.py", SCORE_SCRIPT)
@@ -64,7 +65,9 @@ def evaluate(toy, kind, settings):
     folders = {"workspace": "case", "hidden_tests": "hidden"} if kind == "tests" else {}
     answers = {"right": RIGHT, "wrong": WRONG}
     target = [{"name": "say", "arguments": {"word": RIGHT}}] if kind == "tools" else RIGHT
-    toy.tasks({"id": n, "input": a, "target": target, **folders} for n, a in answers.items())
+    toy.tasks(
+        {"id": n, "input": a, "target": target, **folders, **cells} for n, a in answers.items()
+    )
     toy.set(scorer={"kind": kind, "range": [LOW, HIGH], **settings}, tasks={"single": True})
     outcome = toy.sgpo("eval", "--json")
     assert outcome.status == 0, outcome.err
@@ -97,6 +100,12 @@ def test_every_scorer_prefers_the_right_answer_within_its_range(toy, provider, k
     assert result["spent"]["tokens_by_purpose"].get("judge", 0) == (30 if kind == "rubric" else 0)
 
 
+def test_a_tasks_own_checks_keep_the_contract_too(toy):
+    result = evaluate(toy, "exact", {}, assertions="regex: ^[0-9]+$")
+    assert_scores_keep_the_contract(toy)
+    assert result["score"] == LOW + 0.75 * (HIGH - LOW)
+
+
 @dataclass
 class BrokenScorer:
     right: Grade
@@ -124,5 +133,5 @@ def test_a_broken_scorer_fails_the_contract(toy, monkeypatch, broken, complaint)
 
 def test_the_contract_covers_every_scorer():
     assert set(KINDS) == set(get_args(ScorerConfig.model_fields["kind"].annotation))
-    covered = {scorer for scorer, _ in KINDS.values()}
+    covered = {scorer for scorer, _ in KINDS.values()} | {OwnChecksScorer}
     assert covered == implementations(Scorer, "sgpo.evaluation")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 from typer import Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
-from sgpo.cli.terminal import print_facts, print_json, say
+from sgpo.cli.terminal import live_status, print_facts, print_json, say
 from sgpo.common.text import count
 from sgpo.errors import InputError
 
@@ -81,13 +82,14 @@ def command(
     if piped and (as_json or (len(names) > 1 and not for_training)):
         raise InputError("Standard output takes one table. Choose it with --table, without --json.")
     target = sys.stdout if piped else output
-    if for_training:
-        rule = credit.value if credit else None
-        files = api.export_for_training(
-            config, form, run=run, output=target, credit=rule, min_score=min_score
-        )
-    else:
-        files = api.export_tables(config, names, form, run=run, output=target)
+    with nullcontext() if piped else live_status(lambda: "Exporting"):
+        if for_training:
+            rule = credit.value if credit else None
+            files = api.export_for_training(
+                config, form, run=run, output=target, credit=rule, min_score=min_score
+            )
+        else:
+            files = api.export_tables(config, names, form, run=run, output=target)
     if as_json:
         print_json({name: file.model_dump(mode="json") for name, file in files.items()})
     elif not piped:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
-from sgpo.cli.terminal import print_json, say
+from sgpo.cli.terminal import live_status, print_json, say
 
 
 def command(
@@ -19,7 +19,8 @@ def command(
     """Remove old traces and leftovers. Whatever a result rests on is kept."""
     from sgpo import api
 
-    pruned = api.gc(config, days=days, dry_run=dry_run)
+    with live_status(lambda: "Removing"):
+        pruned = api.gc(config, days=days, dry_run=dry_run)
     if as_json:
         print_json(pruned.model_dump(mode="json"))
     else:

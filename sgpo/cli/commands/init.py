@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, Json, with_config
-from sgpo.cli.terminal import print_facts, print_json, say
+from sgpo.cli.terminal import live_status, print_facts, print_json, say
 from sgpo.common.text import join_with_and
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ def command(
     from sgpo.setup.init import Given
 
     file = (folder or Path()) / config
-    guesses = api.init(file, example, Given(tasks, agents, command, function, server, model))
+    with live_status(lambda: "Looking through your files"):
+        guesses = api.init(file, example, Given(tasks, agents, command, function, server, model))
     gaps = [guess.name for guess in guesses if guess.value is None]
     if as_json:
         values = {guess.name: guess.value for guess in guesses}

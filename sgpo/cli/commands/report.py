@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
-from sgpo.cli.terminal import print_facts, print_json
+from sgpo.cli.terminal import live_status, print_facts, print_json
 
 
 def command(
@@ -33,7 +33,8 @@ def command(
     """Write an HTML report. It covers a run, several runs, a study or all the nights."""
     from sgpo import api
 
-    page, file, tables = api.report(config, names or [], nights=nights, output=output, csv=csv)
+    with live_status(lambda: "Writing the report"):
+        page, file, tables = api.report(config, names or [], nights=nights, output=output, csv=csv)
     if as_json:
         about = {"file": str(file), "kind": page.kind, "bytes": file.stat().st_size}
         print_json(about | {"simulated": page.simulated, "tables": list(map(str, tables))})

@@ -132,9 +132,8 @@ class Destination:
                 put_at(cells, header, value)
             else:
                 cells[header] = "" if value is None and self.is_table else value
-        for name, cell in {"assertions": draft.assertions, "rubric": draft.rubric}.items():
-            if cell:
-                cells[self._spellings.get(name, name)] = cell
+        checks = {"assertions": draft.assertions, "rubric": draft.rubric}
+        cells |= {self._spellings.get(name, name): cell for name, cell in checks.items() if cell}
         extras = {
             "group": draft.group and f"{form} {draft.group}",
             "source": f"{form} {draft.origin}".strip(),

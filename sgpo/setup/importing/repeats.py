@@ -50,7 +50,7 @@ def _joined(group: list[Draft], harvest: Harvest) -> Draft:
 
 
 def without_known(drafts: Sequence[Draft], known: Sequence[Task], harvest: Harvest) -> list[Draft]:
-    """Return the drafts whose input is new. Of the others, list the checks that their task lacks."""
+    """Return the drafts whose input is new. Of the others, list the checks that are new."""
     tasks, new = {sameness(task.input): task for task in reversed(known)}, []
     for draft in drafts:
         if not (task := tasks.get(sameness(draft.input))):

@@ -1,4 +1,4 @@
-"""Reading other tools' files: each reader turns a `Source` into drafts of tasks, and lists the rest."""
+"""Other tools' files. Each reader turns a `Source` into drafts of tasks, and lists the rest."""
 
 import json
 from collections.abc import Iterator

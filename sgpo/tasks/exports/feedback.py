@@ -13,7 +13,8 @@ Verdict = Literal["approval", "complaint", "remark", "unclear"]
 # Words in a score's name. A model's score is never an approval, whatever its name.
 _BY_PEOPLE = re.compile(
     r"\b(thumbs?|(dis)?liked?|approv\w+|accepted|rejected|(up|down)?votes?|stars?|csat|human"
-    r"|(un)?helpful|(user|customer) (feedback|score|rating|satisfaction))\b|^(feedback|rating|user)$"
+    r"|(un)?helpful|(user|customer) (feedback|score|rating|satisfaction))\b"
+    r"|^(feedback|rating)$"
 )
 _BY_MODELS = re.compile(r"\b(llm|model|judge|auto\w*|ai|gpt\w*|eval\w*|predicted|like \w+)\b")
 _HIGH_IS_GOOD = re.compile(
@@ -21,8 +22,9 @@ _HIGH_IS_GOOD = re.compile(
     r"|review)\b"
 )
 _HIGH_IS_BAD = re.compile(
-    r"\b(down|downvotes?|disliked?|rejected|unhelpful|incorrect|wrong|bad|not|negative|errors?"
-    r"|fail\w*|flag\w*|complain\w*|halluc\w+|toxic\w*|harm\w*|frustrat\w+|needs?|escalat\w+)\b"
+    r"\b((?<!up )(?<!up or )down|downvotes?|disliked?|rejected|unhelpful|incorrect|wrong|bad"
+    r"|not|negative|errors?|fail\w*|flag\w*|complain\w*|halluc\w+|toxic\w*|harm\w*"
+    r"|frustrat\w+|needs?|escalat\w+)\b"
 )
 _ON_A_SCALE = re.compile(r"\b(rating|stars?|csat)\b")
 _GOOD = re.compile(
@@ -50,6 +52,12 @@ class Feedback(NamedTuple):
         value = self.correction if self.value is None else self.value
         said = self.name if is_empty(value) else f"{self.name} = {as_text(value)}"
         return f"{said}: {self.comment}" if self.comment else said
+
+    def with_prose_as_comment(self) -> "Feedback":
+        """Return it with a value that is a sentence, and so no mark, as its comment."""
+        if not isinstance(self.value, str) or len(self.value.split()) < 3:
+            return self
+        return self._replace(value=None, comment=f"{self.value} {self.comment}".strip())
 
 
 class Reading:
@@ -111,7 +119,7 @@ def is_a_verdict(label: Any) -> bool:
 
 
 def _words(name: str) -> str:
-    return re.sub(r"[\s_.-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+    return re.sub(r"[\s_./-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
 
 
 def _number(value: Any) -> float | None:

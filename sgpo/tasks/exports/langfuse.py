@@ -24,6 +24,7 @@ _OTHER_LISTS = {
     "input", "output", "metadata", "tags", "tracetags", "observations", "scores", "toolcalls",
     "toolcallnames",
 }  # fmt: skip
+_ONLY_IDS = "The traces hold only their scores' ids. The scores need a file of their own."
 _GIVERS: dict[str, Any] = {"ANNOTATION": "person", "EVAL": "model"}
 Fields = dict[str, Any]
 
@@ -32,10 +33,10 @@ def recognises(source: Source) -> bool:
     record = next(source.records(*_CONTAINERS), None)
     fields = fields_of(record)
     if "input" not in fields:
-        return _is_score(fields) and "datatype" in fields
+        return (_is_score(fields) and "datatype" in fields) or "bookmarked" in fields
     if "expectedoutput" in fields:  # many a plain task file has an `expected_output`
         marks = {"datasetid", "datasetname", "sourcetraceid"}
-        return bool(marks & fields.keys()) or ("expectedOutput" in record and "status" in fields)
+        return bool(marks & fields.keys()) or "expectedOutput" in object_in(record)
     has_scores = any("name" in score for score in objects_in(fields.get("scores")))
     is_a_trace = has_scores or {"timestamp", "sessionid", "userid"} <= fields.keys()
     return "output" in fields and (is_a_trace or bool(_ONLY_LANGFUSE & fields.keys()))
@@ -56,12 +57,14 @@ def read(sources: Sequence[Source], harvest: Harvest, by_people: Collection[str]
             elif fields.get("traceid") and "type" in fields:
                 fields["feedback"] = list(_feedback_on(record, by_people))
                 steps.setdefault(as_text(fields["traceid"]), []).append((place, fields))
-            elif "input" in fields:
+            elif {"input", "observations", "bookmarked"} & fields.keys():
                 name = name or as_text(fields.get("traceid") or "")
                 trace = traces.setdefault(name or place, _trace(place, name, fields))
                 trace.feedback += _feedback_on(record, by_people)
                 own = objects_in(fields.get("scores")) + objects_in(fields.get("corrections"))
                 scores += [(place, fields_of(s) | {"traceid": name or place}) for s in own]
+                if fields.get("scores") and not own and isinstance(fields["scores"], list):
+                    harvest.note(_ONLY_IDS)
                 inner = [(place, fields_of(o)) for o in objects_in(fields.get("observations"))]
                 steps.setdefault(name or place, []).extend(inner)
             else:

@@ -55,7 +55,7 @@ def read(sources: Sequence[Source], harvest: Harvest, by_people: Collection[str]
             place = source.place(record, name or f"record {number}")
             if _is_feedback(fields):
                 feedback.append((place, fields))
-            elif _OF_A_RUN & fields.keys() and "datasetid" not in fields:
+            elif _is_run(fields):
                 # A run may be recorded twice: as it starts, and as it ends.
                 filled = {key: value for key, value in fields.items() if not is_empty(value)}
                 runs.setdefault(name or place, {}).update(filled)
@@ -118,6 +118,14 @@ def _top_of(name: str, runs: dict[str, Fields]) -> str:
     return name
 
 
+def _is_run(fields: Fields) -> bool:
+    if "runtype" in fields or "datasetid" in fields:
+        return "runtype" in fields
+    outputs = object_in(fields.get("outputs"))
+    is_chosen = outputs and all(key.startswith("expected") for key in outputs)
+    return bool(_OF_A_RUN & fields.keys()) and not is_chosen
+
+
 def _is_feedback(fields: Fields) -> bool:
     return {"key", "runid"} <= fields.keys() and "inputs" not in fields
 
@@ -133,15 +141,21 @@ def _feedback_on(run: Fields) -> Iterator[Feedback]:
         if any(one.name == name for one in whole):
             continue
         stats = stats if isinstance(stats, dict) else {"avg": stats}
-        comments = stats.get("comments") if isinstance(stats.get("comments"), list) else []
-        comment = " ".join(as_text(one) for one in comments if one)
+        comment = " ".join(as_text(one) for one in _listed(stats.get("comments")) if one)
         kinds = {
-            as_text(object_in(source).get("type", source)) for source in stats.get("sources") or ()
+            as_text(object_in(source).get("type", source))
+            for source in _listed(stats.get("sources"))
         }
-        giver = _GIVERS.get(kinds.pop(), "") if len(kinds) == 1 else ""
-        labels = [] if stats.get("avg") is not None else [*object_in(stats.get("values"))]
+        giver: Any = _GIVERS.get(kinds.pop(), "") if len(kinds) == 1 else ""
+        labels: list[Any] = (
+            [] if stats.get("avg") is not None else [*object_in(stats.get("values"))]
+        )
         for value in labels or [stats.get("avg", stats.get("score"))]:
             yield Feedback(name, value, comment, giver)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def _feedback(fields: Fields) -> Feedback:

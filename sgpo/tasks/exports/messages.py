@@ -17,6 +17,11 @@ _CALL_SETTINGS = {
     "model", "system", "instructions", "tools", "tool_choice", "functions", "temperature", "top_p",
     "max_tokens", "max_completion_tokens", "stream", "response_format", "config", "extra_headers",
 }  # fmt: skip
+_PROMPT_KEYS = ("prompt", "contents", "input")
+_LEFT_OUT = (
+    "System prompts, tool messages and model settings were left out of the inputs, since your "
+    "harness brings its own."
+)
 _REPLY_KEYS = ("messages", "choices", "candidates", "generations", "message", "content", "output")
 
 
@@ -39,6 +44,10 @@ def request_in(recorded: Any, harvest: Harvest) -> Any:
     if is_empty(value):
         raise ValueError("its input was not recorded")
     if not (chat := _chat(fields[key] if key else value)):
+        own = [key for key in fields if key not in _CALL_SETTINGS]
+        if len(own) == 1 and own[0] in _PROMPT_KEYS and fields.keys() & {"model", "system"}:
+            harvest.note(_LEFT_OUT)
+            return {own[0]: fields[own[0]]}
         return value
     asked = [n for n, m in enumerate(chat) if m.role == "user" and (m.text or m.media)]
     if not asked:
@@ -49,10 +58,7 @@ def request_in(recorded: Any, harvest: Harvest) -> Any:
     turns = [m for m in chat if m.role in ("user", "assistant") and m.text]
     others = {k: v for k, v in fields.items() if key and k != key and not is_empty(v)}
     if len(turns) < len(chat) or others.keys() & _CALL_SETTINGS:
-        harvest.note(
-            "System prompts, tool messages and model settings were left out of the inputs, since "
-            "your harness brings its own."
-        )
+        harvest.note(_LEFT_OUT)
     said = [{"role": turn.role, "content": turn.text} for turn in turns]
     if others := {k: v for k, v in others.items() if k not in _CALL_SETTINGS}:
         return {key: said, **others}
@@ -129,5 +135,5 @@ def _message(item: Any) -> _Message | None:
 
 def _call(call: dict[str, Any]) -> dict[str, Any]:
     call = object_in(call.get("function")) or call
-    arguments = next((call[key] for key in ("arguments", "args", "input") if key in call), {})
+    arguments: Any = next((call[key] for key in ("arguments", "args", "input") if key in call), {})
     return {"name": call.get("name"), "arguments": decoded(arguments)}

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sgpo.common.text import as_text
 from sgpo.tasks.exports import Harvest, Source, decoded, is_empty, object_in
 from sgpo.tasks.exports.feedback import Feedback, is_a_verdict, is_named_as_feedback
-from sgpo.tasks.exports.messages import answer_in
+from sgpo.tasks.exports.messages import answer_in, request_in
 from sgpo.tasks.exports.spans import Span, holds_spans, spans_in
 from sgpo.tasks.exports.traces import NO_TRACE, OF_A_STEP, Trace, add_traces
 
@@ -101,10 +102,20 @@ def _trace(name: str, spans: list[Span]) -> Trace | None:
     return Trace(
         place=outer[0].place,
         id=name,
-        input=_content(outer[0], _INPUTS),
+        input=_request_of(_content(outer[0], _INPUTS), _content(outer[-1], _INPUTS)),
         output=next(filter(None, outputs), None),
         session=as_text(next(filter(None, sessions), "")),
     )
+
+
+def _request_of(first: Any, last: Any) -> Any:
+    """Return the first call's input, or the last one's if the user went on with that chat."""
+    with suppress(ValueError):
+        opening, chat = request_in(first, Harvest()), request_in(last, Harvest())
+        opening = [{"role": "user", "content": opening}] if isinstance(opening, str) else opening
+        if isinstance(chat, list) and isinstance(opening, list) and chat[: len(opening)] == opening:
+            return last
+    return first
 
 
 def _is_tool(span: Span) -> bool:
@@ -156,7 +167,7 @@ def _is_evaluation(span: Span) -> bool:
 
 
 def _feedback_in(span: Span, by_people: Collection[str]) -> Iterator[Feedback]:
-    """Yield an evaluation's result, or attributes such as `user.feedback`, which have no standard."""
+    """Yield an evaluation's result, or unstandardised attributes such as `user.feedback`."""
     fields = span.attributes
     if _is_evaluation(span):
         value, label = (fields.get(f"{_EVALUATION}score.{key}") for key in ("value", "label"))

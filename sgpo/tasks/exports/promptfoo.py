@@ -21,6 +21,7 @@ from sgpo.tasks.exports.promptfoo_files import (
 from sgpo.tasks.limits import check_rows
 
 _TEST_KEYS = {"vars", "assert", "description", "metadata", "threshold", "options"}
+_OF_A_CONFIG = {"prompts", "providers", "targets", "defaultTest"}
 _OF_THE_JUDGE = {"provider", "rubricPrompt"}  # models.judge takes their place
 _ANSWER = re.compile(
     r"(?i)(expected|reference|ground_?truth|gold|ideal|correct_?answer).*|answer|label|target"
@@ -39,7 +40,7 @@ def recognises(source: Source) -> bool:
         return False
     if source.is_table:
         return any(header.lower().startswith("__expected") for header in first)
-    if {"tests", "scenarios"} & first.keys() and {"prompts", "providers", "defaultTest"} & {*first}:
+    if {"tests", "scenarios", "redteam"} & first.keys() and _OF_A_CONFIG & first.keys():
         return True
     return any(
         "assert" in test or test.keys() <= _TEST_KEYS
@@ -51,8 +52,8 @@ def recognises(source: Source) -> bool:
 def read(sources: Sequence[Source], harvest: Harvest, by_people: Collection[str]) -> None:
     for source in sources:
         first = object_in(source.documents[0]) if source.documents else {}
-        is_config = not source.is_table and {"tests", "scenarios", "prompts"} & first.keys()
-        if is_config:
+        is_config = not source.is_table and {"tests", "scenarios", *_OF_A_CONFIG} & first.keys()
+        if is_config and "vars" not in first:
             for config in map(object_in, source.documents):
                 _read_config(source, config, harvest)
         else:
@@ -159,7 +160,7 @@ def _add(test: _Test, defaults: list[_Test], prompts: str | None, harvest: Harve
 
 def _choices(test: _Test, expands: bool, harvest: Harvest) -> dict[str, list[Any]]:
     """Return the values that each variable takes, with the text of the files that they name."""
-    variables, choices = test.fields.get("vars") or {}, {}
+    variables, choices = test.fields.get("vars") or {}, dict[str, list[Any]]()
     if not isinstance(variables, dict):
         paths = variables if isinstance(variables, list) else [variables]
         files = [file for path in paths for file in sources_at(as_text(path), test.source, harvest)]
@@ -202,7 +203,7 @@ def _uses(text: str, name: str) -> bool:
 
 def _prompt_text(prompts: Any, source: Source) -> str | None:
     """Return the text of all the prompts, or None if code or a service makes one of them."""
-    texts = []
+    texts: list[str] = []
     for prompt in [*prompts] if isinstance(prompts, list | dict) else [prompts]:
         fields = fields_of(prompt)
         text = as_text(fields.get("raw") or fields.get("id") or prompt)

@@ -31,11 +31,11 @@ _CODE_TYPES = ("javascript", "python", "ruby", "fn", "eval")
 # With any other word before its colon, a cell is an answer, such as "note: none".
 _OTHER_TYPES = (
     "bleu", "classifier", "contains-html", "contains-sql", "contains-xml", "context-faithfulness",
-    "context-recall", "context-relevance", "conversation-relevance", "cost", "finish-reason", "gleu",
-    "guardrails", "is-html", "is-sql", "is-valid-function-call", "is-valid-openai-function-call",
-    "is-valid-openai-tools-call", "is-xml", "latency", "levenshtein", "max-score", "meteor",
-    "moderation", "perplexity", "perplexity-score", "rouge-l", "rouge-n", "rouge-s", "search-rubric",
-    "select-best", "tool-call-f1", "webhook", "word-count",
+    "context-recall", "context-relevance", "conversation-relevance", "cost", "finish-reason",
+    "gleu", "guardrails", "is-html", "is-sql", "is-valid-function-call",
+    "is-valid-openai-function-call", "is-valid-openai-tools-call", "is-xml", "latency",
+    "levenshtein", "max-score", "meteor", "moderation", "perplexity", "perplexity-score", "rouge-l",
+    "rouge-n", "rouge-s", "search-rubric", "select-best", "tool-call-f1", "webhook", "word-count",
 )  # fmt: skip
 _TRANSFORMED = "it checks the output after a transform, which is code that sgpo never runs"
 

@@ -34,6 +34,7 @@ def add_traces(traces: Sequence[Trace], harvest: Harvest, by_people: Collection[
     """Add a draft for each trace. `by_people` names further scores that people gave."""
     reading = Reading((one for trace in traces for one in trace.feedback), by_people)
     for trace in traces:
+        trace.feedback = [one.with_prose_as_comment() for one in trace.feedback]
         try:
             request = request_in(trace.input, harvest)
         except ValueError as error:
@@ -88,7 +89,7 @@ def _rubric(complaints: Sequence[Feedback], output: Any) -> str:
     """Return a rubric with the complaints' words, and the answer that they are about."""
     comments = dict.fromkeys(one.comment.strip() for one in complaints if one.comment.strip())
     lines = ["The answer does what the task asks, without the faults of an earlier answer."]
-    lines += [f"The complaint about that one: {comment}" for comment in comments]
+    lines += [f"What was said of that one: {comment}" for comment in comments]
     if not comments:
         lines.append(f"That one was marked down with no reason given ({complaints[0]}).")
     if output is not None:
