@@ -17,7 +17,7 @@ JSON_TYPES = ("is-json", "contains-json")
 TYPES = ("equals", *TEXT_TYPES, *LIST_TYPES, *JSON_TYPES, SET)
 _KEYS = {"type", "value", "weight", "threshold", "assert"}
 _SHORT_FORM = re.compile(
-    r"(?s)\s*(?P<type>[a-z][a-z-]*)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*)|\s*)"
+    r"(?si)\s*(?P<type>[a-z][a-z-]*)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*)|\s*)"
 )
 
 
@@ -64,7 +64,10 @@ def from_short_form(text: str) -> dict[str, Any] | None:
     """Return the object that text such as `contains: billing` stands for, if it has that form."""
     if not (found := _SHORT_FORM.fullmatch(text)):
         return None
-    return {key: part.strip() for key, part in found.groupdict().items() if part and part.strip()}
+    short = {key: part.strip() for key, part in found.groupdict().items() if part and part.strip()}
+    if short["type"].lower().removeprefix("not-") in TYPES:  # a spreadsheet adds a capital
+        return short | {"type": short["type"].lower()}
+    return short if short["type"].islower() else None
 
 
 def read_assertion(item: Any) -> Assertion:

@@ -131,7 +131,7 @@ def _guess(role: str, names: Sequence[str], headers: list[str], file: str) -> st
 
 
 def _only_other(free: list[str], headers: Collection[str], file: str) -> str:
-    others = [header for header in free if normalise_header(header) not in TARGET_NAMES]
+    others = [h for h in free if normalise_header(h) not in (*TARGET_NAMES, "rubric")]
     others = [header for header in others if not has_a_meaning(header)] or others
     if len(others) != 1:
         raise InputError(

@@ -75,10 +75,11 @@ def _measure(
     return size, levels
 
 
-def _is_a_cell(key: str, items: list[Any]) -> bool:
+def _is_a_cell(key: str, items: list[Any], names: set[str]) -> bool:
     """Return whether a list of objects belongs to one task, as its chat or its checks do."""
+    checks, name = {"target", *SCORER_COLUMNS}, normalise_header(key)
     is_chat = items[0].keys() == {"role", "content"}
-    return is_chat or normalise_header(key) in ("target", *SCORER_COLUMNS)
+    return is_chat or name in checks or (name == "input" and bool(names & checks))
 
 
 def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
@@ -89,7 +90,7 @@ def _task_list(document: Any, lines: Lines, name: str) -> list[Any]:
     }
     names = set(map(normalise_header, document))
     if names & {*INPUT_NAMES, "assertions"} and all(
-        _is_a_cell(key, items) for key, items in lists.items()
+        _is_a_cell(key, items, names) for key, items in lists.items()
     ):
         return [document]
     if len(lists) > 1:

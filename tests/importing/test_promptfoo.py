@@ -42,6 +42,8 @@ def test_a_configuration_gives_tasks_with_their_own_assertions(folder):
     ("cell", "assertion"),
     [
         ("contains: billing", {"type": "contains", "value": "billing"}),
+        ("Contains: billing", {"type": "contains", "value": "billing"}),
+        ("Grade: A", {"type": "equals", "value": "Grade: A"}),
         ("billing", {"type": "equals", "value": "billing"}),
         ("cost", {"type": "equals", "value": "cost"}),
         ("note: none", {"type": "equals", "value": "note: none"}),

@@ -118,6 +118,11 @@ def test_langsmith_examples_keep_their_reference(folder, content, suffix):
     assert folder.rows("input", "target") == [("Q", "A")]
 
 
+def test_a_table_with_marks_holds_runs_and_no_examples(folder):
+    folder.take("input_text,output_text,thumbs\nQ,A,up\nR,B,down\nS,C,\n", suffix=".csv")
+    assert folder.rows("input", "target") == [("Q", "A"), ("R", None)]
+
+
 def test_langsmith_runs_need_feedback(folder):
     def run(name, **fields):
         asked = [{"lc": 1, "id": ["schema", "HumanMessage"], "kwargs": {"content": name}}]

@@ -207,3 +207,21 @@ def test_published_files_load_as_they_are_and_each_target_passes_the_guessed_sco
         answer = task.target.rpartition("#### ")[2].replace(",", "")
         assert scorer.compare(task, answer)[0] == 1
         assert scorer.compare(task, "0.123")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"input": "a", "assertions": [{"type": "is-json"}]},
+        {"input": [{"role": "user", "content": "a"}], "target": "b"},
+        {"vars": {"q": "a"}, "answer": "b"},
+    ],
+)
+def test_a_file_of_one_task_is_not_taken_for_a_container(read, row):
+    (task,) = read("t.jsonl", json.dumps(row))
+    assert task.input == next(iter(row.values()))
+
+
+def test_a_rubric_is_never_guessed_to_be_the_input(read):
+    with pytest.raises(InputError, match="clearly the input"):
+        read("t.csv", "answer,rubric\na,Be kind\n")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,10 @@ class Source(NamedTuple):
         line = self.lines.get(id(item))
         where = self.places.get(id(item)) or (f"line {line}" if line else "")
         return ", ".join(filter(None, [self.file.name, where, trim(name, 80)]))
+
+    def first_records(self, *containers: str) -> list[Any]:
+        """Return the few records by which a file is recognised."""
+        return list(islice(self.records(*containers), 5))
 
     def records(self, *containers: str) -> Iterator[Any]:
         """Yield the file's records, from within lists and from under the `containers` keys."""

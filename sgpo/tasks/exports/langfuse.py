@@ -30,7 +30,10 @@ Fields = dict[str, Any]
 
 
 def recognises(source: Source) -> bool:
-    record = next(source.records(*_CONTAINERS), None)
+    return any(map(_is_its_record, source.first_records(*_CONTAINERS)))
+
+
+def _is_its_record(record: Any) -> bool:
     fields = fields_of(record)
     if "input" not in fields:
         return (_is_score(fields) and "datatype" in fields) or "bookmarked" in fields
@@ -71,7 +74,7 @@ def read(sources: Sequence[Source], harvest: Harvest, by_people: Collection[str]
                 harvest.leave(place, "the whole record", "it has no input, and is no score")
     answering = {name: _use_steps(name, inner, traces, harvest) for name, inner in steps.items()}
     for place, fields in scores:
-        name, step = as_text(fields.get("traceid")), fields.get("observationid")
+        name, step = as_text(fields.get("traceid")), as_text(fields.get("observationid") or "")
         if name not in traces:
             harvest.leave(place, str(_score(fields)), NO_TRACE)
         elif step and answering.get(name) and step not in answering[name]:
@@ -97,14 +100,14 @@ def _trace(place: str, name: str, fields: Fields) -> Trace:
 
 def _use_steps(
     name: str, steps: list[tuple[str, Fields]], traces: dict[str, Trace], harvest: Harvest
-) -> set[Any]:
+) -> set[str]:
     """Fill a trace in from its observations. Return the ids of those that gave its answer."""
     if not steps:
         return set()
-    ids = {fields.get("id") for _, fields in steps}
+    ids = {as_text(fields.get("id")) for _, fields in steps}
 
     def outermost_first(step: tuple[str, Fields]) -> tuple[bool, bool, str]:
-        is_inner = (step[1].get("parentobservationid") or "none") in ids
+        is_inner = as_text(step[1].get("parentobservationid") or "") in ids
         return is_empty(step[1].get("input")), is_inner, as_text(step[1].get("starttime"))
 
     place, top = min(steps, key=outermost_first)
@@ -114,14 +117,16 @@ def _use_steps(
     if is_empty(trace.output):
         trace.output = top.get("output")
     answer = as_text(answer_in(trace.output))
-    answering = {f.get("id") for _, f in steps if as_text(answer_in(f.get("output"))) == answer}
+    answering = {
+        as_text(f.get("id")) for _, f in steps if as_text(answer_in(f.get("output"))) == answer
+    }
     for place, fields in steps:
         for one in fields.get("feedback", ()):
-            if fields.get("id") in answering:
+            if as_text(fields.get("id")) in answering:
                 trace.feedback.append(one)
             else:
                 harvest.leave(place, str(one), OF_A_STEP)
-    return answering or {None}
+    return answering or {""}
 
 
 def _feedback_on(record: dict[str, Any], by_people: Collection[str]) -> Iterator[Feedback]:

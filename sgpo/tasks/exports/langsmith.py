@@ -15,7 +15,7 @@ from sgpo.tasks.exports import (
     object_in,
     objects_in,
 )
-from sgpo.tasks.exports.feedback import Feedback
+from sgpo.tasks.exports.feedback import Feedback, is_named_as_feedback
 from sgpo.tasks.exports.messages import answer_in
 from sgpo.tasks.exports.traces import NO_TRACE, OF_A_STEP, Trace, add_example, add_traces
 
@@ -35,13 +35,16 @@ Fields = dict[str, Any]
 
 
 def recognises(source: Source) -> bool:
-    record = next(source.records(*_CONTAINERS), None)
+    return any(_is_its_record(record, source) for record in source.first_records(*_CONTAINERS))
+
+
+def _is_its_record(record: Any, source: Source) -> bool:
     fields = _fields(record, source)
     if not object_in(fields.get("inputs")):
         return _is_feedback(fields) or {"runtype", "traceid"} <= fields.keys()
     if source.is_table and "inputs" not in fields_of(record):  # `input_text` is a common header
         known = {"inputs", "outputs", "metadata", "id", "exampleid", "createdat", *_OF_A_RUN}
-        return "outputs" in fields and fields.keys() <= known
+        return "outputs" in fields and (fields.keys() <= known or "feedbackstats" in fields)
     has_outputs = "outputs" in fields and not isinstance(decoded(fields["outputs"]), str | list)
     return has_outputs or bool({"runtype", "datasetid", "dottedorder"} & fields.keys())
 
@@ -82,9 +85,22 @@ def read(sources: Sequence[Source], harvest: Harvest, by_people: Collection[str]
 
 
 def _fields(record: Any, source: Source) -> Fields:
-    """Return a record's fields. A table spreads objects over columns such as `input_question`."""
-    if not source.is_table:
-        return fields_of(record)
+    """Return a record's fields, with marks that have a column of their own under `feedback`."""
+    fields = _gathered(record) if source.is_table else fields_of(record)
+    marks = {
+        name: cell
+        for name, cell in object_in(record).items()
+        if (is_named_as_feedback(name) or name == "score")
+        and not isinstance(decoded(cell), dict | list)
+    }
+    if marks and "inputs" in fields:
+        filled = {name: cell for name, cell in marks.items() if not is_empty(cell)}
+        fields["feedbackstats"] = filled | object_in(fields.get("feedbackstats"))
+    return fields
+
+
+def _gathered(record: dict[str, Any]) -> Fields:
+    """A table spreads objects over columns such as `input_question`."""
     fields: Fields = {}
     for header, cell in record.items():
         whole = fields_of({header: cell})
