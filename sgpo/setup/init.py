@@ -89,10 +89,12 @@ def initialise(file: Path, example: str | None, given: Given) -> list[Guess]:
         given = given._replace(tasks=tasks.resolve())
     if example:
         task_file = read_task_file(given.tasks, folder) if given.tasks else None
+        document = tomlkit.parse(copy_example(example, folder))
+        if task_file and task_file.export:  # the example's own tasks may have taken the file's name
+            task_file = read_task_file(task_file.export, folder)
         guesses = _task_settings(folder, task_file) if task_file else []
         own = {**given.way_in, **({"agents": given.agents} if given.agents else {})}
         guesses += [Guess(_HARNESS, key, value, "") for key, value in own.items()]
-        document = tomlkit.parse(copy_example(example, folder))
         if given.way_in:
             document.get("harness", {}).pop("command", None)
         if given.model:  # none of the example's settings for its own model apply to another

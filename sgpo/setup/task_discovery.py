@@ -62,16 +62,17 @@ class TaskFile(NamedTuple):
         return next(rating, None)
 
 
-def read_task_file(path: Path, folder: Path) -> TaskFile:
+def read_task_file(path: Path, folder: Path | None = None) -> TaskFile:
     """Read a task file, and guess its input and target columns.
 
     A run refuses to guess between columns. `init` may, since the user reads what it writes.
-    Another tool's export is not guessed at: its import into a new file in `folder` is planned.
+    Another tool's export is not guessed at: its import is planned, into a new file in `folder`
+    or else beside it.
     """
     content = parse(path, read_bytes(path), TasksConfig(path=str(path)))
     source = source_of(path, content)
     if (form := format_of(source)) and not _is_plain(source, form):
-        return _imported(source, form, folder)
+        return _imported(source, form, folder or path.parent)
     rows = rows_in(content, path.name)
     config = TasksConfig(path=str(path), **_likely_columns(rows))
     columns = columns_of(rows, config, path.name)

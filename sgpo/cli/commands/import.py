@@ -1,5 +1,6 @@
 """`sgpo import`."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
@@ -69,7 +70,9 @@ def command(
     say(f"Added {count(result.added, 'task')} from {result.format} to {result.file}", "bold")
     rows = [(label, text) for label, text in _facts(result) if text]
     if result.added and not config.exists():
-        rows.append(("Next", with_config(f"sgpo init --tasks {result.file}", config)))
+        rows.append(
+            ("Next", with_config(f"sgpo init --tasks {shlex.quote(str(result.file))}", config))
+        )
     elif result.added:
         rows.append(("Next", with_config("sgpo check", config)))
     print_facts(rows)

@@ -109,6 +109,8 @@ def plan_import(sources: Sequence[Source], destination: Destination, options: Op
     drafts = scorable(new, destination, harvest, options.rubric)
     data, tasks = destination.extended(drafts, form, harvest)
     _note_exposed(harvest, destination, drafts)
+    if drafts and destination.is_unused:
+        harvest.note(f"Runs use {destination.file.name} only once tasks.path names it.")
     result = Imported(
         format=form,
         file=destination.file,

@@ -38,6 +38,7 @@ class Destination:
     config: TasksConfig
     harness_folder: Path
     scorer: ScorerConfig | None = None  # of the project whose task file it is
+    is_unused: bool = False  # the project has another one
     data: bytes = b""
     tasks: list[Task] = field(default_factory=list)
     headers: list[str] = field(default_factory=list)
@@ -173,7 +174,7 @@ def find_destination(config: Path, output: Path | None) -> Destination:
     tasks = validated(TasksConfig, named, f"{config.name}, [tasks]")
     own = folder / os.path.expanduser(tasks.path)
     if output and output.resolve() != own.resolve():
-        return Destination(output, TasksConfig(path=str(output)), harness)
+        return Destination(output, TasksConfig(path=str(output)), harness, None, bool(settings))
     scorer = validated(ScorerConfig, object_in(settings.get("scorer")), f"{config.name}, [scorer]")
     return Destination(own, tasks, harness, scorer if settings else None)
 
