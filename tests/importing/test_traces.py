@@ -223,7 +223,7 @@ def test_a_chat_that_goes_on_is_asked_up_to_its_last_question(folder):
 @pytest.mark.parametrize(
     ("fields", "why"),
     [
-        ({"gen_ai.request.model": "m"}, "turn on the capture of content"),
+        ({"gen_ai.request.model": "m"}, "the capture of content"),
         ({"gen_ai.input.messages": '[{"role": "user", "parts": [{"type": "blob"}]}]'}, "not text (blob)"),
     ],
 )  # fmt: skip

@@ -110,8 +110,8 @@ def _message(item: Any) -> _Message | None:
     name = item.get("role") or item.get("type")
     if "lc" in item and isinstance(item.get("id"), list) and item["id"]:  # LangChain's own form
         name, item = item["id"][-1], object_in(item.get("kwargs"))
-    elif "role" not in item and isinstance(item.get("data"), dict):
-        item = item["data"]
+    elif "role" not in item and (inner := object_in(item.get("data") or item.get("kwargs"))):
+        name, item = name or inner.get("type"), inner
     name = str(name).lower().removesuffix("chunk").removesuffix("message")
     if "role" not in item and name in ("function_call", "function_call_output", "reasoning"):
         return _Message("tool", "", [], [])

@@ -20,7 +20,7 @@ _SESSIONS = ("gen_ai.conversation.id", "session.id")
 _NO_ANSWER = {"execute_tool", "embeddings", "retrieval", "tool", "embedding", "retriever"}
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _EVALUATION, _RESPONSE = "gen_ai.evaluation.", "gen_ai.response.id"
-_NO_CONTENT = "it holds no messages; turn on the capture of content in your instrumentation"
+_NO_CONTENT = "it holds no GenAI messages; see that the capture of content is turned on"
 recognises = holds_spans
 
 
