@@ -15,7 +15,7 @@ from sgpo.errors import SgpoError, denied_as_input_error, full_disk_as_outage
 
 # Each is a file in `commands`. `sgpo --help` lists them in this order.
 COMMANDS = (
-    *("init", "check", "eval", "compare", "run", "resume"),
+    *("init", "import", "check", "eval", "compare", "run", "resume"),
     *("runs", "show", "inspect", "diff", "report", "promote", "reject"),
     *("study", "serve", "export", "gc"),
 )
