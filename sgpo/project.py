@@ -190,7 +190,8 @@ class Project(AbstractContextManager["Project"]):
         config, tasks = self.config, self.splits.everything()
         folders = {name for task in tasks for name in (task.workspace, task.hidden_tests) if name}
         own = {config.file, config.state_folder, self.snapshots.folder, *self.database_files()}
-        return own | {config.resolve(config.tasks.path), *map(config.beside_tasks, folders)}
+        own |= {*map(config.resolve, (config.tasks.path, *config.tasks.private))}
+        return own | {*map(config.beside_tasks, folders)}
 
     @cached_property
     def secret_names(self) -> set[str]:

@@ -145,7 +145,7 @@ def _refuse_gaps(file: Path, settings: dict[str, Any]) -> None:
     """Raise `InputError` for a key that `init` left to the user, and that is still not set."""
     text = file.read_text(encoding="utf-8-sig")
     for key, what in re.findall(rf'(?m)^# (\w+) = ""  # {GAP}: (.*)', text):
-        section = "tasks" if key == "path" else "harness"
+        section = "tasks" if key in ("path", "target") else "harness"
         keys = ("command", "function", "server") if key == "command" else (key,)
         if not any(name in settings.get(section, ()) for name in keys):
             raise InputError(f"{file.name}: {section}.{key} is still to be filled in: {what}.")

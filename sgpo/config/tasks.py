@@ -25,6 +25,9 @@ class TasksConfig(Section):
     choice_as: Literal["letter", "text"] | None = None
     """Where the target is a position among [choices](tasks.md#questions-in-several-columns), from
     0: whether the right answer is that choice's letter or its text. By default it is the number."""
+    private: list[Text] = []
+    """Further files that hold the tasks' answers, and that no snapshot may hold. `init` and
+    `import` list the files that tasks were imported from."""
     splits: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (50, 25, 25)
     """The relative sizes of the optimisation, validation and test splits."""
     single: bool = False

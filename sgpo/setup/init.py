@@ -18,6 +18,7 @@ from sgpo.setup.app_folder import App, files_of, find_app
 from sgpo.setup.entries import Entry
 from sgpo.setup.entries.choose import RUNNERS, find_entry
 from sgpo.setup.example import copy_example
+from sgpo.setup.importing.privacy import exposed
 from sgpo.setup.imports import imported_by
 from sgpo.setup.model_discovery import find_models, with_provider
 from sgpo.setup.prompt_discovery import find_agents, find_routing
@@ -276,13 +277,17 @@ def _task_settings(folder: Path, found: TaskFile | None) -> list[Guess]:
         Guess(("tasks",), "input", found.columns.input, why),
     ]
     if found.columns.target:
-        why = "only the scorer sees it"
+        target, why = found.columns.target, "only the scorer sees it"
         if rating := found.feedback_column:
             why = (
-                f"CHECK THIS: {rating} rates it, so it may hold outputs that nobody approved; "
-                "`sgpo import --from langfuse` reads such a log, and keeps only the approved"
+                f'"{target}", if someone approved every one; {rating} rates them, and '
+                "`sgpo import --from langfuse` keeps only the approved outputs of such a log"
             )
-        guesses.append(Guess(("tasks",), "target", found.columns.target, why))
+        guesses.append(Guess(("tasks",), "target", None if rating else target, why))
+    exports = [*(found.plan.files if found.plan else ()), *found.other_exports]
+    if private := exposed(exports, folder, folder):
+        why = "they hold answers too, so neither the harness nor a proposer gets them"
+        guesses.append(Guess(("tasks",), "private", private, why))
     if found.columns.choice_as:
         why = 'the target 0 becomes A; use "text" for the choice itself, or delete this to keep 0'
         guesses.append(Guess(("tasks",), "choice_as", found.columns.choice_as, why))

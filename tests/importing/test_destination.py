@@ -4,6 +4,7 @@ import pytest
 
 from sgpo.config import TasksConfig, load_config
 from sgpo.errors import InputError
+from sgpo.project import Project
 from sgpo.setup.init import Given, initialise
 from sgpo.tasks.read import read_tasks
 from tests.support.toy import cli
@@ -164,7 +165,7 @@ def test_init_after_an_import_uses_its_file(folder):
     [
         ("input,expectedOutput", "expectedOutput", "only the scorer"),
         ("input,output,reference", "reference", "only the scorer"),
-        ("input,output,thumbs", "output", "CHECK THIS: thumbs"),
+        ("input,output,thumbs", None, "thumbs rates them"),
     ],
 )
 def test_init_knows_what_is_wanted_from_what_was_said(folder, header, target, why):
@@ -172,3 +173,18 @@ def test_init_knows_what_is_wanted_from_what_was_said(folder, header, target, wh
     folder.write("cases.csv", "\n".join([header, *rows]))
     guess = init(folder)["tasks.target"]
     assert guess.value == target and why in guess.why
+
+
+@pytest.mark.parametrize("order", ["init", "import, init", "init, import"])
+def test_an_export_in_the_harness_enters_no_snapshot(folder, order):
+    tests = checked(*(f"question {n}" for n in range(24)))
+    if order == "init":
+        folder.write("export0.json", tests)
+    if order == "init, import":
+        folder.write(
+            "tasks.jsonl", '{"input": "a", "target": "b"}\n{"input": "c", "target": "d"}\n'
+        )
+    for step in order.split(", "):
+        init(folder) if step == "init" else folder.take(tests)
+    with Project(load_config(folder.path)) as project:
+        assert list(project.own_harness.tree) == ["prompt.md"]

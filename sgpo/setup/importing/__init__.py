@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgpo.common.logs import get_logger
-from sgpo.common.text import count
+from sgpo.common.text import count, join_with_and
 from sgpo.errors import InputError
 from sgpo.setup.importing.destination import Destination, find_destination
 from sgpo.setup.importing.inputs import shape_inputs
+from sgpo.setup.importing.privacy import exposed, keep_private
 from sgpo.setup.importing.repeats import merged, without_known
 from sgpo.setup.importing.scoring import adapt_checks, scorable
 from sgpo.store.records import Record
-from sgpo.tasks.exports import Draft, Harvest, Source, read_source
+from sgpo.tasks.exports import Harvest, Source, read_source
 from sgpo.tasks.exports.formats import READERS, format_of
 from sgpo.tasks.task import Task
 
@@ -79,6 +80,7 @@ def import_tasks(
     Raises:
         InputError: A file cannot be read, or the task file cannot be added to. Nothing is written.
     """
+    config = config / "sgpo.toml" if config.is_dir() else config
     destination, sources = find_destination(config, output), []
     for file in files:
         if not file.is_file():
@@ -89,8 +91,12 @@ def import_tasks(
             log.info(f"Reading {file.name} ({file.stat().st_size // 10**6} MB)")
         sources.append(read_source(file))
     plan = plan_import(sources, destination, options)
+    paths = exposed(plan.files, destination.harness_folder, config.parent) if plan.tasks else []
+    notes = plan.result.notes
+    if config.exists() and (new := keep_private(config, paths)):  # or else `init` will list them
+        notes = [*notes, f"tasks.private now keeps {join_with_and(new)} from the harness."]
     plan.write()
-    return plan.result
+    return plan.result.replace(notes=notes)
 
 
 def plan_import(sources: Sequence[Source], destination: Destination, options: Options) -> Plan:
@@ -108,7 +114,6 @@ def plan_import(sources: Sequence[Source], destination: Destination, options: Op
     new = without_known(distinct, destination.tasks, harvest)
     drafts = scorable(new, destination, harvest, options.rubric)
     data, tasks = destination.extended(drafts, form, harvest)
-    _note_exposed(harvest, destination, drafts)
     if drafts and destination.is_unused:
         harvest.note(f"Runs use {destination.file.name} only once tasks.path names it.")
     result = Imported(
@@ -137,12 +142,3 @@ def _format_of_all(sources: Sequence[Source]) -> str:
             f"{', '.join(READERS)}. A plain file of tasks needs no import: name it in tasks.path."
         )
     return next(iter(found))
-
-
-def _note_exposed(harvest: Harvest, destination: Destination, drafts: list[Draft]) -> None:
-    inside = sorted(f.name for f in harvest.files if f.is_relative_to(destination.harness_folder))
-    if inside and drafts:
-        harvest.note(
-            f"Move {', '.join(inside[:5])} out of the harness's folder, or have git ignore it. "
-            "Otherwise the harness and a proposer can read the held-out answers there."
-        )

@@ -165,7 +165,6 @@ def find_destination(config: Path, output: Path | None) -> Destination:
 
     Only the sections that bear on tasks are read, so the others may still have gaps.
     """
-    config = config / "sgpo.toml" if config.is_dir() else config
     folder, settings = config.parent, read_toml(config) if config.exists() else dict[str, Any]()
     if not (output or folder.is_dir()):
         raise InputError(f"{config} does not exist. Name another with -c, or a task file with -o.")
