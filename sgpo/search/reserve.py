@@ -5,6 +5,7 @@ import math
 from sgpo.evaluation.evaluator import Evaluator
 from sgpo.models.budget import Budget
 from sgpo.search.costs import safe_amount
+from sgpo.search.sizes import sizes_with
 from sgpo.search.spec import SearchSpec
 from sgpo.search.state import RunState
 from sgpo.store.records import Cost, Spent
@@ -20,7 +21,7 @@ class ReleaseReserve:
     ) -> None:
         """`rollouts` is what the release test takes for each of its two snapshots."""
         self._state, self._budget, self._rollouts = state, budget, rollouts
-        self._evaluator, self._held = evaluator, Spent()
+        self._spec, self._evaluator, self._held = spec, evaluator, Spent()
         self._at_once = min(spec.config.sandbox.concurrency, len(spec.splits.validation))
 
     def renew(self, *contenders: Cost | None) -> str | None:
@@ -37,7 +38,10 @@ class ReleaseReserve:
             return None
         costs = [cost for cost in (run.incumbent_cost or run.baseline_cost, *contenders) if cost]
         most = Cost(**{name: max(getattr(c, name) for c in costs) for name in Cost.model_fields})
-        amount = safe_amount(self._rollouts, self._at_once, run.baseline_cost, most)
+        rollouts = self._rollouts
+        if run.sizes and (fewer := sizes_with(self._spec, self._budget.caps, run, most)):
+            rollouts -= run.sizes.test * run.sizes.replays - fewer.test * fewer.replays
+        amount = safe_amount(max(rollouts, 0), self._at_once, run.baseline_cost, most)
         growth = {cap: max(size - getattr(self._held, cap), 0) for cap, size in amount}
         if self._budget.lacking(Spent(**growth)):
             # Rollouts in flight hold their worst case, and would fail if their room were taken.

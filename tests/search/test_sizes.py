@@ -32,6 +32,13 @@ def test_a_run_searches_and_tests_on_samples_and_says_so(sim):
     assert "the budget allowed 50 validation tasks and 50 test tasks" in sim.sgpo("show").out
 
 
+def test_a_result_that_costs_several_times_the_baseline_gets_a_smaller_test(sim):
+    with_tasks(sim, 400).costing(100, once_taught=500).set(budget={"tokens": 100_000})
+    summary = sim.set(search={"proposals": 1}).run(rounds=1)
+    assert (summary["verdict"], summary["test"]["tasks"]) == ("confirmed", 33)
+    assert summary["spent"]["tokens_by_purpose"]["test"] <= 25_000
+
+
 def test_a_must_pass_task_outside_the_sample_still_runs(sim):
     sim.tasks({"input": f"alpha {n}", "target": "yes", "must_pass": n % 40 == 0} for n in range(800))  # fmt: skip
     sim.appending("handle alpha").set(budget={"rollouts": 400}).run(rounds=1)

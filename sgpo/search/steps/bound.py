@@ -16,6 +16,7 @@ from sgpo.search.perform import Perform
 from sgpo.search.release import ChooseRelease
 from sgpo.search.reserve import ReleaseReserve
 from sgpo.search.services import Services
+from sgpo.search.sizes import sizes_with
 from sgpo.search.spec import build_spec
 from sgpo.search.state import RunState
 from sgpo.search.steps.check import TRIGGER_TASKS, check
@@ -44,8 +45,9 @@ class Steps:
     ) -> None:
         evaluator, budget, clients = services.evaluator, services.budget, services.clients
         spec = build_spec(project, state.run(), evaluator.identity, services.operations)
-        release_test = release(project, state, evaluator, budget)
-        reserve = ReleaseReserve(spec, state, evaluator, budget, release_test.rollouts_needed())
+        self._release_test = partial(release, project, state, evaluator, budget)
+        rollouts = self._release_test().rollouts_needed()
+        reserve = ReleaseReserve(spec, state, evaluator, budget, rollouts)
         admission = choose_admission(spec.config.search)(spec, state, evaluator, reserve)
         archive = choose_archive(spec)
 
@@ -56,7 +58,7 @@ class Steps:
         self._merge = partial(merge, spec, state, self.check)
         self._evaluate = partial(evaluate, admission)
         self._select = partial(select, spec, state, archive, budget)
-        self._release = release_test.decide
+        self._final_sizes = partial(sizes_with, spec)
         self._config, self._budget, self._reserve = spec.config, budget, reserve
         self._state, self._orchestrator = state, perform
 
@@ -95,7 +97,9 @@ class Steps:
         self._perform("select", title, partial(self._select, round_, candidates))
 
     def release(self) -> None:
-        self._perform("release", "release test", self._release)
+        run = self._state.run()
+        self._state.update(sizes=self._final_sizes(self._budget.caps, run, run.incumbent_cost))
+        self._perform("release", "release test", self._release_test().decide)
 
     def candidates_at_once(self, plan: Plan) -> int:
         """Return how many candidates may be generated and checked at once.
