@@ -1,7 +1,7 @@
 """sgpo against gepa on a real small model and public intents, at equal tokens.
 
 Both get the `intents` harness, its splits and the `examples` proposer, which is shown as many tasks
-by each, and both pay through one meter. gepa may spend all its tokens on the search, and a rollout
+by each, and both pay through one meter with one hard cap. gepa may spend all its tokens on the search, and a rollout
 that it repeats is free.
 """
 
@@ -28,6 +28,7 @@ from sgpo.edits.invalid import Invalid
 from sgpo.edits.proposers import ProposalInput
 from sgpo.edits.proposers.examples import ExamplesProposer
 from sgpo.edits.request import draw_request
+from sgpo.errors import CapReached
 from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.project import Project
@@ -48,13 +49,18 @@ class Found(NamedTuple):
 class _Adapter:
     def __init__(self, project: Project, resources: RunResources, seed: int) -> None:
         self._project, self._resources, self._rng = project, resources, Random(seed)
+        self.is_spent = False
 
     def evaluate(
         self, batch: list[Task], candidate: Candidate, capture_traces: bool = False
     ) -> EvaluationBatch[Case, str]:
-        replays = self._resources.evaluator.evaluate(
-            trials(candidate["snapshot"], batch, [0]), "gepa"
-        )
+        try:
+            replays = self._resources.evaluator.evaluate(
+                trials(candidate["snapshot"], batch, [0]), "gepa"
+            )
+        except CapReached:
+            self.is_spent = True
+            raise
         cases = [case_of(replay, 1) for replay in replays]
         return EvaluationBatch([c.output for c in cases], [c.score for c in cases], cases)
 
@@ -77,14 +83,17 @@ class _Adapter:
 
 
 def run_gepa(file: Path, tokens: int, seed: int) -> Found:
-    with Project(load_config(file)) as project, open_resources(project, "gepa") as resources:
+    config = load_config(file).overridden(budget={"tokens": tokens})
+    with Project(config) as project, open_resources(project, "gepa") as resources:
         baseline, splits = project.snapshot_baseline(), project.splits
+        adapter = _Adapter(project, resources, seed)
         result: Any = optimize(
             {"snapshot": baseline},
             splits.optimisation,
             splits.validation,
-            adapter=_Adapter(project, resources, seed),  # type: ignore[arg-type]
-            stop_callbacks=lambda gepa_state: resources.budget.spent().tokens >= tokens,
+            adapter=adapter,  # type: ignore[arg-type]
+            stop_callbacks=lambda gepa_state: adapter.is_spent,
+            raise_on_exception=False,  # the step that meets the cap is lost, as it is for sgpo
             reflection_minibatch_size=SHOWN,
             logger=Silence(),
             seed=seed,
