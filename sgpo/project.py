@@ -17,8 +17,16 @@ from sgpo.harness.tree import Tree
 from sgpo.store.capture import capture
 from sgpo.store.database import Database
 from sgpo.store.engines import database_url
-from sgpo.store.history import load_assignments, save_assignments
-from sgpo.store.locks import ProjectLock
+from sgpo.store.history import (
+    advance_serial,
+    load_assignments,
+    named_snapshots,
+    save_assignments,
+    serial_of,
+)
+from sgpo.store.locks import LOCKS_SUFFIX, ProjectLock, RunnerLock
+from sgpo.store.months import holders, release_hold
+from sgpo.store.shared_snapshots import SharedSnapshots
 from sgpo.store.snapshots import Snapshots
 from sgpo.tasks.read import read_tasks
 from sgpo.tasks.split import Splits, single_problem_splits, split_tasks
@@ -51,17 +59,39 @@ class Project(AbstractContextManager["Project"]):
                     folder.mkdir(parents=True, exist_ok=True)
                 hide_from_git(config.state_folder)
                 self.snapshots = Snapshots(snapshots, owner, wait)
-                locks = self.snapshots.folder / "sgpo-locks" / digest(name)[:16]
-                self.lock = ProjectLock(locks)
-                self.study_lock = ProjectLock(locks / "studies")  # so a study blocks no run
+                # The snapshots' id moves with the folder, and differs between projects on a server.
+                project = config.store.project or f"{self.snapshots.id}/{name}"
+                self.database = Database(self._url, project, wait)
+                leases = self.snapshots.folder / "sgpo-locks" / digest(name)[:16]
+                self.lock = ProjectLock(self.database, leases)
+                self.study_lock = RunnerLock(self.database, "study")  # so a study blocks no run
         except OSError as error:
             raise InputError(
                 f"sgpo keeps its state in {error.filename}: {error.strerror}. Make it writable."
             ) from None
-        # The snapshots' id moves with the folder, and differs between projects on one server.
-        self.database = Database(
-            self._url, config.store.project or f"{self.snapshots.id}/{name}", wait
-        )
+        self._share_snapshots(owner)
+        self._release_dead_holds()
+
+    def _share_snapshots(self, owner: str) -> None:
+        """Keep the snapshots in the database too, unless that is this folder's own.
+
+        Those that this folder made before the database held any are copied to it, once.
+        """
+        files, home = self.database_files(), self.config.state_folder.resolve()
+        if files and files[0].is_relative_to(home):
+            return
+        self.snapshots.shared = SharedSnapshots(self.database)
+        copied = f"snapshots of {digest(self.snapshots.id, owner)[:16]}"
+        if not serial_of(self.database, copied):
+            self.snapshots.share_all(named_snapshots(self.database))
+            advance_serial(self.database, copied)
+
+    def _release_dead_holds(self) -> None:
+        """Give back what a killed run or study had held of the month's budget."""
+        if self.config.budget.has_monthly_cap:
+            for payer, is_study in holders(self.database):
+                if not (self.study_lock if is_study else self.lock).has_runner():
+                    release_hold(self.database, payer)
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
@@ -186,4 +216,5 @@ class Project(AbstractContextManager["Project"]):
         """Return the files that SQLite may use. A database on a server has none."""
         if self._url.get_backend_name() != "sqlite":
             return []
-        return [Path(f"{self._url.database}{end}") for end in ("", "-wal", "-shm", "-journal")]
+        ends = ("", "-wal", "-shm", "-journal", LOCKS_SUFFIX)
+        return [Path(f"{self._url.database}{end}") for end in ends]

@@ -53,3 +53,7 @@ class BudgetConfig(Section):
     """The most tokens that all runs and studies spend in a calendar month."""
     monthly_usd: PositiveFloat | None = None
     """The most dollars that all runs and studies spend in a calendar month."""
+
+    @property
+    def has_monthly_cap(self) -> bool:
+        return bool(self.monthly_tokens or self.monthly_usd)

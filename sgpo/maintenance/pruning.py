@@ -10,9 +10,9 @@ from sgpo.errors import RunBlocked
 from sgpo.evaluation.sandboxes import sweep_leftovers
 from sgpo.project import Project
 from sgpo.store.database import Database
-from sgpo.store.history import all_runs, all_studies
+from sgpo.store.history import all_runs, all_studies, named_snapshots
 from sgpo.store.records import Record, Run
-from sgpo.store.schema import candidates, replies, rollouts, rounds, runs, scores
+from sgpo.store.schema import replies, rollouts, runs, scores
 from sgpo.store.studies import Study
 from sgpo.tasks.task import TEST
 
@@ -68,7 +68,8 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
         if project.lock.has_leases() or project.study_lock.has_runner():
             raise RunBlocked("An eval, a check or a study is at work here. Wait for it to end.")
         logs = _old_logs(project, cutoff)
-        refs = snapshots.unreachable_refs(_named_snapshots(database, old_rollouts))
+        named = named_snapshots(database, ~old_rollouts)
+        refs = snapshots.unreachable_refs(named)
         pruned = Pruned(
             dry_run=dry_run,
             keep_days=days,
@@ -86,6 +87,8 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
             file.unlink()
         _delete(database, old_rollouts, old_replies)
         snapshots.drop(refs)
+        if snapshots.shared:
+            snapshots.shared.keep_only(named)
     if pruned.rollouts or pruned.replies:
         database.compact()
     return pruned.replace(containers=sweep_leftovers(project), bytes_after=_size(project))
@@ -103,14 +106,6 @@ def _prunable_rollouts(database: Database, cutoff: datetime) -> Condition:
     )
     in_runs = database.where(rollouts) & ~resumable & ~evidence
     return (rollouts.c.made_at < cutoff) & (in_runs | in_studies)
-
-
-def _named_snapshots(database: Database, old_rollouts: Condition) -> set[str]:
-    columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent, candidates.c.snapshot)
-    queries = [sa.select(column).where(database.anywhere(column.table)) for column in columns]
-    queries.append(sa.select(rollouts.c.changes).where(database.anywhere(rollouts), ~old_rollouts))
-    named = {name for query in queries for (name,) in database.rows(query.distinct()) if name}
-    return named.union(*(study.baselines.values() for study in all_studies(database)))
 
 
 def _old_logs(project: Project, cutoff: datetime) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from sgpo.common.retry import OutageRetry
+from sgpo.common.seeds import digest
 from sgpo.errors import InputError, Outage
 from sgpo.store import schema
 from sgpo.store.engines import open_engine, translate_error
@@ -18,6 +19,7 @@ from sgpo.store.records import (
     Candidate,
     Look,
     Objection,
+    Reading,
     Record,
     Reply,
     Rollout,
@@ -39,6 +41,7 @@ TABLES: dict[type[Record], sa.Table] = {
     Score: schema.scores,
     Reply: schema.replies,
     Look: schema.looks,
+    Reading: schema.readings,
     Serial: schema.serials,
     Study: schema.studies,
 }
@@ -47,14 +50,18 @@ T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # Postgres takes no NUL, and UTF-8 no surrogate
 
+# By store and project, since a process that holds a lock may open its project more than once.
+_guards: dict[tuple[sa.URL, str], list[Callable[["Database"], None]]] = {}
+
 
 class Database:
     """One project's rows in a SQLite or Postgres store, which is migrated as it is opened."""
 
     def __init__(self, url: sa.URL, project: str, wait_seconds: float = 0) -> None:
-        self.project = self._root = project
+        self.project = self.root = project
         self.engine = open_engine(url)
         self.outage_retry = OutageRetry(wait_seconds)
+        self._guards = _guards.setdefault((url, project), [])
         # SQLite has one writer. Queueing here is far quicker than its own sleep-and-retry.
         self._turn = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
         try:
@@ -75,16 +82,21 @@ class Database:
     def apart(self, place: str) -> "Database":
         """Return a view of rows that the project's queries never meet, on the same connections."""
         other = copy.copy(self)
-        other.project = f"{self._root}{_APART}{place}"
+        other.project = f"{self.root}{_APART}{place}"
         return other
+
+    @property
+    def place(self) -> str:
+        """The name that `apart` was given, or "" for the project's own rows."""
+        return self.project.removeprefix(self.root).removeprefix(_APART)
 
     def where_apart(self, table: sa.Table, start: str = "") -> sa.ColumnElement[bool]:
         """Match each place apart whose name starts so. SQLite's LIKE would ignore case."""
-        prefix = f"{self._root}{_APART}{start}"
+        prefix = f"{self.root}{_APART}{start}"
         return sa.func.substr(table.c.project, 1, len(prefix)) == prefix
 
     def anywhere(self, table: sa.Table) -> sa.ColumnElement[bool]:
-        return (table.c.project == self._root) | self.where_apart(table)
+        return (table.c.project == self.root) | self.where_apart(table)
 
     def transact(self, work: Callable[[sa.Connection], T], repeatable: bool = True) -> T:
         """Run `work` in a transaction, and again through an outage.
@@ -93,6 +105,26 @@ class Database:
         taken as done.
         """
         return self.outage_retry.call(partial(self._attempt, work, repeatable))
+
+    def take_turn(self, connection: sa.Connection, name: str) -> None:
+        """Wait until no other transaction has this turn. It must be a transaction's first step."""
+        if self.engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(self.lock_key(name))))
+
+    def lock_key(self, name: str) -> int:
+        """Return the number by which Postgres knows one of the project's locks."""
+        return int(digest(self.root, name)[:15], 16)
+
+    @contextmanager
+    def guarded(self, guard: Callable[["Database"], None]) -> Iterator[None]:
+        """Call `guard` before each of this process's writes to the project. It may raise."""
+        self._guards.append(guard)
+        try:
+            yield
+        finally:
+            self._guards.remove(guard)
 
     def rows(self, query: sa.Select[Any], values: Any = None) -> Sequence[sa.Row[Any]]:
         """Return a query's rows. Under WAL, a read need not queue behind SQLite's writer."""
@@ -152,12 +184,14 @@ class Database:
         return [kind.model_validate(row._asdict()) for row in self.rows(query, values)]
 
     def _read(self, query: sa.Select[Any], values: Any) -> Sequence[sa.Row[Any]]:
-        with self._naming_failures(), self.engine.connect() as connection:
+        with self.naming_failures(), self.engine.connect() as connection:
             return connection.execute(query, values).all()
 
     def _attempt(self, work: Callable[[sa.Connection], T], repeatable: bool) -> T:
         done: list[T] = []
-        with self._naming_failures():
+        for guard in tuple(self._guards):
+            guard(self)
+        with self.naming_failures():
             try:
                 with self._turn, self.engine.begin() as connection:
                     done.append(work(connection))
@@ -167,7 +201,8 @@ class Database:
         return done[0]
 
     @contextmanager
-    def _naming_failures(self) -> Iterator[None]:
+    def naming_failures(self) -> Iterator[None]:
+        """Turn the driver's errors into sgpo's."""
         try:
             yield
         except sa.exc.OperationalError as error:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sgpo.errors import InputError
 from sgpo.store.database import Database
 from sgpo.store.records import Candidate, Rollout, Run, Score, Serial
-from sgpo.store.schema import assignments, candidates, rollouts, runs, scores
+from sgpo.store.schema import assignments, candidates, rollouts, rounds, runs, scores
 from sgpo.store.studies import Study
 
 PAGE_ROLLOUTS = 200  # traces are large, so no more are held at once
@@ -107,6 +107,15 @@ def _lineage(database: Database, run: Run) -> list[str]:
     ancestor = (runs.c.id == run.id) | (runs.c.status == "finished")
     rows = database.rows(query.where(database.where(runs, lineage=run.lineage), ancestor))
     return [row.id for row in rows]
+
+
+def named_snapshots(database: Database, *of_rollouts: sa.ColumnElement[bool]) -> set[str]:
+    """Return the snapshots that runs and studies name, and the rollouts that meet a condition."""
+    columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent, candidates.c.snapshot)
+    queries = [sa.select(column).where(database.anywhere(column.table)) for column in columns]
+    queries.append(sa.select(rollouts.c.changes).where(database.anywhere(rollouts), *of_rollouts))
+    named = {name for query in queries for (name,) in database.rows(query.distinct()) if name}
+    return named.union(*(study.baselines.values() for study in all_studies(database)))
 
 
 def serial_of(database: Database, name: str) -> int:

@@ -1,21 +1,23 @@
 """What one run or evaluation has spent. A reservation is one SQL transaction."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from sgpo.store.database import Database
+from sgpo.store.months import Amount, Month, this_month
 from sgpo.store.records import Spending, Spent
 from sgpo.store.schema import accounts, charges, rollouts
 
 _AMOUNTS = ("tokens", "usd", "rollouts")
+_NO_CAPS = Amount()
 _OWN = (accounts.c.project == sa.bindparam("owner")) & (accounts.c.id == sa.bindparam("payer"))
 _READ = accounts.select().where(_OWN)
 _LOCK = _READ.with_for_update()
 _ADD = accounts.update().where(_OWN).values(
     {name: accounts.c[name] + sa.bindparam(f"more_{name}") for name in _AMOUNTS}
-    | {"seconds": sa.bindparam("now"), "month": sa.bindparam("this_month")}
+    | {"seconds": sa.bindparam("now")}
 )  # fmt: skip
 _RESERVE = _ADD.where(*(
     (sa.bindparam(f"more_{name}") == 0)
@@ -34,7 +36,7 @@ class Ledger:
 
     def __init__(self, database: Database, account: str) -> None:
         self._database = database
-        self.account = account
+        self.account, self.month = account, Month(database, account)
 
     @property
     def waits(self) -> int:
@@ -59,33 +61,56 @@ class Ledger:
         rows = self._database.rows(_READ, self._own())
         return Spent.model_validate(rows[0]._asdict() if rows else {})
 
+    def spent_on(self, purposes: Sequence[str]) -> Spent:
+        """Return the tokens and dollars of the settled calls that had these purposes."""
+        own = self._database.where(charges, account=self.account), charges.c.purpose.in_(purposes)
+        lines = self._database.rows(charges.select().where(*own))
+        return Spent(tokens=sum(n.tokens for n in lines), usd=sum(n.usd or 0 for n in lines))
+
     def rollouts_for(self, purpose: str) -> int:
         own = self._database.where(rollouts, account=self.account, purpose=purpose)
         return int(self._database.rows(sa.select(sa.func.count()).where(own))[0][0])
 
-    def others_this_month(self) -> Spent:
-        """Return what other accounts spent. One that spans two months counts in full in both."""
-        database = self._database
-        others = database.anywhere(accounts) & ~database.where(accounts, id=self.account)
-        return _total(database, others & (accounts.c.month == _month()))
-
-    def reserve(self, amount: Spent, caps: Spent) -> bool:
-        """Count the amount as spent if it fits under the caps, so a crash cannot lose it.
+    def reserve(self, amount: Spent, caps: Spent, monthly: Amount = _NO_CAPS) -> str | None:
+        """Count the amount as spent if it fits under all the caps, so a crash cannot lose it.
 
         `amount.seconds` is the clock's reading, here and below. If a commit is in doubt, a
-        reservation is made again and a refund is not, so the cap holds either way.
+        reservation is made again and a refund is not, so the caps hold either way.
+
+        Returns:
+            The month in which it counts, or None if it does not fit.
         """
-        limits = {f"cap_{name}": getattr(caps, name) for name in _AMOUNTS}
-        return bool(self._database.change(_RESERVE, self._more(amount) | limits))
+        limits, month = {f"cap_{name}": getattr(caps, name) for name in _AMOUNTS}, this_month()
+
+        def write(connection: sa.Connection) -> str | None:
+            if monthly != _NO_CAPS and not self.month.admits(connection, month, amount, monthly):
+                return None
+            if not connection.execute(_RESERVE, self._more(amount) | limits).rowcount:
+                return None
+            if amount.tokens:
+                self.month.add(connection, month, amount, opened=amount)
+            return month
+
+        return self._database.transact(write)
 
     def settle(
-        self, reserved: Spent, purpose: str, model: str, tokens: int, usd: float | None, cut: bool
+        self,
+        reserved: Spent,
+        month: str,
+        purpose: str,
+        model: str,
+        *,
+        tokens: int,
+        usd: float | None,
+        cut: bool,
     ) -> None:
-        """Correct a reservation to what the call took."""
+        """Correct a reservation to what the call took, in the month in which it was made."""
         change = reserved.replace(tokens=tokens - reserved.tokens, usd=(usd or 0) - reserved.usd)
+        closed = Spent(tokens=-reserved.tokens, usd=-reserved.usd)
 
         def write(connection: sa.Connection) -> None:
             connection.execute(_ADD, self._more(change))  # also locks the account's charges
+            self.month.add(connection, month, change, opened=closed)
             self._charge(
                 connection, purpose, model, calls=1, tokens=tokens, usd=usd, cut_replies=int(cut)
             )
@@ -99,7 +124,9 @@ class Ledger:
 
         self._database.transact(write, repeatable=False)
 
-    def add(self, amount: Spent) -> None:
+    def add(self, rollouts: int = 0, seconds: float = 0) -> None:
+        """Correct the count of rollouts, and store the clock's reading."""
+        amount = Spent(rollouts=rollouts, seconds=seconds)
         self._database.change(_ADD, self._more(amount), repeatable=False)
 
     def spending(self) -> Spending:
@@ -134,7 +161,7 @@ class Ledger:
 
     def _more(self, amount: Spent) -> dict[str, object]:
         more = {f"more_{name}": getattr(amount, name) for name in _AMOUNTS}
-        return self._own() | more | {"now": amount.seconds, "this_month": _month()}
+        return self._own() | more | {"now": amount.seconds}
 
 
 def spent_apart(database: Database, place: str, exactly: bool = False) -> Spent:
@@ -146,7 +173,3 @@ def spent_apart(database: Database, place: str, exactly: bool = False) -> Spent:
 def _total(database: Database, which: sa.ColumnElement[bool]) -> Spent:
     sums = (sa.func.coalesce(sa.func.sum(accounts.c[n]), 0).label(n) for n in Spent.model_fields)
     return Spent(**database.rows(sa.select(*sums).where(which))[0]._asdict())
-
-
-def _month() -> str:
-    return f"{datetime.now(UTC):%Y-%m}"

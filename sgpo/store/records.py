@@ -286,6 +286,14 @@ class Look(Record):
     renews: bool = False  # it confirmed a gain over the last version that renewed the split
 
 
+class Reading(Record):
+    """Scores on the test split that were shown outside a release test. It counts as a look."""
+
+    id: str  # names what was scored, and how
+    made_at: Moment
+    tasks: list[str]
+
+
 class Release(Record):
     """Whether a run looked at the test split and why, and how it left the split."""
 

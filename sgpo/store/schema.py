@@ -26,8 +26,20 @@ accounts = _table(
     *_columns(sa.Text, "id", key=True),
     *_columns(sa.BigInteger, "tokens", "rollouts"),  # open reservations count as spent
     *_columns(sa.Double, "usd", "seconds"),
-    *_columns(sa.Text, "month"),  # in which it last spent, as 2026-12, in UTC
 )
+months = _table(
+    "months",
+    *_columns(sa.Text, "month", "payer", key=True),  # as 2026-12, in UTC; an account or a study
+    *_columns(sa.BigInteger, "tokens", "open_tokens", "held_tokens"),
+    *_columns(sa.Double, "usd", "open_usd", "held_usd", "changed_at"),
+)
+snapshots = _table(
+    "snapshots",
+    *_columns(sa.Text, "id", key=True),
+    *_columns(sa.Text, "parent"),
+    *_columns(sa.LargeBinary, "message", "changes"),
+)
+blobs = _table("blobs", *_columns(sa.Text, "id", key=True), *_columns(sa.LargeBinary, "content"))
 charges = _table(
     "charges",
     *_columns(sa.Text, "account", "purpose", "model", key=True),
@@ -79,6 +91,12 @@ looks = _table(
     *_columns(sa.Double, "level", "validation_gain"),
     *_columns(Json, "tasks", "result"),
     *_columns(sa.Boolean, "renews"),
+)
+readings = _table(
+    "readings",
+    *_columns(sa.Text, "id", key=True),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
+    *_columns(Json, "tasks"),
 )
 serials = _table("serials", *_columns(sa.Text, "name", key=True), *_columns(sa.Integer, "number"))
 objections = _table(

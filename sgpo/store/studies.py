@@ -51,6 +51,8 @@ class Forecast(Record):
     deviation: float  # of the difference between two conditions on one seed
     deviation_from: str | None  # an earlier study; None where it is assumed
     smallest_difference: float
+    set_by_month: list[str] = []  # the caps whose shares are of what the month had left
+    sampled_edits: int = 0  # that were tried, to learn what a round costs
 
 
 class Study(Record):
