@@ -44,7 +44,8 @@ class CapReached(SgpoError):
     """A cap in `[budget]` leaves no room for the next piece of work."""
 
     def __init__(self, cap: str) -> None:
-        super().__init__(f"The cap on {cap} is reached. Raise budget.{cap} to go further.")
+        wait = ", or wait for the next month (in UTC)" if cap.startswith("monthly_") else ""
+        super().__init__(f"The cap on {cap} is reached. Raise budget.{cap} to go further{wait}.")
         self.cap = cap
 
 

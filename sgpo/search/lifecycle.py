@@ -12,6 +12,7 @@ from sgpo.errors import Cancelled, Halted, Outage, RunBlocked, full_disk_as_outa
 from sgpo.project import Project
 from sgpo.search.services import OpenServices, Services, open_services
 from sgpo.store.history import as_interrupted
+from sgpo.store.months import release_hold
 from sgpo.store.records import Run, Status
 from sgpo.store.studies import Study
 
@@ -63,6 +64,10 @@ def track_status(project: Project, name: str, kind: type[Run | Study] = Run) -> 
                 project.database.outage_retry.end()
             mark(status, None if status == "interrupted" else str(error))
         raise
+    finally:
+        if project.config.budget.has_monthly_cap:
+            with suppress(Outage):  # the next command then does it
+                release_hold(project.database, name)
 
 
 def status_after(error: BaseException) -> Status:

@@ -21,7 +21,7 @@ from sgpo.store.records import Run
 from sgpo.store.studies import Study, StudyRun
 from sgpo.study.scoring import score_condition, with_equal_tokens
 from sgpo.study.settings import phase_project, scoring_rollouts
-from sgpo.study.shares import is_done, require_room
+from sgpo.study.shares import hold_month, is_done
 
 log = get_logger(__name__)
 
@@ -69,10 +69,11 @@ class StudyRunner:
         The first error stops all the searches. To resume is to call this again.
 
         Raises:
-            RunBlocked: The month's budget no longer covers the next run.
+            RunBlocked: A monthly cap is reached.
             Outage: Something that the runs need is down.
         """
         project, study = self._project, self.study()
+        hold_month(project, study)
         searches = [
             partial(perform, "run", study_run.name, partial(self._search, study, study_run))
             for study_run in study.study_runs()
@@ -95,7 +96,6 @@ class StudyRunner:
 
     def _search(self, study: Study, study_run: StudyRun) -> None:
         """Run each phase as a run that continues the last, as one night continues another."""
-        require_room(self._project, study, study_run)
         last = None
         for phase in range(len(study.orders[study_run.order])):
             own = phase_project(self._project, study, study_run, phase)
@@ -108,7 +108,9 @@ class StudyRunner:
         log.info(f"Run {sum(done)} of {len(done)} is done: {study_run.name}")
 
     def _evolve(self, project: Project, run_id: str, rollouts: int) -> None:
+        forecast = self.study().forecast
         with open_run(project, run_id, opener=self._open_services) as services:
+            services.budget.set_by_month = forecast.set_by_month if forecast else ()
             evolve(
                 project,
                 run_id,

@@ -27,11 +27,11 @@ def phase_project(project: Project, study: Study, study_run: StudyRun, phase: in
 
 
 def with_caps(config: Config, caps: Mapping[str, float | None]) -> Config:
-    """Return the config with these caps, and without the monthly ones, which the study keeps."""
+    """Return the config with these caps."""
     whole = {
         cap: size and (size if cap == "usd" else max(int(size), 1)) for cap, size in caps.items()
     }
-    budget = config.budget.model_copy(update=whole | {"monthly_tokens": None, "monthly_usd": None})
+    budget = config.budget.model_copy(update=whole)
     return config.model_copy(update={"budget": budget})
 
 

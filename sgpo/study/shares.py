@@ -2,25 +2,35 @@
 
 import math
 
-from sgpo.config import BudgetConfig
-from sgpo.errors import InputError, RunBlocked
-from sgpo.models.monthly import lowered_caps
+from sgpo.errors import InputError
+from sgpo.models.monthly import lowered_caps, monthly_caps
 from sgpo.project import Project
-from sgpo.store.ledger import Ledger, spent_apart
-from sgpo.store.records import Run
+from sgpo.store.ledger import spent_apart
+from sgpo.store.months import Amount, Month
+from sgpo.store.records import Run, Spent
 from sgpo.store.studies import Study, StudyRun
 from sgpo.study.settings import condition_project
 
 FAR_TIMES = 3  # a share of this many times the costliest run has held none back
+HELD_TIMES = 1.5  # its estimate: what a study keeps from the nights, unless its shares are less
+
+
+def own_budget_left(project: Project, study: Study) -> dict[str, float]:
+    """Return what is left under each of the study's own caps."""
+    spent = spent_apart(project.database, study.id)
+    return {cap: max(size - getattr(spent, cap), 0) for cap, size in study.caps.items()}
+
+
+def month_left(project: Project, study: Study) -> dict[str, float]:
+    """Return what the month leaves, under each cap where that is less than the study has."""
+    own = condition_project(project, study, min(study.conditions))
+    caps = own.config.budget.model_copy(update=own_budget_left(project, study))
+    return lowered_caps(caps, Month(own.database, "").room(monthly_caps(caps)), Spent())
 
 
 def budget_left(project: Project, study: Study) -> dict[str, float]:
     """Return what is left under each of the study's caps, lowered to the month's."""
-    spent = spent_apart(project.database, study.id)
-    left = {cap: size - getattr(spent, cap) for cap, size in study.caps.items()}
-    caps: BudgetConfig = condition_project(project, study, min(study.conditions)).config.budget
-    left |= lowered_caps(caps.model_copy(update=left), Ledger(project.database, ""))
-    return {cap: max(size, 0) for cap, size in left.items()}
+    return own_budget_left(project, study) | month_left(project, study)
 
 
 def with_shares(project: Project, study: Study) -> Study:
@@ -64,16 +74,18 @@ def with_renewed_shares(project: Project, study: Study) -> Study:
     return study.replace(shares=shares)
 
 
-def require_room(project: Project, study: Study, study_run: StudyRun) -> None:
-    """Raise `RunBlocked` if nights have left too little of the month for this run's share."""
-    spent = spent_apart(project.database, study.place(study_run), exactly=True)
-    for cap, left in budget_left(project, study).items():
-        if (owed := study.shares.get(cap, 0) - getattr(spent, cap)) > left * (1 + 1e-9):
-            raise RunBlocked(
-                f"The study's next run may take {format_amount(cap, owed)}, and "
-                f"{format_amount(cap, left)} are left. "
-                f"{how_to_raise(project, study, cap, owed)} The same command goes on."
-            )
+def hold_month(project: Project, study: Study) -> None:
+    """Keep what the study has yet to spend, on its scoring too, from all that share the month."""
+    assert study.forecast
+    own, forecast = condition_project(project, study, min(study.conditions)), study.forecast
+    spent, wanted = spent_apart(project.database, study.id), []
+    to_come = 1 - sum(is_done(project, study, r) for r in study.study_runs()) / (forecast.runs + 1)
+    left = budget_left(project, study)
+    for cap in Amount._fields:
+        expected = HELD_TIMES * (getattr(forecast, cap) or 0)
+        rest = max(expected - getattr(spent, cap), expected * to_come)
+        wanted.append(min(rest, left.get(cap, math.inf)))
+    Month(own.database, "").hold(Amount(*wanted), monthly_caps(own.config.budget))
 
 
 def ran_out_of_budget(project: Project, study: Study) -> bool:

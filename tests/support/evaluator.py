@@ -14,7 +14,7 @@ from sgpo.project import Project
 from sgpo.search.services import Services
 from sgpo.store.history import advance_serial, serial_of
 from sgpo.store.ledger import Ledger
-from sgpo.store.records import Cost, Event, Rollout, Score, Spent
+from sgpo.store.records import Cost, Event, Rollout, Score
 from sgpo.store.scored import ScoredRollout
 
 REMEMBERED_TREES = 256  # so that its own memory stops growing in a long run
@@ -131,7 +131,7 @@ class InMemoryEvaluator(Evaluator):
     def _keep(self, played: list[Played]) -> None:
         if not played:
             return
-        self._ledger.add(Spent(rollouts=len(played)))
+        self._ledger.add(rollouts=len(played))
         if self._stored:
             self._project.database.save(*(record for pair in played for record in pair))
         else:

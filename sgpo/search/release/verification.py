@@ -12,7 +12,7 @@ from sgpo.search.release import ReleaseTest, finish, verdict_of
 from sgpo.search.set_aside import set_aside
 from sgpo.search.spec import ROUNDING
 from sgpo.search.state import RunState
-from sgpo.store.records import NO_TEST_SPLIT, Release, Run, Spent, Verification
+from sgpo.store.records import NO_TEST_SPLIT, Release, Run, Verification
 from sgpo.store.scored import mean_score
 from sgpo.tasks.task import TEST
 
@@ -43,7 +43,7 @@ class VerificationTest(ReleaseTest):
         config, tasks = self.project.config, self.project.splits.final
         passes = config.release.replays
         snapshots = run.baseline, run.incumbent
-        self.budget.set_aside(Spent())
+        self.budget.use_set_aside()
         try:  # the run's id salts the seeds, so no stored rollout or reply has them
             replays = list(
                 run_together(self.project, self.evaluator, snapshots, tasks, passes, [run.id], TEST)
