@@ -7,6 +7,7 @@ from sgpo.common.logs import get_logger
 from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.evaluation.drift import RECENT, RECHECKED, recheck_models
 from sgpo.evaluation.evaluator import evaluate_batches, trials
+from sgpo.evaluation.readings import count_as_look
 from sgpo.evaluation.resources import open_resources
 from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.project import Project
@@ -52,7 +53,8 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
     """Run a snapshot `search.replays` times on each task of a split, and return the means.
 
     It uses the seeds of a first run, which therefore pays for none of these rollouts again. If a
-    cap ends it, the means are of the rollouts so far, which are a random sample.
+    cap ends it, the means are of the rollouts so far, which are a random sample. Scores on
+    the test split count as a look at it.
 
     Raises:
         InputError: The split has no tasks.
@@ -62,8 +64,6 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
     tasks = project.splits[split]
     if not tasks:
         raise InputError("A single problem has no test split. Use --split validation.")
-    if split == TEST:
-        log.warning("Scores on the test split must not guide your edits, or no verdict holds.")
     salt = search.seed, 0
     batch = trials(snapshot, shuffled(tasks, salt), range(search.replays), *salt, split)
     results, stopped_by = list[ScoredRollout](), None
@@ -82,6 +82,9 @@ def evaluate_snapshot(project: Project, snapshot: str, split: str) -> Evaluation
     errors = [result.rollout.error for result in results if result.rollout.error]
     if errors and len(errors) == len(results):
         raise SgpoError(f"It failed on every {split} task. Correct the harness.\n{errors[0]}")
+    if split == TEST and results:
+        tree = project.snapshots.tree_id(snapshot)
+        count_as_look(project, tasks, tree, evaluator.identity, search.seed, search.replays)
     return Evaluation(
         snapshot=snapshot,
         split=split,

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from sgpo.errors import CapReached, InputError
 from sgpo.evaluation.evaluator import Evaluator, evaluate_batches, trials
+from sgpo.evaluation.readings import count_as_look
 from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.project import Project
 from sgpo.report.timeline import Timeline, load_study_timelines
@@ -15,7 +16,7 @@ from sgpo.store.ledger import Ledger
 from sgpo.store.scored import ScoredRollout, domain_means, mean_metrics, mean_score
 from sgpo.store.studies import Outcome, Study, StudyRun
 from sgpo.study.settings import condition_project, with_caps
-from sgpo.study.shares import budget_left
+from sgpo.study.shares import own_budget_left
 from sgpo.tasks.task import TEST
 
 ACCOUNT = "scoring"
@@ -40,6 +41,7 @@ def score_condition(project: Project, study: Study, condition: str, opener: Open
 
     Raises:
         InputError: The study's budget ended. The outcomes so far are kept.
+        RunBlocked: So did the month's.
     """
     scored = [outcome.entrant for outcome in study.outcomes]
     waiting = [r for r in study.study_runs() if r.condition == condition and r not in scored]
@@ -47,12 +49,16 @@ def score_condition(project: Project, study: Study, condition: str, opener: Open
         return
     own = condition_project(project, study, condition)
     so_far = Ledger(own.database, ACCOUNT).spent()
-    caps = {cap: getattr(so_far, cap) + left for cap, left in budget_left(project, study).items()}
+    left = own_budget_left(project, study)
+    caps = {cap: getattr(so_far, cap) + size for cap, size in left.items()}
     own.config = with_caps(own.config, {**caps, "minutes": None})
+    families = {phase.family for phase in study.orders[0]}
+    tested = [task for task in project.splits.test if families & {None, task.family}]
     try:
         with opener(own, ACCOUNT) as services:
             for study_run in waiting:
                 outcome = _measure_outcome(own, services.evaluator, study, study_run)
+                count_as_look(project, tested, study.id, study.basis)
                 study = study.replace(outcomes=[*study.outcomes, outcome])
                 project.database.save(study)
     except CapReached as reached:

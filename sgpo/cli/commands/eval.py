@@ -28,7 +28,9 @@ def command(
         ),
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
-    split: Annotated[Split, Option(help="The tasks to score on.")] = Split.validation,
+    split: Annotated[
+        Split, Option(help="The tasks to score on. `test` counts as a look at that split.")
+    ] = Split.validation,
     as_json: Json = False,
 ) -> None:
     """Score one version of the harness."""

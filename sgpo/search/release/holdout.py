@@ -12,16 +12,17 @@ from sgpo.common.text import count
 from sgpo.edits.lineage import includes_result
 from sgpo.errors import CapReached, InputError
 from sgpo.evaluation.evaluator import Evaluator
+from sgpo.evaluation.readings import task_marks
 from sgpo.evaluation.together import Row, run_together
 from sgpo.models.budget import Budget
 from sgpo.project import Project
 from sgpo.search.release import ReleaseTest, finish, verdict_of
-from sgpo.search.release.looks import PowerEstimate, holdout_budget, task_marks, wear_warning
+from sgpo.search.release.looks import PowerEstimate, holdout_budget, wear_warning
 from sgpo.search.release.paired import Pair, analyse_pairs
 from sgpo.search.set_aside import set_aside
 from sgpo.search.state import RunState
 from sgpo.store.history import runs_finished_since
-from sgpo.store.records import Look, Release, Run, Spent, TestResult
+from sgpo.store.records import Look, Release, Run, TestResult
 from sgpo.tasks.split import sample_of
 from sgpo.tasks.task import TEST
 
@@ -56,6 +57,8 @@ class HoldoutTest(ReleaseTest):
 
     def decide(self) -> None:
         run, look = self._state.run(), None
+        stale = wear_warning(self._project, self._holdout)
+        self._holdout = holdout_budget(self._project)  # an `eval` or a study may have looked since
         note = Release(look="none", reason="nothing was admitted")
         if run.incumbent != run.baseline:
             look, note = self._look(run)
@@ -63,7 +66,6 @@ class HoldoutTest(ReleaseTest):
         result = look.result if look else None
         left = holdout_budget(self._project, *new_looks)
         if new_looks:  # what the run said at its start is out of date
-            stale = wear_warning(self._project, self._holdout)
             self._state.update(warnings=[w for w in self._state.run().warnings if w != stale])
         if warning := wear_warning(self._project, left):
             self._state.warn(warning)
@@ -84,7 +86,7 @@ class HoldoutTest(ReleaseTest):
         if earlier := self._state.database.get(Look, pair=pair):
             reason = f"run {earlier.run} tested this very pair"
             return earlier, Release(look="earlier", reason=reason)
-        alpha = self._holdout.alpha
+        alpha, began = self._holdout.alpha, datetime.now(UTC)
         if not alpha:
             return None, Release(look="none", reason="the test split is worn")
         power = self._estimate_power(run)
@@ -104,7 +106,7 @@ class HoldoutTest(ReleaseTest):
         )
         look = Look(
             run=run.id,
-            made_at=datetime.now(UTC),
+            made_at=began,
             pair=pair,
             baseline=trees[0],
             tasks=task_marks(self._project.splits.test),
@@ -129,7 +131,7 @@ class HoldoutTest(ReleaseTest):
 
     def _runs_left(self) -> int:
         """Return the runs until a look is due. `--rounds 0` asks for one."""
-        looks = self._holdout.looks
+        looks = self._holdout.release_tests
         waited = runs_finished_since(self._state.database, looks[-1].made_at if looks else None) + 1
         return self._settings.every - waited if self._project.config.search.rounds else 0
 
@@ -140,7 +142,7 @@ class HoldoutTest(ReleaseTest):
         commits would use up the looks, or renew them for nothing.
         """
         baseline, database = self._state.snapshots.tree_id(run.baseline), self._state.database
-        for look in filter(self._is_same_goal, reversed(self._holdout.looks)):
+        for look in filter(self._is_same_goal, reversed(self._holdout.release_tests)):
             if (look.renews or not renewing) and (
                 look.baseline == baseline
                 or includes_result(self._project, run, database.one(Run, id=look.run))
@@ -191,7 +193,7 @@ class HoldoutTest(ReleaseTest):
     def _run_sides(self, run: Run, trees: list[str]) -> list[Row]:
         """Return the rows of whole replays only. Part of a replay would favour cheap tasks."""
         snapshots = [run.baseline, run.incumbent, *filter(None, [self._rival(run)])]
-        self._budget.set_aside(Spent())
+        self._budget.use_set_aside()
         rows: list[Row] = []
         # The seeds depend on the trees alone, so that running again cannot buy a second chance.
         salt, tasks = (trees, TEST), self._tasks

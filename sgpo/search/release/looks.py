@@ -7,24 +7,18 @@ looks add up to 5%, and a look that confirms a new gain earns back what was spen
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from statistics import NormalDist
 from typing import NamedTuple
 
-from sgpo.common.seeds import digest
-from sgpo.common.text import count, normalise
+from sgpo.common.text import count
 from sgpo.config import ReleaseConfig
+from sgpo.evaluation.readings import task_marks
 from sgpo.project import Project
-from sgpo.store.records import Look
-from sgpo.tasks.task import Task
+from sgpo.store.records import Look, Reading
 
 ALPHAS = (0.04, 0.004, 0.002, 0.001, *[0.0005] * 6)  # of the first look, the second, ...
 WARNING_LOOKS = 3
-
-
-def task_marks(tasks: Sequence[Task]) -> list[str]:
-    """Return a short digest of each distinct input. A new target or id makes no new task."""
-    return sorted({digest(normalise(task.input_text), task.workspace)[:12] for task in tasks})
 
 
 def fewest_groups(alpha: float) -> int:
@@ -36,30 +30,43 @@ def fewest_groups(alpha: float) -> int:
 class HoldoutBudget:
     """What is left of a test split's 5%."""
 
-    looks: list[Look]  # that were made at the split
+    looks: list[Look | Reading]  # that were made at the split
     levels: list[float]  # of the looks that are left, unless one of them renews it
     fresh_tasks_needed: int  # for none of the looks to count
 
     @classmethod
-    def of(cls, marks: Sequence[str], groups: int, looks: Sequence[Look]) -> "HoldoutBudget":
+    def of(
+        cls, marks: Sequence[str], groups: int, looks: Sequence[Look | Reading]
+    ) -> "HoldoutBudget":
         """Return the budget of a split with these task marks and that many groups.
 
         A look counts against the split for as long as it saw more than half of the split's tasks,
-        and no later one has renewed it.
+        and no later one has renewed it. A reading takes the level that was next, and renews nothing.
         """
-        seen = {look.run: len(set(marks).intersection(look.tasks)) for look in looks}
-        own = [look for look in looks if 2 * seen[look.run] > len(marks)]
-        counted = list(takewhile(lambda look: not look.renews, reversed(own)))
-        spent = sum(look.level for look in counted)
-        schedule = zip(ALPHAS, accumulate(ALPHAS, initial=0), strict=False)
+        own, spent, most_seen = [], 0.0, 0
+        for look in looks:
+            if 2 * (seen := len(set(marks).intersection(look.tasks))) <= len(marks):
+                continue
+            own.append(look)
+            most_seen = max(most_seen, seen)
+            if isinstance(look, Reading):
+                spent += sum(alpha for alpha, _ in _levels_after(spent)[:1])
+            elif look.renews:
+                spent, most_seen = 0, 0
+            else:
+                spent += look.level
         levels = [
             alpha
-            for alpha, before in schedule
+            for alpha, before in _levels_after(spent)
             # What is left may be too small for this split ever to reach.
-            if before > spent - 1e-9 and (not before or groups >= fewest_groups(alpha))
+            if not before or groups >= fewest_groups(alpha)
         ]
-        most_seen = max((seen[look.run] for look in counted), default=0)
         return cls(own, levels, max(2 * most_seen - len(marks), 0))
+
+    @property
+    def release_tests(self) -> list[Look]:
+        """The looks that runs made."""
+        return [look for look in self.looks if isinstance(look, Look)]
 
     @property
     def alpha(self) -> float | None:
@@ -67,9 +74,16 @@ class HoldoutBudget:
         return self.levels[0] if self.levels else None
 
 
+def _levels_after(spent: float) -> list[tuple[float, float]]:
+    """Return the rest of the schedule: each level, and the sum of those before it."""
+    schedule = zip(ALPHAS, accumulate(ALPHAS, initial=0.0), strict=False)
+    return [(alpha, before) for alpha, before in schedule if before > spent - 1e-9]
+
+
 def holdout_budget(project: Project, *unsaved: Look) -> HoldoutBudget:
     """Return the budget of a project's test split, over all runs: `--fresh` renews nothing."""
-    looks = sorted([*project.database.find(Look), *unsaved], key=lambda look: look.made_at)
+    looks: list[Look | Reading] = [*project.database.find(Look), *project.database.find(Reading)]
+    looks = sorted([*looks, *unsaved], key=lambda look: look.made_at)
     tasks = project.splits.test
     return HoldoutBudget.of(task_marks(tasks), len({task.group for task in tasks}), looks)
 
