@@ -38,8 +38,13 @@ class PatchRules:
     @property
     def growth_characters(self) -> int:
         """By how much the prompts may outgrow the baseline's."""
-        usual = max(self.baseline_characters, LEAST_GROWTH_CHARACTERS)
-        return usual if self.limits.growth_characters is None else self.limits.growth_characters
+        return growth_limit(self.limits, self.baseline_characters)
+
+
+def growth_limit(limits: ChecksConfig, baseline_characters: int) -> int:
+    """Return the characters that all prompts together may gain since the baseline."""
+    usual = max(baseline_characters, LEAST_GROWTH_CHARACTERS)
+    return usual if limits.growth_characters is None else limits.growth_characters
 
 
 def check_patch(

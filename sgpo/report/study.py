@@ -78,10 +78,12 @@ def plan_rows(study: Study) -> list[tuple[str, str]]:
     cost = f"{forecast.tokens:,} tokens{dollars}, {forecast.rollouts:,} rollouts"
     caps = (f"${n:,.2f}" if cap == "usd" else f"{n:,.0f} {cap}" for cap, n in study.caps.items())
     source = f"as in {forecast.deviation_from}" if forecast.deviation_from else "an assumption"
+    sampled = forecast.sampled_edits
+    basis = f", going by a sample of {count(sampled, 'edit')}" if sampled else ""
     return [
         ("Compares", f"{', '.join(study.conditions)} on {study.seeds} paired seeds{ways}"),
         ("Size", f"{size}, {study.parallel} at once"),
-        ("Estimate", f"about {cost}, {duration(60 * forecast.minutes)}"),
+        ("Estimate", f"about {cost}, {duration(60 * forecast.minutes)}{basis}"),
         ("Budget", f"at most {', '.join(caps)}, in equal shares"),
         (
             "Detects",

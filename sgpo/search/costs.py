@@ -63,20 +63,29 @@ def estimate_round(
     A coding agent is taken to use all that it may.
     """
     proposer, proposals = config.proposer, config.search.proposals
-    possible = operations_of(proposer)
-    kinds = [
-        proposer.kind_for(category.operation)
-        for category in applicable_categories(config.harness)
-        if category.operation in possible
-    ]
-    share = {kind: kinds.count(kind) / (len(kinds) or 1) for kind in ("model", "agent", "tune")}
+    share = _shares_of_proposals(config)
     diagnoses = 1 if share["model"] or share["agent"] else 0
     tokens = (proposals * share["model"] + diagnoses) * (PROPOSAL_TOKENS + characters // 4)
     tokens += proposals * share["agent"] * proposer.tokens
     writing = CostEstimate(tokens, tokens * cost.usd / cost.tokens if cost.tokens else 0)
-    rollouts = rollouts_a_round(config.search, validation_tasks)
-    tries = proposals * (share["agent"] + share["tune"]) * proposer.rollouts
-    return estimate_rollouts(config, cost, rollouts + tries).plus(writing)
+    rollouts = rollouts_a_round(config.search, validation_tasks) + tries_a_round(config)
+    return estimate_rollouts(config, cost, rollouts).plus(writing)
+
+
+def tries_a_round(config: Config) -> float:
+    """Return the rollouts that a round's proposers may make themselves."""
+    share = _shares_of_proposals(config)
+    return config.search.proposals * (share["agent"] + share["tune"]) * config.proposer.rollouts
+
+
+def _shares_of_proposals(config: Config) -> dict[str, float]:
+    possible = operations_of(config.proposer)
+    kinds = [
+        config.proposer.kind_for(category.operation)
+        for category in applicable_categories(config.harness)
+        if category.operation in possible
+    ]
+    return {kind: kinds.count(kind) / (len(kinds) or 1) for kind in ("model", "agent", "tune")}
 
 
 def rollouts_a_round(settings: SearchConfig, validation_tasks: int) -> int:

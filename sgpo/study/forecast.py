@@ -1,98 +1,153 @@
 """Estimates what a study will cost, and the smallest difference that it could detect."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from statistics import fmean
-from typing import NamedTuple
 
+from sgpo.common.logs import get_logger
 from sgpo.common.seeds import digest
 from sgpo.common.text import join_with_and
 from sgpo.errors import CapReached, InputError, SgpoError
 from sgpo.evaluation.evaluator import trials
 from sgpo.project import Project
 from sgpo.report.differences import MEASURES, differences, minimum_detectable_difference
-from sgpo.search.costs import CostEstimate, estimate_baseline, estimate_rollouts, estimate_round
+from sgpo.search.costs import CostEstimate
 from sgpo.search.services import OpenServices, open_services
 from sgpo.store.history import all_studies
-from sgpo.store.ledger import Ledger
+from sgpo.store.ledger import Ledger, spent_apart
 from sgpo.store.records import Cost
 from sgpo.store.scored import mean_cost, mean_metrics
-from sgpo.store.studies import Forecast, Study
-from sgpo.study.settings import condition_project, phase_project, scoring_rollouts, with_caps
-from sgpo.study.shares import budget_left, format_amount, how_to_raise, with_shares
+from sgpo.store.studies import Forecast, Study, StudyRun
+from sgpo.study.projection import PhaseEstimate, estimate_phase
+from sgpo.study.sample import LEAST_ROUNDS, EditSample, sample_edits
+from sgpo.study.settings import condition_project, phase_project, with_caps
+from sgpo.study.shares import format_amount, how_to_raise, month_left, own_budget_left, with_shares
 
+log = get_logger(__name__)
 PILOT_ROLLOUTS = 4
 PILOT = "pilot"
+# The sections of the settings on which the cost of a rollout depends, and that of an edit.
+ROLLOUTS, EDITS = ("harness", "models"), ("harness", "models", "proposer", "checks")
 ASSUMED_DEVIATION = 0.05  # of the scorer's range: how far one run's score lies from the usual
 
 
-class _PhaseEstimate(NamedTuple):
-    one_round: CostEstimate  # with the baseline and the scoring
-    all_rounds: CostEstimate
-    candidates: int
-
-
 def forecast_study(project: Project, study: Study, opener: OpenServices = open_services) -> Study:
-    """Pay for a few pilot rollouts, and return the study with its forecast and its shares.
+    """Pay for a few rollouts and edits, and return the study with its forecast and its shares.
 
-    A study whose forecast already covers all its runs is returned as it is.
+    A study that has a forecast pays for nothing, and only scales it to its seeds.
 
     Raises:
         InputError: The budget would not buy each run a round, or the scorer lacks a metric.
         SgpoError: The baseline fails on every pilot task.
     """
-    runs, is_new = len(list(study.study_runs())), study.forecast is None
-    if study.forecast and study.forecast.runs == runs:
-        return study
-    phases = _estimate_phases(project, study, _run_pilots(project, study, opener))
-    if is_new:
-        study = with_shares(project, study)
-    covered, warnings = 1.0, list(study.warnings)
-    for cap, share in study.shares.items():
-        least = max(getattr(phase.one_round, cap) for phase in phases) * len(study.orders[0])
-        most = max(getattr(phase.all_rounds, cap) for phase in phases) * len(study.orders[0])
-        if share < most and is_new:
-            warnings.append(_check_small_share(project, study, cap, least, most))
-        if most:
-            covered = min(covered, share / most)
+    runs = len(list(study.study_runs()))
+    if study.forecast:
+        return study.replace(forecast=_scaled(study, study.forecast, runs))
+    costs = _run_pilots(project, study, opener)
+    study = with_shares(project, study)
+    _check_shares(project, study, _estimate_phases(project, study, costs, {}))  # before the sample
+    samples = _sample_edits(project, study, costs, opener)
+    study, phases = with_shares(project, study), _estimate_phases(project, study, costs, samples)
+    warnings = [*study.warnings, *_check_shares(project, study, phases)]
     total = CostEstimate()
     for phase in phases:
         total = total.plus(phase.all_rounds, study.seeds)
+    spent = spent_apart(project.database, study.id)
     is_priced = Ledger(project.database.apart(study.id), PILOT).spending().usd is not None
     deviation, source = _expected_deviation(project, study)
-    comparisons = math.comb(len(study.conditions), 2) * len(study.measures)
+    needs = {cap: _needs(study, phases, cap)[1] for cap in study.shares}
     forecast = Forecast(
         runs=runs,
         candidates=sum(phase.candidates for phase in phases) * study.seeds,
-        rollouts=round(total.rollouts),
-        tokens=round(total.tokens),
-        usd=total.usd if is_priced else None,
+        rollouts=round(total.rollouts) + spent.rollouts,
+        tokens=round(total.tokens) + spent.tokens,
+        usd=total.usd + spent.usd if is_priced else None,
         minutes=total.minutes / study.parallel,
-        covered=covered,
+        covered=min([1, *(study.shares[cap] / most for cap, most in needs.items() if most)]),
         deviation=deviation,
         deviation_from=source,
-        smallest_difference=minimum_detectable_difference(deviation, study.seeds, comparisons),
+        smallest_difference=_smallest_difference(study, deviation),
+        set_by_month=list(month_left(project, study)),
+        sampled_edits=sum(samples.get(own[0], EditSample()).edits for own in _alike(study, EDITS)),
     )
     return study.replace(forecast=forecast, warnings=warnings)
 
 
+def _scaled(study: Study, forecast: Forecast, runs: int) -> Forecast:
+    times = runs / forecast.runs
+    return forecast.replace(
+        runs=runs,
+        **{n: round(getattr(forecast, n) * times) for n in ("candidates", "rollouts", "tokens")},
+        usd=forecast.usd and forecast.usd * times,
+        minutes=forecast.minutes * times,
+        smallest_difference=_smallest_difference(study, forecast.deviation),
+    )
+
+
+def _smallest_difference(study: Study, deviation: float) -> float:
+    comparisons = math.comb(len(study.conditions), 2) * len(study.measures)
+    return minimum_detectable_difference(deviation, study.seeds, comparisons)
+
+
+def _alike(study: Study, sections: Sequence[str]) -> list[list[str]]:
+    """Return the conditions, in groups that agree on these sections of the settings."""
+    groups = defaultdict(list)
+    for name, overrides in study.conditions.items():
+        groups[digest(*map(overrides.get, sections))].append(name)
+    return list(groups.values())
+
+
+def _sample_edits(
+    project: Project, study: Study, costs: dict[str, Cost], opener: OpenServices
+) -> dict[str, EditSample]:
+    """Return a sample for each condition that searches, and that calls a model."""
+    samples: dict[str, EditSample] = {}
+    for conditions in _alike(study, EDITS):
+        configs = {
+            c: phase_project(project, study, StudyRun(condition=c, seed=0), 0).config
+            for c in conditions
+        }
+        spending = [
+            condition
+            for condition, config in configs.items()
+            if config.search.rounds and (costs[condition].tokens or config.models.configured())
+        ]
+        if spending:
+            log.info(f"Trying a few edits of {join_with_and(spending)}, to estimate the cost")
+            samples |= dict.fromkeys(conditions, sample_edits(project, study, spending, opener))
+    return samples
+
+
 def _estimate_phases(
-    project: Project, study: Study, costs: dict[str, Cost]
-) -> list[_PhaseEstimate]:
+    project: Project, study: Study, costs: dict[str, Cost], samples: dict[str, EditSample]
+) -> list[PhaseEstimate]:
     """Return an estimate for each phase of each run of one seed."""
-    estimates = []
-    for study_run in (study_run for study_run in study.study_runs() if study_run.seed == 0):
-        cost = costs[study_run.condition]
-        for phase in range(len(study.orders[0])):
-            own = phase_project(project, study, study_run, phase)
-            config, tasks, rounds = own.config, len(own.splits.validation), own.config.search.rounds
-            scoring = estimate_rollouts(config, cost, 2 * scoring_rollouts(own, study, phase))
-            fixed = estimate_baseline(config, cost, tasks).plus(scoring)
-            a_round = estimate_round(config, cost, tasks, own.own_harness.characters)
-            one_round, all_rounds = fixed.plus(a_round, min(rounds, 1)), fixed.plus(a_round, rounds)
-            estimates.append(
-                _PhaseEstimate(one_round, all_rounds, rounds * config.search.proposals)
-            )
-    return estimates
+    return [
+        estimate_phase(
+            phase_project(project, study, study_run, phase),
+            study,
+            phase,
+            costs[study_run.condition],
+            samples.get(study_run.condition, EditSample()),
+        )
+        for study_run in study.study_runs()
+        if study_run.seed == 0
+        for phase in range(len(study.orders[0]))
+    ]
+
+
+def _needs(study: Study, phases: list[PhaseEstimate], cap: str) -> tuple[float, float]:
+    """Return the share that the costliest run needs for one round of each phase, and for all."""
+    least = max(getattr(phase.one_round, cap) for phase in phases)
+    most = max(getattr(phase.all_rounds, cap) for phase in phases)
+    return least * len(study.orders[0]), most * len(study.orders[0])
+
+
+def _check_shares(project: Project, study: Study, phases: list[PhaseEstimate]) -> list[str]:
+    needs = {cap: _needs(study, phases, cap) for cap in study.shares}
+    short = (cap for cap, (_, most) in needs.items() if study.shares[cap] < most)
+    return [_check_small_share(project, study, cap, *needs[cap]) for cap in short]
 
 
 def _check_small_share(project: Project, study: Study, cap: str, least: float, most: float) -> str:
@@ -100,7 +155,8 @@ def _check_small_share(project: Project, study: Study, cap: str, least: float, m
     runs, share = len(list(study.study_runs())), study.shares[cap]
     gets = f"Each of the {runs} runs would get {format_amount(cap, share)}"
     advice = f"All the rounds take about {format_amount(cap, most * runs)}. "
-    advice += how_to_raise(project, study, cap, most * runs)
+    sample = least * max(len(study.conditions), LEAST_ROUNDS)  # the next attempt pays for one too
+    advice += how_to_raise(project, study, cap, most * runs + sample)
     if share < least:
         raise InputError(
             f"{gets}, which does not buy it one round. {advice} "
@@ -111,15 +167,15 @@ def _check_small_share(project: Project, study: Study, cap: str, least: float, m
 
 def _run_pilots(project: Project, study: Study, opener: OpenServices) -> dict[str, Cost]:
     """Return each condition's cost of a rollout. Like harnesses and models share a pilot."""
-    kinds = {n: digest(o.get("harness"), o.get("models")) for n, o in study.conditions.items()}
-    one_of_each = {kind: name for name, kind in kinds.items()}
-    costs = {kind: _run_pilot(project, study, name, opener) for kind, name in one_of_each.items()}
-    return {name: costs[kind] for name, kind in kinds.items()}
+    costs: dict[str, Cost] = {}
+    for conditions in _alike(study, ROLLOUTS):
+        costs |= dict.fromkeys(conditions, _run_pilot(project, study, conditions[0], opener))
+    return costs
 
 
 def _run_pilot(project: Project, study: Study, condition: str, opener: OpenServices) -> Cost:
     own = condition_project(project, study, condition)
-    own.config = with_caps(own.config, budget_left(project, study))
+    own.config = with_caps(own.config, own_budget_left(project, study))
     batch = trials(study.baselines[condition], own.splits.optimisation[:PILOT_ROLLOUTS], [0], PILOT)
     try:
         with opener(own, PILOT) as services:
