@@ -26,10 +26,7 @@ class Tracer:
         self._prompts: dict[str, list[str]] = {}
         self._descriptions: dict[str, list[str]] = {}
         for agent in agents:
-            text = split_examples(agent.text)[0]
-            if agent.describes:
-                text = _LABELS.sub("", text)
-            pieces = [piece for piece in map(normalise, _BREAKS.split(text)) if piece]
+            pieces = [piece for piece in map(normalise, fixed_pieces(agent)) if piece]
             (self._descriptions if agent.describes else self._prompts)[agent.name] = pieces
 
     def trace(self, calls: list[Call], refusals: list[str], lines: bytes) -> list[Event]:
@@ -66,6 +63,12 @@ class Tracer:
         if calls := reply.get("tool_calls"):
             event["tools"] = [one.get("function") or one.get("custom") for one in calls]
         return event
+
+
+def fixed_pieces(agent: Agent) -> list[str]:
+    """Return the parts of an agent's text that reach a model as they are."""
+    text = split_examples(agent.text)[0]
+    return _BREAKS.split(_LABELS.sub("", text) if agent.describes else text)
 
 
 def _found_in(text: str, agents: dict[str, list[str]], all_of_them: bool = False) -> list[str]:

@@ -1,13 +1,15 @@
 """A rollout's model calls, whole, in one form for every protocol."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sgpo.common.text import redact
 from sgpo.models.calls import Call
 from sgpo.models.protocols import Body, text_of
 from sgpo.store.records import Conversation, Transcript
 from sgpo.tasks.task import Task
+
+PROBE = "probe"  # the purpose of a rollout that shows whether edits reach the harness
 
 
 def transcript_of(task: Task, calls: Iterable[Call]) -> Transcript:
@@ -25,6 +27,20 @@ def transcript_of(task: Task, calls: Iterable[Call]) -> Transcript:
         conversations[number : number + 1] = [whole]
         replies.append((number, len(messages) - 1))
     return Transcript(task=task.fingerprint, conversations=conversations, replies=replies)
+
+
+def strings_sent(transcript: Transcript | None) -> Iterator[str]:
+    """Yield every text that the harness sent: its messages, tools and output schemas."""
+    for chat in transcript.conversations if transcript else ():
+        yield from _strings([chat.messages[:-1], chat.tools, chat.output_schema])
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
 
 
 def _plain(message: Body) -> Body:

@@ -8,6 +8,7 @@ from sgpo.common.text import count, trim
 from sgpo.config import Config
 from sgpo.edits.evidence import case_of
 from sgpo.errors import SgpoError
+from sgpo.evaluation.arrival import check_arrival
 from sgpo.evaluation.evaluator import trials
 from sgpo.evaluation.resources import RunResources, open_resources
 from sgpo.evaluation.trace import REFUSED, invoked
@@ -33,6 +34,8 @@ def try_out(project: Project, harness: Harness, checkup: Checkup) -> Checkup:
     with _noting(problems), open_resources(project, account) as resources:
         with _noting(problems):
             _roll_out(project, resources, account, results)
+            baseline = project.snapshot_baseline()
+            warnings += check_arrival(project, resources.evaluator, baseline, results, whole=False)
         warnings += _try_other_roles(project, resources, harness, results, problems)
         uses = model_uses(resources.clients, _events(results))
         if cause := resources.runner.restart_cause:
