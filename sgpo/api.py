@@ -23,6 +23,7 @@ from sgpo.evaluation.snapshot_score import Evaluation, evaluate_snapshot, find_s
 from sgpo.maintenance.pruning import Pruned, prune
 from sgpo.project import Project
 from sgpo.report import summary as summaries
+from sgpo.report.archive import ArchivedSnapshot, ArchiveListing, find_entry, list_archive
 from sgpo.search import loop
 from sgpo.search.lifecycle import open_run, run_lock, status_after
 from sgpo.search.perform import Perform, directly
@@ -108,6 +109,7 @@ def run(
     tokens: int | None = None,
     seed: int | None = None,
     fresh: bool = False,
+    start: str | None = None,
     prefect: bool = True,
     watch: WatchRun = nullcontext,
 ) -> Summary:
@@ -119,6 +121,7 @@ def run(
         tokens: Overrides `budget.tokens`.
         seed: Overrides `search.seed`.
         fresh: Start from your own version, and not from the last run's result.
+        start: Start from this snapshot, or this slot of the archive, as `--from` does.
         prefect: Run as a Prefect flow. The result is the same without it.
         watch: Makes a context that surrounds the work. The CLI shows progress with it.
 
@@ -135,7 +138,7 @@ def run(
         run_lock(project),
         _prefect_server(prefect) as server,
     ):
-        return _finish(project, start_run(project, fresh).id, server, watch)
+        return _finish(project, start_run(project, fresh, start).id, server, watch)
 
 
 def resume(
@@ -280,6 +283,22 @@ def diff(config: ConfigPath, run: str | None) -> tuple[Run, bytes]:
     with open_project(config) as project:
         found = find_run(project.database, run)
         return found, project.snapshots.patch(found.baseline, found.incumbent)
+
+
+def archive(config: ConfigPath, run: str | None) -> ArchiveListing:
+    """Return a run's archive."""
+    with open_project(config) as project:
+        return list_archive(project, find_run(project.database, run))
+
+
+def archive_diff(
+    config: ConfigPath, run: str | None, slot: str
+) -> tuple[ArchiveListing, ArchivedSnapshot, bytes]:
+    """Return a run's archive, one entry, and the patch from the incumbent to that entry."""
+    with open_project(config) as project:
+        listing = list_archive(project, find_run(project.database, run))
+        entry = find_entry(listing, slot)
+        return listing, entry, project.snapshots.patch(listing.incumbent, entry.snapshot)
 
 
 class Report(NamedTuple):

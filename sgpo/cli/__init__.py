@@ -17,7 +17,7 @@ from sgpo.errors import SgpoError, denied_as_input_error, full_disk_as_outage
 COMMANDS = (
     *("init", "check", "eval", "run", "resume"),
     *("runs", "show", "diff", "report", "promote", "reject"),
-    *("study", "serve", "export", "gc"),
+    *("study", "serve", "archive", "export", "gc"),
 )
 
 app = typer.Typer(

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sgpo.common.text import count
 from sgpo.edits.change import compare
-from sgpo.edits.lineage import Edit, edits_of
+from sgpo.edits.lineage import Edit, brings_back, edits_of
 from sgpo.errors import InputError
 from sgpo.harness.merge import Conflict
 from sgpo.project import Project
@@ -46,7 +46,7 @@ def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
     slots = {
         name: entry
         for name, entry in run.archive.slots.items()
-        if not _brings_back(project, run.baseline, entry.snapshot, objection)
+        if not brings_back(project, run.baseline, entry.snapshot, objection)
     }
     unchanged = incumbent == run.baseline
     reduced = run.replace(
@@ -64,13 +64,6 @@ def reject_edit(project: Project, run: Run, number: int, reason: str) -> Run:
     )
     project.database.save(reduced, objection)
     return reduced
-
-
-def _brings_back(project: Project, baseline: str, parent: str, objection: Objection) -> bool:
-    """Whether an archived snapshot descends from the refused edit, or adds the same text."""
-    chain = project.snapshots.chain(baseline, parent)
-    descends = any(objection.snapshot in commit + message for commit, message in chain)
-    return descends or compare(*map(project.harness, (baseline, parent))).repeats(objection)
 
 
 def _check(project: Project, run: Run, number: int, reason: str, edits: int) -> None:

@@ -1,8 +1,9 @@
 """The edits that lead from a run's baseline to its incumbent, and why each was made."""
 
+from sgpo.edits.change import compare
 from sgpo.edits.operations import instruction_for
 from sgpo.project import Project
-from sgpo.store.records import Candidate, Record, Round, Run
+from sgpo.store.records import Candidate, Objection, Record, Round, Run
 
 REBUILT_FROM = "\n\nRebuilt from "  # in the message of an edit that outlived a rejected one
 TRAILER = "Sgpo-Run: "  # in the message of a promoted result
@@ -79,3 +80,10 @@ def edit_origins(project: Project, run: Run) -> list[str]:
     """Return the snapshot in which each of a run's edits was first made, before any rebuilding."""
     chain = project.snapshots.chain(run.baseline, run.incumbent)
     return [message.strip().partition(REBUILT_FROM)[2] or commit for commit, message in chain]
+
+
+def brings_back(project: Project, baseline: str, snapshot: str, objection: Objection) -> bool:
+    """Return whether a snapshot descends from a refused edit, or adds the same text."""
+    chain = project.snapshots.chain(baseline, snapshot)
+    descends = any(objection.snapshot in commit + message for commit, message in chain)
+    return descends or compare(*map(project.harness, (baseline, snapshot))).repeats(objection)

@@ -6,39 +6,50 @@ from typing import Any
 
 from sgpo.common.logs import get_logger
 from sgpo.common.text import count
-from sgpo.errors import RunBlocked
-from sgpo.models.monthly import lowered_caps
+from sgpo.errors import InputError, RunBlocked
+from sgpo.models.monthly import lowered_caps, monthly_caps
 from sgpo.project import Project
+from sgpo.search.origin import with_incumbent
 from sgpo.search.preflight import check_release, check_search
 from sgpo.search.rebase import rebase_edits
 from sgpo.search.release.looks import holdout_budget, wear_warning
 from sgpo.search.sizes import LEAST_ROLLOUTS
 from sgpo.store.history import last_finished
-from sgpo.store.ledger import Ledger
-from sgpo.store.records import Cost, Run
+from sgpo.store.months import Month
+from sgpo.store.records import Cost, Run, Spent
 
 log = get_logger(__name__)
 KEPT_SECTIONS = ("search", "checks", "release", "budget")  # a resumed run keeps its own
+NOT_KEPT = {"monthly_tokens", "monthly_usd"}  # these are the project's, and hold as they are now
 
 
-def start_run(project: Project, fresh: bool) -> Run:
+def start_run(project: Project, fresh: bool, start: str | None = None) -> Run:
     """Check the project, and store a new run. Nothing is spent yet.
 
     Args:
         project: The caller must hold its run lock.
         fresh: Whether to start from the user's version alone, and not from the last result.
+        start: A snapshot, or a slot of the archive, to start from in place of either.
 
     Raises:
         InputError: The config or the files do not allow a search.
         RunBlocked: Too little is left of a monthly cap.
     """
+    if fresh and start is not None:
+        raise InputError("--fresh starts from your own version, so it cannot go with --from.")
     run_id = new_id()
     baseline, last = project.snapshot_baseline(), last_finished(project.database)
     warnings = check_search(project) + check_release(project)
     warnings += _check_monthly_caps(project, run_id, last)
     if wear := wear_warning(project, holdout_budget(project)):
         warnings.append(wear)
-    if last and not fresh:
+    if start is not None:
+        left, last = last, with_incumbent(project, last, start)
+        log.info(f"Starting from {last.incumbent[:8]}")
+        if left and left.incumbent not in (last.incumbent, left.baseline):
+            back = f"--from {left.incumbent[:8]} would go back to that of run {left.id}"
+            log.info(f"Later runs go on from this run's result; {back}")
+    elif last and not fresh:
         log.info(f"Continuing from run {last.id}; --fresh would start from your own version")
     return create_run(project, run_id, baseline, None if fresh else last, warnings)
 
@@ -63,7 +74,7 @@ def create_run(
         **start,
         "id": run_id,
         "started_at": datetime.now(UTC),
-        "settings": {name: getattr(config, name).model_dump() for name in KEPT_SECTIONS},
+        "settings": {n: getattr(config, n).model_dump(exclude=NOT_KEPT) for n in KEPT_SECTIONS},
         "simulated": config.models.simulated,
         "baseline": baseline,
         "characters": [project.harness(s).characters for s in (baseline, start["incumbent"])],
@@ -93,13 +104,15 @@ def _check_monthly_caps(project: Project, run_id: str, last: Run | None) -> list
     test = min(len(splits.final) * config.release.replays, LEAST_ROLLOUTS)
     rollouts = min(len(splits.validation), LEAST_ROLLOUTS) + 2 * test
     each = (last and last.baseline_cost) or Cost()
-    for cap, left in lowered_caps(config.budget, Ledger(project.database, run_id)).items():
+    room = Month(project.database, run_id).room(monthly_caps(config.budget))
+    for cap, left in lowered_caps(config.budget, room, Spent()).items():
         amount = f"${left:,.2f}" if cap == "usd" else count(int(left), "token")
+        held = ", since a study that is at work holds some" if getattr(room.held, cap) else ""
         if left <= rollouts * getattr(each, cap) + getattr(each, f"reserved_{cap}"):
             raise RunBlocked(
-                f"budget.monthly_{cap} leaves {amount} this month, which is too little for a run. "
-                "Raise it, or wait for the next month (in UTC)."
+                f"budget.monthly_{cap} leaves {amount} this month{held}. That is too little for a "
+                "run. Raise it, or wait for the next month (in UTC)."
             )
         if getattr(config.budget, cap):
-            warnings.append(f"budget.monthly_{cap} leaves this run only {amount}.")
+            warnings.append(f"budget.monthly_{cap} leaves this run only {amount}{held}.")
     return warnings

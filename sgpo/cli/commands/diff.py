@@ -16,12 +16,17 @@ def command(
     from sgpo import api
 
     found, patch = api.diff(config, run)
-    text = patch.decode(errors="replace")
     if as_json:
         about = found.model_dump(include={"baseline", "incumbent", "verdict"})
-        print_json({"run": found.id, **about, "patch": text})
-    elif out.is_terminal:
-        for line in printable(text).splitlines():
+        print_json({"run": found.id, **about, "patch": patch.decode(errors="replace")})
+    else:
+        print_patch(patch)
+
+
+def print_patch(patch: bytes) -> None:
+    """Print a patch in colour on a terminal, and elsewhere byte for byte."""
+    if out.is_terminal:
+        for line in printable(patch.decode(errors="replace")).splitlines():
             say(line, COLOURS.get(line[:1], ""))
     else:
         sys.stdout.buffer.write(patch)

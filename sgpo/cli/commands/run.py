@@ -18,6 +18,14 @@ def command(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Overrides search.seed.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Ignore what earlier runs found.")] = False,
+    start: Annotated[
+        str | None,
+        Option(
+            "--from",
+            metavar="SNAPSHOT",
+            help="Start from this snapshot or slot, as `sgpo archive` lists them.",
+        ),
+    ] = None,
     no_prefect: NoPrefect = False,
     as_json: Json = False,
 ) -> None:
@@ -31,6 +39,7 @@ def command(
         tokens=tokens,
         seed=seed,
         fresh=fresh,
+        start=start,
         prefect=not no_prefect,
         watch=partial(show_progress, config, as_json),
     )
