@@ -11,12 +11,13 @@ from sgpo.common.text import count, join_with_and, normalise
 from sgpo.errors import InputError
 from sgpo.evaluation.evaluator import Evaluator, Trial
 from sgpo.evaluation.trace import fixed_pieces, invoked
-from sgpo.evaluation.transcript import PROBE, strings_sent
+from sgpo.evaluation.transcript import strings_sent
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import with_text
 from sgpo.project import Project
 from sgpo.store.scored import ScoredRollout
 
+PROBE = "probe"  # the purpose of these rollouts
 MARK = "sgpo"
 MARKED_PIECES, LEAST_CHARACTERS = 3, 12  # of each prompt, and of each of those
 MOST_TASKS = 8

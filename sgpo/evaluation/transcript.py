@@ -9,8 +9,6 @@ from sgpo.models.protocols import Body, text_of
 from sgpo.store.records import Conversation, Transcript
 from sgpo.tasks.task import Task
 
-PROBE = "probe"  # the purpose of a rollout that shows whether edits reach the harness
-
 
 def transcript_of(task: Task, calls: Iterable[Call]) -> Transcript:
     """Return the calls as conversations. A call that continues an earlier one joins it."""

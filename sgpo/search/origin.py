@@ -22,7 +22,11 @@ def with_incumbent(project: Project, last: Run | None, name: str) -> Run:
     """
     database, runs = project.database, all_runs(project.database)
     entry = runs[0].archive.slots.get(name) if runs else None
-    snapshot = entry.snapshot if entry else _resolve(project, name)
+    snapshot = entry.snapshot if entry else project.snapshots.resolve(name)
+    if not snapshot:
+        raise InputError(
+            f"{name!r} is no snapshot, and no slot of the archive. `sgpo archive` lists both."
+        )
     made = {c.run: c for c in database.find(Candidate, snapshot=snapshot) if c.standing}
     source = next((r for r in runs if r.id in made or snapshot in (r.incumbent, r.baseline)), None)
     if not source:
@@ -42,12 +46,3 @@ def with_incumbent(project: Project, last: Run | None, name: str) -> Run:
         noise=made[source.id].noise if source.id in made else source.noise,
         generation=max(run.generation for run in runs if run.lineage == source.lineage),
     )
-
-
-def _resolve(project: Project, name: str) -> str:
-    try:
-        return project.snapshots.resolve(name)
-    except InputError:
-        raise InputError(
-            f"{name!r} is no snapshot, and no slot of the archive. `sgpo archive` lists both."
-        ) from None

@@ -36,7 +36,7 @@ months = _table(
 snapshots = _table(
     "snapshots",
     *_columns(sa.Text, "id", key=True),
-    *_columns(sa.Text, "parent"),
+    *_columns(sa.Text, "tree", "parent"),
     *_columns(sa.LargeBinary, "message", "changes"),
 )
 blobs = _table("blobs", *_columns(sa.Text, "id", key=True), *_columns(sa.LargeBinary, "content"))
@@ -53,13 +53,16 @@ rollouts = _table(
     *_columns(sa.BigInteger, "seed"),
     *_columns(Json, "trace", "cost", "transcript"),
     *_columns(sa.DateTime(timezone=True), "made_at"),
+    *_columns(sa.Text, "input_key"),
     sa.Index("rollouts_by_account", "project", "account"),
+    sa.Index("rollouts_by_tree", "project", "tree", "made_at"),
 )
 scores = _table(
     "scores",
     *_columns(sa.Text, "rollout", "scorer", key=True),
     *_columns(sa.Double, "value"),
-    *_columns(sa.Text, "feedback", "picture"),
+    *_columns(sa.Text, "feedback", "picture", "task_key"),
+    *_columns(sa.DateTime(timezone=True), "made_at"),
     *_columns(Json, "metrics", "cost", "milestones"),
 )
 replies = _table(

@@ -25,6 +25,7 @@ class Commit(NamedTuple):
     """All that git needs to make a snapshot again, apart from the files' contents."""
 
     id: str
+    tree: str
     parent: str | None
     message: bytes
     changes: list[FileChange]
@@ -72,7 +73,13 @@ class SharedSnapshots:
         rows = self._database.rows(query.limit(2))
         if len(rows) != 1:
             return None
-        return Commit(rows[0].id, rows[0].parent, rows[0].message, _unpacked(rows[0].changes))
+        (row,) = rows
+        return Commit(row.id, row.tree, row.parent, row.message, _unpacked(row.changes))
+
+    def by_tree(self) -> dict[str, str]:
+        """Return a snapshot for the hash of each set of files."""
+        query = sa.select(snapshots.c.tree, snapshots.c.id).where(self._database.where(snapshots))
+        return {row.tree: row.id for row in self._database.rows(query.order_by(snapshots.c.id))}
 
     def contents(self, wanted: Collection[str]) -> Iterator[bytes]:
         """Yield the contents of these files, in any order."""

@@ -116,16 +116,20 @@ class Snapshots:
         log = self._git_on([before, after], *listing).decode()
         return [entry.partition(" ")[::2] for entry in log.split("\0") if entry]
 
-    def resolve(self, name: str) -> str:
-        """Return a snapshot's full id from a start of it, or raise `InputError`."""
+    def resolve(self, name: str) -> str | None:
+        """Return a snapshot's full id from a start of it, if there is such a snapshot."""
         asking = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         try:
             found = self._git_on([name], *asking)
         except (GitFailed, MissingSnapshot):
-            raise InputError(
-                f"There is no snapshot {name!r}. `sgpo show --json` lists a run's snapshots."
-            ) from None
+            return None
         return found.decode().strip()
+
+    def by_tree(self) -> dict[str, str]:
+        """Return a snapshot for the hash of each set of files."""
+        listing = self._git("log", "--all", "--format=%T %H").decode()
+        elsewhere = self.shared.by_tree() if self.shared else {}
+        return elsewhere | dict(line.split() for line in listing.splitlines())
 
     def _create(self, identity: Path) -> None:
         """Create the repository. Its id comes last, so a kill leaves none that looks complete."""
@@ -181,11 +185,11 @@ class Snapshots:
 
     def _describe(self, snapshot: str) -> Commit:
         head, _, message = self._git("cat-file", "commit", snapshot).partition(b"\n\n")
-        parent = re.search(r"(?m)^parent (\w+)", head.decode())
+        tree, parent = head.split()[1].decode(), re.search(r"(?m)^parent (\w+)", head.decode())
         listing = ("diff-tree", "-r", "-z", "--root", "--no-renames", "--no-commit-id", snapshot)
         rows = re.findall(rb":\d+ (\d+) \w+ (\w+) \w\0([^\0]+)\0", self._git(*listing))
         changes = [FileChange(int(mode, 8), blob.decode(), path) for mode, blob, path in rows]
-        return Commit(snapshot, parent[1] if parent else None, message, changes)
+        return Commit(snapshot, tree, parent[1] if parent else None, message, changes)
 
     def _fetch(self, start: str) -> None:
         """Make sure that the snapshot whose id starts so is here, with its ancestors."""

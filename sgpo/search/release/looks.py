@@ -41,7 +41,7 @@ class HoldoutBudget:
         """Return the budget of a split with these task marks and that many groups.
 
         A look counts against the split for as long as it saw more than half of the split's tasks,
-        and no later one has renewed it. A reading takes the level that was next, and renews nothing.
+        and no later one has renewed it. A reading takes the next level, and renews nothing.
         """
         own, spent, most_seen = [], 0.0, 0
         for look in looks:

@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.create_table(
         "snapshots",
         *_key("id"),
+        sa.Column("tree", sa.Text()),
         sa.Column("parent", sa.Text()),
         sa.Column("message", sa.LargeBinary()),
         sa.Column("changes", sa.LargeBinary()),
