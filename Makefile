@@ -67,6 +67,7 @@ bench-code: install
 bench-studies: install
 	@$(BIN)/python -m benchmarks.long_report $(RUNS)-report
 	@$(BIN)/python -m benchmarks.studies $(RUNS)-studies
+	@$(BIN)/python -m benchmarks.estimates
 
 # For example: make up CONFIG=~/your-repository/sgpo.toml
 up:

@@ -56,39 +56,32 @@ def check_arrival(
     if not harness.config.entry:  # the built-in runtime reads the copy
         return []
     finished = [result for result in results if not result.rollout.error]
-    arrived, stale = _try_prompts(project, evaluator, harness, baseline, finished)
+    calling = [result for result in finished if any("call" in e for e in result.rollout.trace)]
+    arrived, stale = _try_prompts(project, evaluator, harness, baseline, calling)
     causes = []
     if stale:
         paths = join_with_and(sorted({harness.agents[name].path for name in stale}))
         causes.append(f"sgpo changed {paths}, and the model was still sent the old text.")
     if whole and harness.code and finished and not arrived:
-        if _reads_code(project, evaluator, harness, baseline, finished):
-            arrived = True
-        else:
+        arrived = _reads_code(project, evaluator, harness, baseline, finished)
+        if not arrived:
             causes.append(
                 f"sgpo broke {join_with_and(list(harness.code))}, and the harness gave the same "
                 f"outputs on all {count(len(finished), 'task')}."
             )
-            if harness.agents and not stale:  # they may arrive, in ways that no model call shows
-                return [f"Edits to the code never reach the harness. {causes[0]} {HOW_TO_READ}"]
-    if causes and not arrived:
+    # A prompt that no call held may yet be read, or be sent for other tasks.
+    if causes and not arrived and (stale or not harness.agents):
         raise InputError(
             f"Edits never reach the harness, so no run could find a gain. {' '.join(causes)} "
             f"{HOW_TO_READ}"
         )
-    return [f"Some edits never reach the harness. {cause} {HOW_TO_READ}" for cause in causes]
-
-
-def no_prompt_was_sent(harness: Harness, results: Sequence[ScoredRollout]) -> str | None:
-    """Return a warning if models were called, and never with a prompt. Other tasks may send one."""
-    trace = [event for result in results for event in result.rollout.trace]
-    if not (harness.agents and any("call" in event for event in trace)):
-        return None
-    if any(invoked(name, trace) for name in harness.agents):
-        return None
+    if whole and calling and harness.agents and not arrived:
+        tried = count(len(calling), "validation task")
+        causes.append(f"No model call in {tried} held a prompt in harness.agents.")
     return (
-        f"No model call in {count(len(results), 'validation task')} held a prompt in "
-        f"harness.agents, so edits to them may never show. {HOW_TO_READ}"
+        [f"Some edits may never reach the harness. {' '.join(causes)} {HOW_TO_READ}"]
+        if causes
+        else []
     )
 
 
@@ -99,15 +92,17 @@ def _try_prompts(
     baseline: str,
     results: Sequence[ScoredRollout],
 ) -> tuple[bool, set[str]]:
-    """Return whether any changed prompt reached a model, and the agents whose old text did."""
-    sent = [name for name in harness.agents if any(invoked(name, r.rollout.trace) for r in results)]
-    marked, pieces = _with_marks(harness) if sent else (harness, {})
-    waiting, stale, tried = pieces.keys() & sent, set[str](), 0
+    """Return whether edits to some prompt seem to arrive, and the agents whose old text was sent."""
+    sent = {name for name in harness.agents if any(invoked(name, r.rollout.trace) for r in results)}
+    marked, pieces = _with_marks(harness) if results else (harness, {})
+    # A trace does not name a prompt of which only a small part is sent.
+    waiting, stale, tried = pieces.keys() & (sent or pieces), set[str](), 0
     if not waiting:
-        return False, stale
+        return bool(sent), stale
     snapshot, has_arrived = project.snapshots.commit(marked.tree, baseline, PROBE), False
     for result in results:
-        if tried == MOST_TASKS or not any(invoked(n, result.rollout.trace) for n in waiting):
+        is_due = any(invoked(n, result.rollout.trace) for n in waiting) if sent else not has_arrived
+        if tried == MOST_TASKS or not is_due:
             continue
         tried += 1
         (again,) = evaluator.evaluate([Trial(snapshot, result.task, result.rollout.seed)], PROBE)
@@ -118,7 +113,8 @@ def _try_prompts(
                 has_arrived, waiting = True, waiting - {name}
             elif any(old in text and old not in given for old in map(normalise, own)):
                 stale.add(name)
-    return has_arrived, stale & waiting
+    stale &= waiting & sent
+    return has_arrived or (bool(sent) and not stale), stale
 
 
 def _with_marks(harness: Harness) -> tuple[Harness, dict[str, list[str]]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sgpo.common.logs import get_logger
 from sgpo.errors import CapReached, InputError, SgpoError
-from sgpo.evaluation.arrival import check_arrival, no_prompt_was_sent
+from sgpo.evaluation.arrival import check_arrival
 from sgpo.search.admission import Admission
 from sgpo.search.costs import rollouts_a_round
 from sgpo.search.reserve import ReleaseReserve
@@ -52,7 +52,10 @@ def measure_baseline(
         reserve.renew()
         if number == 0 and not run.rounds_done:
             if spec.config.search.rounds:
-                _check_arrival(state, validator, results)
+                for doubt in check_arrival(
+                    state.project, validator.evaluator, run.baseline, results
+                ):
+                    state.warn(doubt)
             _warn_if_budget_is_short(spec, state, validator, reserve, mean_cost(results))
             if reserve.has_ample_room(len(results) * validator.passes):
                 validator.start([run.baseline])
@@ -82,14 +85,6 @@ def _run_pass(
     except CapReached as reached:
         state.warn(f"The budget does not cover the baseline. Raise budget.{reached.cap}.")
         raise
-
-
-def _check_arrival(state: RunState, validator: Validator, results: list[ScoredRollout]) -> None:
-    baseline = state.run().baseline
-    for warning in check_arrival(state.project, validator.evaluator, baseline, results):
-        state.warn(warning)
-    if warning := no_prompt_was_sent(state.harness(baseline), results):
-        state.warn(warning)
 
 
 def _fields(results: list[ScoredRollout], *roles: str) -> dict[str, Any]:

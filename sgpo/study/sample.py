@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from structlog.contextvars import bound_contextvars
+
 from sgpo.errors import CapReached
 from sgpo.project import Project
 from sgpo.search.loop import run_round
@@ -56,7 +58,9 @@ def sample_edits(
         study_run = StudyRun(condition=condition, seed=-1 - number, order=order)
         own = phase_project(project, study, study_run, 0)
         round_number = 1 + number * own.config.search.rounds // size
-        total = total.plus(_sample_round(own, study.baselines[condition], round_number, opener))
+        with bound_contextvars(study=study.id, run=study_run.name):
+            sample = _sample_round(own, study.baselines[condition], round_number, opener)
+        total = total.plus(sample)
     return total
 
 

@@ -124,7 +124,7 @@ class HoldoutTest(ReleaseTest):
     def _failed_on_more_tasks(self, trees: list[str]) -> Look | None:
         """Return a failed look at this pair. Without the tasks that it broke, one might pass."""
         marks, state = set(task_marks(self._project.splits.test)), self._state
-        for look in filter(self._is_same_goal, self._holdout.looks):
+        for look in filter(self._is_same_goal, self._holdout.release_tests):
             if marks < set(look.tasks) and not look.result.convinces(self._settings):
                 tested = state.database.one(Run, id=look.run).incumbent
                 if [look.baseline, state.snapshots.tree_id(tested)] == trees:
