@@ -21,6 +21,7 @@ from sgpo.store.history import (
     advance_serial,
     load_assignments,
     named_snapshots,
+    project_with_tasks,
     save_assignments,
     serial_of,
 )
@@ -144,8 +145,25 @@ class Project(AbstractContextManager["Project"]):
             return single_problem_splits(tasks)
         known = load_assignments(self.database)
         splits = split_tasks(tasks, self.config.tasks.splits, known)
+        if not known:
+            self._refuse_lost_history(splits)
         save_assignments(self.database, known, splits.assignments)
         return splits
+
+    def _refuse_lost_history(self, splits: Splits) -> None:
+        """Raise `InputError` if this looks like a project that has lost its name with its folder.
+
+        It would start again, without the looks that it has used and what it has spent this month.
+        """
+        if self.config.store.project or not self.snapshots.shared:
+            return
+        ending = f"/{self.config.file.name}"
+        if earlier := project_with_tasks(self.database, ending, [*splits.assignments]):
+            raise InputError(
+                "The store has runs on these tasks from another folder or machine. To go on from "
+                f'them, set store.project = "{earlier}" in {self.config.file.name}. To start a '
+                "separate history, set it to any other name."
+            )
 
     def reveal(self, task: Task) -> list[Task]:
         """Move a test task and the rest of its group to optimisation, for good, and return them."""

@@ -50,9 +50,9 @@ class BudgetConfig(Section):
     rollout_calls: PositiveInt = 200
     """The most model calls in one rollout."""
     monthly_tokens: PositiveInt | None = None
-    """The most tokens that all runs and studies spend in a calendar month."""
+    """The most tokens that all commands together spend in a calendar month."""
     monthly_usd: PositiveFloat | None = None
-    """The most dollars that all runs and studies spend in a calendar month."""
+    """The most dollars that all commands together spend in a calendar month."""
 
     @property
     def has_monthly_cap(self) -> bool:

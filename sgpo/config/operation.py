@@ -16,7 +16,8 @@ class StoreConfig(Section):
     """The bare git repository of snapshots. The variable `SGPO_STORE_SNAPSHOTS` overrides it."""
     project: Text | None = None
     """The name that tells projects apart in one database. By default it is made of the snapshots'
-    id and this file's name, so set it before the first run if you may rename the file."""
+    id and this file's name, so set it before the first run if you may rename the file, or will use
+    [several machines](store.md#several-machines)."""
     keep_days: NonNegativeFloat = 30
     """How many days [`gc`](store.md#gc) keeps rollouts and their traces."""
 

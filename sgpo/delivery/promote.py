@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from sgpo.delivery.message import commit_message
-from sgpo.edits.lineage import TRAILER
+from sgpo.edits.lineage import TRAILER, brings_back
 from sgpo.errors import InputError
 from sgpo.harness.tree import LINK, File, Tree, changed_paths
 from sgpo.project import Project
 from sgpo.report.summary import summarise
 from sgpo.store.git import GitFailed, ask_git, git, repository_top
 from sgpo.store.history import require_finished
-from sgpo.store.records import Record, Run
+from sgpo.store.records import Objection, Record, Run
 
 Entries = dict[str, tuple[str, str]]  # each path's mode and blob
 _FALLBACK_IDENTITY = ("-c", "user.name=sgpo", "-c", "user.email=sgpo@localhost")
@@ -84,13 +84,14 @@ class _Repository:
 def promote_run(project: Project, run: Run, force: bool) -> Promotion:
     """Commit a run's edits on top of the user's HEAD, on the branch `sgpo/RUN`.
 
-    With `force`, an unconfirmed run is promoted too, and a branch that sgpo wrote is replaced.
+    With `force`, a run that is unconfirmed or holds a rejected edit is promoted too, and a branch
+    that sgpo wrote is replaced.
 
     Raises:
         InputError: The run has nothing to promote, its edits conflict with HEAD, or the branch
             exists with other contents. No branch is changed then.
     """
-    _require_promotable(run, force)
+    _require_promotable(project, run, force)
     repository, versions = (
         _Repository(project),
         [*map(project.snapshots.read, (run.baseline, run.incumbent))],
@@ -148,7 +149,7 @@ def existing_branches(project: Project, runs: list[str]) -> list[str]:
     return [name for name in names if repository.resolve(f"refs/heads/{name}")]
 
 
-def _require_promotable(run: Run, force: bool) -> None:
+def _require_promotable(project: Project, run: Run, force: bool) -> None:
     require_finished(run)
     if run.incumbent == run.baseline:
         raise InputError(f"Run {run.id} is unchanged, so there is nothing to promote.")
@@ -157,6 +158,14 @@ def _require_promotable(run: Run, force: bool) -> None:
             f"Run {run.id} is {run.verdict}: its gain may be noise. "
             "Let `sgpo run` build on it, or promote it anyway with --force."
         )
+    for objection in [] if force else project.database.find(Objection):
+        is_later = objection.made_at > run.started_at
+        if is_later and brings_back(project, run.baseline, run.incumbent, objection):
+            raise InputError(
+                f"Run {run.id} holds an edit that was rejected in run {objection.run} "
+                f"({objection.edit}: {objection.reason}). Promote a later run, or this one anyway "
+                "with --force."
+            )
 
 
 def _is_dirty(repository: _Repository, entries: Entries, baseline: Tree) -> bool:

@@ -92,7 +92,7 @@ def _try_prompts(
     baseline: str,
     results: Sequence[ScoredRollout],
 ) -> tuple[bool, set[str]]:
-    """Return whether edits to some prompt seem to arrive, and the agents whose old text was sent."""
+    """Return whether edits to any prompt seem to arrive, and the agents sent with old text."""
     sent = {name for name in harness.agents if any(invoked(name, r.rollout.trace) for r in results)}
     marked, pieces = _with_marks(harness) if results else (harness, {})
     # A trace does not name a prompt of which only a small part is sent.

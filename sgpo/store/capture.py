@@ -1,6 +1,7 @@
 """Reading the user's harness folder into a tree, without what must never leave the host."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -12,12 +13,17 @@ from sgpo.store.git import ask_git, git, repository_top
 MAX_BYTES = 100_000_000  # each worker holds a copy in memory
 # Reports start with this. They show test tasks, so wherever one is saved, no snapshot takes it.
 REPORT_MARK = "<!doctype html><!-- sgpo report -->"
+# Nor does it take exported rollouts, whose first columns are these, in CSV and in JSON Lines.
+_OWN_OUTPUT = re.compile(
+    rf"{re.escape(REPORT_MARK)}|\ufeff?run,simulated,purpose,tree,task,"
+    r'|\{"run": "[^"]*", "simulated": \w+, "purpose": [^,]*, "tree": '
+)
 _PRIVATE_NAMES = {".git", ".sgpo", ".venv", "__pycache__", ".envrc"}
 
 
 @denied_as_input_error()
 def capture(folder: Path, private: Set[Path], git_dir: Path) -> Tree:
-    """Read a folder into a tree, without ignored files, secrets and sgpo's reports.
+    """Read a folder into a tree, without ignored files, secrets, and sgpo's reports and exports.
 
     Args:
         folder: The folder to read.
@@ -45,7 +51,7 @@ def read_tree(folder: Path, files: Iterable[tuple[str, Path]]) -> Tree:
     """Read files under the paths that they have in the folder, without sgpo's reports."""
     tree, size = {}, 0
     for path, file in files:
-        if _is_report(file):
+        if _is_own_output(file):
             continue
         size += file.lstat().st_size
         if size > MAX_BYTES:
@@ -89,9 +95,9 @@ def list_files(folder: Path, git_dir: Path) -> Iterator[Path]:
             yield from list_files(file, git_dir)
 
 
-def _is_report(file: Path) -> bool:
+def _is_own_output(file: Path) -> bool:
     with suppress(OSError), file.open("rb") as stream:
-        return stream.read(len(REPORT_MARK)) == REPORT_MARK.encode()
+        return bool(_OWN_OUTPUT.match(stream.read(200).decode(errors="replace")))
     return False
 
 

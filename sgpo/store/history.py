@@ -13,6 +13,7 @@ from sgpo.store.schema import assignments, candidates, rollouts, rounds, runs, s
 from sgpo.store.studies import Study
 
 PAGE_ROLLOUTS = 200  # traces are large, so no more are held at once
+KEYS_COMPARED = 200
 
 
 def all_runs(database: Database, limit: int | None = None) -> list[Run]:
@@ -139,6 +140,15 @@ def load_assignments(database: Database) -> dict[str, str]:
     """Return the stored split of each task and group, by its hash."""
     query = sa.select(assignments.c.key, assignments.c.split).where(database.where(assignments))
     return {row.key: row.split for row in database.rows(query)}
+
+
+def project_with_tasks(database: Database, ending: str, keys: Sequence[str]) -> str | None:
+    """Return another project whose name ends so, that has runs and has split most of these keys."""
+    some, name = sorted(keys)[:KEYS_COMPARED], assignments.c.project
+    ours = sa.select(runs.c.project).where(runs.c.project.endswith(ending, autoescape=True))
+    query = sa.select(name).where(name.in_(ours), assignments.c.key.in_(some)).group_by(name)
+    query = query.having(sa.func.count() > len(some) // 2).order_by(name)
+    return next((row.project for row in database.rows(query)), None)
 
 
 def save_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:

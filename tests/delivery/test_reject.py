@@ -78,3 +78,11 @@ def test_edits_that_touch_come_apart(without_first, with_first, with_both, secon
 def test_an_edit_to_the_refused_text_is_a_conflict(ours):
     with pytest.raises(Conflict):
         merge(tree_of({"f": "a\nb c d\n"}), tree_of(ours), tree_of({"f": "a\nb C d\n"}))
+
+
+def test_an_earlier_run_that_holds_the_refused_edit_is_not_promoted(sim):
+    first, _ = sim.committed().run(), sim.run(rounds=0)
+    sim.sgpo("reject", "--edit", 1, "--reason", "Against policy")
+    refused = sim.sgpo("promote", first["run"])
+    assert (first["verdict"], refused.status, "Against policy" in refused.err) == ("confirmed", 2, True)  # fmt: skip
+    assert sim.sgpo("promote", first["run"], "--force").status == 0

@@ -43,7 +43,9 @@ def runner(toy, tmp_path, postgres):
         }  # fmt: skip
         for step in (s for s in job["steps"] if "run" in s and s["name"] != "Install"):
             script = ["bash", "-eo", "pipefail", "-c", step["run"]]
-            done = subprocess.run(script, cwd=temp / "work", env=env, capture_output=True, text=True)
+            done = subprocess.run(
+                script, cwd=temp / "work", env=env, capture_output=True, text=True
+            )
             if done.returncode:
                 break
         return done, temp

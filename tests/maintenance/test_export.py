@@ -50,3 +50,11 @@ def test_a_place_that_cannot_take_it_is_named(toy, monkeypatch, output, fix):
     monkeypatch.chdir(toy.folder)
     outcome = toy.sgpo("export", "-o", output)
     assert (outcome.status, fix in outcome.err) == (2, True)
+
+
+def test_exported_rollouts_enter_no_snapshot_wherever_they_are_saved(finished):
+    for form in ("csv", "jsonl"):
+        finished.sgpo("export", "--table", "rollouts", "--format", form, "-o", finished.folder / "harness")  # fmt: skip
+        assert (finished.folder / f"harness/rollouts.{form}").exists()
+    with finished.project() as project:
+        assert project.snapshot_baseline() == finished.summary["baseline"]

@@ -1,6 +1,7 @@
 """Two folders that have only the repository and the database in common."""
 
 import os
+import re
 import shutil
 import signal
 
@@ -97,3 +98,14 @@ def test_a_lost_lock_is_taken_again_unless_another_has_had_it(
         else:
             assert advance_serial(project.database, "any write") == 1
         assert other.lock.has_runner() != is_overtaken
+
+
+def test_a_project_with_no_name_never_starts_again_in_silence(store_url, tmp_path):
+    here, there, other = (InMemoryToy(tmp_path / n).set(store={"url": store_url}) for n in "abc")
+    first = here.run(rounds=0)
+    refused = there.attempt()
+    assert refused.status == 2
+    there.set(store={"project": re.search(r'store.project = "(.*?)"', refused.err)[1]})
+    assert there.sgpo("show", "--json").json == first
+    other.tasks({"input": f"gamma {n}", "target": "yes"} for n in range(32))
+    assert other.sgpo("check", "--offline").status == 0
