@@ -42,6 +42,8 @@ def estimate_phase(
     config, search, tasks = project.config, project.config.search, len(project.splits.validation)
     scoring, earlier = scoring_rollouts(project, study, phase), phase * search.rounds
     each = choose_admission(search).candidate_rollouts(search, tasks)
+    if search.admission == "race" and sample.raced:
+        each = round(sample.race_rollouts / sample.raced)
     growth, most = _growth(project, sample)
     paid = 1 - sample.reused_tokens / sample.used_tokens if sample.used_tokens else 1
 

@@ -1,4 +1,4 @@
-"""Measures what a study's edits cost, by making a few in small rounds of its own conditions."""
+"""Measures what a study's edits cost, by making a few in single rounds of its own conditions."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,8 +19,9 @@ from sgpo.store.ledger import Ledger
 from sgpo.store.records import Candidate, Cost, Rollout, Round, Run, Sizes
 from sgpo.store.studies import Study, StudyRun
 from sgpo.study.settings import phase_project
+from sgpo.tasks.task import VALIDATION
 
-SAMPLE_TASKS = 4  # of validation
+SAMPLE_TASKS = 4  # of validation, under `full` admission
 LEAST_ROUNDS = 3
 _WRITING = ("diagnosis", "proposal", "review", "credit")  # the purposes that are no rollouts
 
@@ -32,6 +33,8 @@ class EditSample(NamedTuple):
     edits: int = 0
     valid: int = 0
     parent_rollouts: int = 0  # on optimisation tasks
+    raced: int = 0  # the valid edits whose races ran to their end
+    race_rollouts: int = 0
     writing_tokens: float = 0
     writing_usd: float = 0
     before_tokens: float = 0  # of a rollout, for the parent of each valid edit
@@ -47,7 +50,7 @@ class EditSample(NamedTuple):
 def sample_edits(
     project: Project, study: Study, conditions: Sequence[str], opener: OpenServices
 ) -> EditSample:
-    """Pay for one small round of each condition, and for `LEAST_ROUNDS` in all.
+    """Pay for one round of each condition, and for `LEAST_ROUNDS` in all.
 
     Each starts from the baseline, on a seed that the study does not use, and is held to a run's
     share of the budget. The rounds are spread over the schedule, so that each level is met.
@@ -65,16 +68,26 @@ def sample_edits(
 
 
 def _sample_round(project: Project, baseline: str, number: int, opener: OpenServices) -> EditSample:
-    search = project.config.search.model_copy(update={"admission": "full", "replays": 1})
-    project.config = project.config.model_copy(update={"search": search})
+    search = project.config.search
+    races = search.admission == "race"  # a race's length depends on the scores, so it is run whole
+    if not races:
+        search = search.model_copy(update={"replays": 1})
+        project.config = project.config.model_copy(update={"search": search})
     state = RunState(project, create_run(project, "sample", baseline, None, []).id)
+    ledger, before = Ledger(project.database, state.id), 0
     try:
-        state.update(sizes=Sizes(validation=SAMPLE_TASKS, test=0, replays=0))
+        if not races:
+            state.update(sizes=Sizes(validation=SAMPLE_TASKS, test=0, replays=0))
         with opener(project, state.id) as services, suppress(CapReached):
             steps = Steps(project, state, services, directly, lambda *_: DeferredTest(state, 0))
             steps.baseline()
+            before = ledger.rollouts_for(VALIDATION)
             run_round(steps, state, number)
-        return _measure(state, number)
+        sample = _measure(state, number)
+        if not races or state.run().stopped_by:
+            return sample
+        rollouts = ledger.rollouts_for(VALIDATION) - before
+        return sample._replace(raced=sample.valid, race_rollouts=rollouts)
     finally:  # only what it cost is kept, since it is none of the study's runs
         for kind in (Candidate, Round, Run):
             project.database.delete(kind)
