@@ -14,7 +14,8 @@ import sqlalchemy as sa
 
 from sgpo.store.database import Database
 from sgpo.store.records import Spent
-from sgpo.store.schema import months, studies
+from sgpo.store.schema import months
+from sgpo.store.studies import Study
 
 IN_FLIGHT_SECONDS = 120  # the open reservations of a payer that is silent for so long may be dead
 _TURN = "month"
@@ -123,11 +124,9 @@ class Month:
 
 def holders(database: Database) -> list[tuple[str, bool]]:
     """Return each payer that holds some of this month, and whether it is a study."""
-    is_study = months.c.payer.in_(sa.select(studies.c.id).where(database.where(studies)))
     holding = database.where(months, month=this_month()), months.c.held_tokens.is_not(None)
-    return [
-        (r[0], r[1]) for r in database.rows(sa.select(months.c.payer, is_study).where(*holding))
-    ]
+    payers = (row.payer for row in database.rows(sa.select(months.c.payer).where(*holding)))
+    return [(payer, database.get(Study, id=payer) is not None) for payer in payers]
 
 
 def release_hold(database: Database, payer: str) -> None:

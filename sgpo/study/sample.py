@@ -1,5 +1,6 @@
 """Measures what a study's edits cost, by making a few in single rounds of its own conditions."""
 
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -44,7 +45,8 @@ class EditSample(NamedTuple):
     reused_tokens: float = 0  # those of them that stored replies saved
 
     def plus(self, other: "EditSample") -> "EditSample":
-        return self._make(own + more for own, more in zip(self, other, strict=True))
+        """Return the sample of both together."""
+        return EditSample(*map(operator.add, self, other))
 
 
 def sample_edits(

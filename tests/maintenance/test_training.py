@@ -78,7 +78,7 @@ def test_nothing_of_validation_or_test_is_exported_even_after_a_task_has_moved_t
         return [task for task in TASKS if task["input"] in text]
 
     assert (trained.rollouts("validation") > 0, trained.rollouts("test") > 0) == (True, True)
-    assert {r.purpose for r in trained.stored(Rollout) if r.transcript} == {"optimisation"}
+    assert {r.purpose for r in trained.stored(Rollout) if r.transcript} > {"optimisation"}
     assert {task["split"] for task in inputs()} == {"train"}
     moved = inputs()[0]
     trained.tasks(task | {"split": "test"} if task is moved else task for task in reversed(TASKS))

@@ -144,7 +144,7 @@ def test_eval_on_the_test_split_counts_as_a_look_once_for_each_version(toy):
     def next_level():
         return toy.sgpo("check", "--offline", "--json").json["next_level"]
 
-    toy.tasks(rows("optimisation", ["alpha"] * 4) + rows("validation", ["alpha"] * 2) + rows("test", ["alpha"] * 9))  # fmt: skip
+    toy.tasks(rows("optimisation", ["alpha"] * 8) + rows("validation", ["alpha"] * 4) + rows("test", ["alpha"] * 9))  # fmt: skip
     assert (toy.sgpo("eval").status, next_level()) == (0, ALPHAS[0])
     assert "counts as a look" in toy.sgpo("eval", "--split", "test").err
     assert (toy.sgpo("eval", "--split", "test").status, next_level()) == (0, ALPHAS[1])

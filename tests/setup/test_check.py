@@ -31,7 +31,7 @@ def test_it_lists_the_models_and_its_estimate_is_what_a_run_then_spends(toy, pro
     (use,) = checkup["models"]
     assert (use["requested"], use["section"], use["model"]) == ("m", "models.agent", "openai/mock")
     assert (use["replaced"], use["translated"], use["lost"]) == (True, False, [])
-    assert checkup["spent"]["rollouts"] == 1
+    assert checkup["spent"]["rollouts"] == 2  # one of them with its prompt changed
     release = 2 * 8 * 15  # which this run, admitting nothing, does not need
     assert checkup["estimate"]["tokens"] - release == pytest.approx(
         toy.run()["spent"]["tokens"], rel=0.2

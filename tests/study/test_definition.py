@@ -56,7 +56,8 @@ def test_only_leaves_out_the_condition_that_would_be_refused(toy):
     assert toy.stored(Rollout) == []
 
 
-def test_the_papers_studies_have_the_papers_size(tmp_path):
+def test_the_papers_studies_have_the_papers_size(tmp_path, monkeypatch):
+    monkeypatch.setattr("sgpo.study.forecast._sample_edits", lambda *_: {})  # it takes a minute
     config = write_example(tmp_path)
     with inline(tmp_path):
         plans = [

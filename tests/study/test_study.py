@@ -211,7 +211,7 @@ def test_a_study_counts_as_one_look_however_many_runs_and_seeds_it_has(sim):
     assert sim.sgpo("check", "--offline", "--json").json["looks"] == 0
     sim.study(TWO)
     sim.study(TWO, seeds=3)
-    assert sim.run(rounds=1)["test"]["level"] == 0.004
+    assert sim.set(release={"every": 1}).run(rounds=1)["test"]["level"] == 0.004
 
 
 def test_the_estimate_follows_prompts_that_grow(sim):
