@@ -27,6 +27,7 @@ from sgpo.study.shares import format_amount, how_to_raise, month_left, own_budge
 log = get_logger(__name__)
 PILOT_ROLLOUTS = 4
 PILOT = "pilot"
+SAMPLE_SHARE = 0.15  # of the budget, by a rough estimate: the most that goes to sampling edits
 # The sections of the settings on which the cost of a rollout depends, and that of an edit.
 ROLLOUTS, EDITS = ("harness", "models"), ("harness", "models", "proposer", "checks")
 ASSUMED_DEVIATION = 0.05  # of the scorer's range: how far one run's score lies from the usual
@@ -46,8 +47,9 @@ def forecast_study(project: Project, study: Study, opener: OpenServices = open_s
         return study.replace(forecast=_scaled(study, study.forecast, runs))
     costs = _run_pilots(project, study, opener)
     study = with_shares(project, study)
-    _check_shares(project, study, _estimate_phases(project, study, costs, {}))  # before the sample
-    samples = _sample_edits(project, study, costs, opener)
+    rough = _estimate_phases(project, study, costs, {})
+    _check_shares(project, study, rough)  # so that a refusal costs no sample
+    samples = _sample_edits(project, study, costs, _rounds_to_sample(study, rough), opener)
     study, phases = with_shares(project, study), _estimate_phases(project, study, costs, samples)
     warnings = [*study.warnings, *_check_shares(project, study, phases)]
     total = CostEstimate()
@@ -98,8 +100,16 @@ def _alike(study: Study, sections: Sequence[str]) -> list[list[str]]:
     return list(groups.values())
 
 
+def _rounds_to_sample(study: Study, phases: list[PhaseEstimate]) -> int:
+    """Return how many rounds the budget can spare for each group of like conditions."""
+    runs, groups = len(list(study.study_runs())), len(_alike(study, EDITS))
+    each = {cap: max(getattr(phase.one_round, cap) for phase in phases) for cap in study.shares}
+    spare = (SAMPLE_SHARE * runs * study.shares[cap] / one for cap, one in each.items() if one)
+    return int(min(spare, default=groups * len(study.conditions)) / groups)
+
+
 def _sample_edits(
-    project: Project, study: Study, costs: dict[str, Cost], opener: OpenServices
+    project: Project, study: Study, costs: dict[str, Cost], most: int, opener: OpenServices
 ) -> dict[str, EditSample]:
     """Return a sample for each condition that searches, and that calls a model."""
     samples: dict[str, EditSample] = {}
@@ -113,9 +123,11 @@ def _sample_edits(
             for condition, config in configs.items()
             if config.search.rounds and (costs[condition].tokens or config.models.configured())
         ]
-        if spending:
+        if spending and most:
             log.info(f"Trying a few edits of {join_with_and(spending)}, to estimate the cost")
-            samples |= dict.fromkeys(conditions, sample_edits(project, study, spending, opener))
+            samples |= dict.fromkeys(
+                conditions, sample_edits(project, study, spending, most, opener)
+            )
     return samples
 
 

@@ -50,14 +50,14 @@ class EditSample(NamedTuple):
 
 
 def sample_edits(
-    project: Project, study: Study, conditions: Sequence[str], opener: OpenServices
+    project: Project, study: Study, conditions: Sequence[str], most: int, opener: OpenServices
 ) -> EditSample:
-    """Pay for one round of each condition, and for `LEAST_ROUNDS` in all.
+    """Pay for one round of each condition, and for `LEAST_ROUNDS` in all, up to `most`.
 
     Each starts from the baseline, on a seed that the study does not use, and is held to a run's
     share of the budget. The rounds are spread over the schedule, so that each level is met.
     """
-    total, size = EditSample(), max(len(conditions), LEAST_ROUNDS)
+    total, size = EditSample(), min(max(len(conditions), LEAST_ROUNDS), most)
     for number in range(size):
         condition, order = conditions[number % len(conditions)], number % len(study.orders)
         study_run = StudyRun(condition=condition, seed=-1 - number, order=order)

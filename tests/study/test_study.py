@@ -223,3 +223,8 @@ def test_the_estimate_follows_prompts_that_grow(sim):
     assert summary["spent"]["tokens"] > 3 * summary["spent"]["rollouts"] * len(sim.prompt(apart(sim, Run)["same/0"][0].baseline))  # fmt: skip
     assert 1 / 1.5 < summary["forecast"]["tokens"] / summary["spent"]["tokens"] < 1.5
     assert (summary["forecast"]["sampled_edits"], summary["runs_done"]) == (3, 4)
+
+
+def test_a_small_budget_goes_to_the_runs_and_not_to_a_sample(sim):
+    planned = sim.costing(15).study(TWO, tokens=2_600, dry_run=True)
+    assert (planned["forecast"]["sampled_edits"], planned["spent"]["tokens"]) == (0, 4 * 15)
