@@ -17,7 +17,7 @@ from sgpo.errors import SgpoError, denied_as_input_error, full_disk_as_outage
 COMMANDS = (
     *("init", "import", "check", "eval", "compare", "run", "resume"),
     *("runs", "show", "inspect", "diff", "report", "promote", "reject"),
-    *("study", "serve", "export", "gc"),
+    *("study", "serve", "archive", "export", "gc"),
 )
 
 app = typer.Typer(

@@ -10,6 +10,7 @@ from sgpo.common.text import trim
 from sgpo.edits.evidence.kinds import kinds_of
 from sgpo.edits.evidence.turns import turns_of
 from sgpo.errors import InputError
+from sgpo.evaluation.arrival import PROBE
 from sgpo.evaluation.references import find_snapshot
 from sgpo.project import Project
 from sgpo.report.attempts import (
@@ -109,6 +110,7 @@ def versions_to_show(project: Project, run: str | None, names: Sequence[str]) ->
         both = [Version("baseline", found.baseline), Version("incumbent", found.incumbent)]
         return both[: 1 + (found.incumbent != found.baseline)]
     query = sa.select(rollouts.c.tree).where(database.where(rollouts)).group_by(rollouts.c.tree)
+    query = query.where(rollouts.c.purpose.is_distinct_from(PROBE))
     query = query.order_by(sa.func.max(rollouts.c.made_at).desc(), rollouts.c.tree).limit(2)
     by_tree = project.snapshots.by_tree()
     snapshots = [by_tree[tree] for (tree,) in reversed(database.rows(query)) if tree in by_tree]

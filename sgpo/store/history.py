@@ -9,10 +9,11 @@ import sqlalchemy as sa
 from sgpo.errors import InputError
 from sgpo.store.database import Database
 from sgpo.store.records import Candidate, Rollout, Run, Score, Serial
-from sgpo.store.schema import assignments, candidates, rollouts, runs, scores
+from sgpo.store.schema import assignments, candidates, rollouts, rounds, runs, scores
 from sgpo.store.studies import Study
 
 PAGE_ROLLOUTS = 200  # traces are large, so no more are held at once
+KEYS_COMPARED = 200
 
 
 def all_runs(database: Database, limit: int | None = None) -> list[Run]:
@@ -109,6 +110,15 @@ def _lineage(database: Database, run: Run) -> list[str]:
     return [row.id for row in rows]
 
 
+def named_snapshots(database: Database, *of_rollouts: sa.ColumnElement[bool]) -> set[str]:
+    """Return the snapshots that runs and studies name, and the rollouts that meet a condition."""
+    columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent, candidates.c.snapshot)
+    queries = [sa.select(column).where(database.anywhere(column.table)) for column in columns]
+    queries.append(sa.select(rollouts.c.changes).where(database.anywhere(rollouts), *of_rollouts))
+    named = {name for query in queries for (name,) in database.rows(query.distinct()) if name}
+    return named.union(*(study.baselines.values() for study in all_studies(database)))
+
+
 def serial_of(database: Database, name: str) -> int:
     """Return how often `advance_serial` was called with this name."""
     return found.number if (found := database.get(Serial, name=name)) else 0
@@ -130,6 +140,15 @@ def load_assignments(database: Database) -> dict[str, str]:
     """Return the stored split of each task and group, by its hash."""
     query = sa.select(assignments.c.key, assignments.c.split).where(database.where(assignments))
     return {row.key: row.split for row in database.rows(query)}
+
+
+def project_with_tasks(database: Database, ending: str, keys: Sequence[str]) -> str | None:
+    """Return another project whose name ends so, that has runs and has split most of these keys."""
+    some, name = sorted(keys)[:KEYS_COMPARED], assignments.c.project
+    ours = sa.select(runs.c.project).where(runs.c.project.endswith(ending, autoescape=True))
+    query = sa.select(name).where(name.in_(ours), assignments.c.key.in_(some)).group_by(name)
+    query = query.having(sa.func.count() > len(some) // 2).order_by(name)
+    return next((row.project for row in database.rows(query)), None)
 
 
 def save_assignments(database: Database, known: dict[str, str], now: dict[str, str]) -> None:

@@ -138,3 +138,17 @@ def test_the_summary_shows_what_the_gain_costs_in_each_rollout(sim):
     summary = nightly(sim).costing(15, once_taught=30).run()
     assert summary["tokens_per_rollout"] == {"baseline": 15, "incumbent": 30}
     assert "15 → 30 a rollout (+100%)" in sim.sgpo("show").out
+
+
+def test_eval_on_the_test_split_counts_as_a_look_once_for_each_version(toy):
+    def next_level():
+        return toy.sgpo("check", "--offline", "--json").json["next_level"]
+
+    toy.tasks(rows("optimisation", ["alpha"] * 8) + rows("validation", ["alpha"] * 4) + rows("test", ["alpha"] * 9))  # fmt: skip
+    assert (toy.sgpo("eval").status, next_level()) == (0, ALPHAS[0])
+    assert "counts as a look" in toy.sgpo("eval", "--split", "test").err
+    assert (toy.sgpo("eval", "--split", "test").status, next_level()) == (0, ALPHAS[1])
+    toy.write(f"harness/{MAIN}", "Answer it.\n")
+    toy.sgpo("eval", "--split", "test")
+    summary = toy.set(release={"every": 1}, search={"proposals": 1}).run("--rounds", 1)
+    assert (summary["test"]["level"], summary["release"]["looks"]) == (ALPHAS[2], 3)

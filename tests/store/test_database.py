@@ -11,8 +11,9 @@ from sgpo.errors import InputError
 from sgpo.store.database import Database
 from sgpo.store.engines import database_url
 from sgpo.store.ledger import Ledger
+from sgpo.store.months import Amount
 from sgpo.store.records import Candidate, Request, Spent
-from sgpo.store.schema import accounts, metadata
+from sgpo.store.schema import metadata
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def test_reservations_from_separate_connections_share_one_cap(connect):
         granted = threads.map(
             lambda n: ledgers[n % 4].reserve(Spent(tokens=10), Spent(tokens=255)), range(60)
         )
-        assert sum(granted) == 25
+        assert sum(map(bool, granted)) == 25
     assert ledgers[1].spent().tokens == 250  # never settled, as after a crash
 
 
@@ -62,12 +63,16 @@ def test_two_processes_may_save_the_same_record_at_once(connect):
     assert databases[0].find(Candidate) == records
 
 
-def test_a_month_counts_the_projects_other_accounts_that_spent_in_it(connect):
-    for project, name in (("a", "own"), ("a", "other"), ("a", "old"), ("b", "foreign")):
-        (ledger := Ledger(connect(project), name)).open()
-        ledger.add(Spent(tokens=10, usd=0.5))
-    connect().change(accounts.update().where(accounts.c.id == "old").values(month="2001-01"))
-    assert Ledger(connect(), "own").others_this_month() == Spent(tokens=10, usd=0.5)
+def test_reservations_of_all_accounts_and_studies_share_the_month(connect):
+    places = [connect(), connect(), connect().apart("study/a/0"), connect().apart("study/a/1")]
+    ledgers = [Ledger(place, f"account {n}") for n, place in enumerate(places)]
+    foreign, caps = Ledger(connect("b"), "foreign"), (Spent(tokens=999), Amount(255))
+    for ledger in (*ledgers, foreign):
+        ledger.open()
+    with ThreadPoolExecutor(4) as threads:
+        granted = threads.map(lambda n: ledgers[n % 4].reserve(Spent(tokens=10), *caps), range(60))
+        assert sum(map(bool, granted)) == 25
+    assert foreign.reserve(Spent(tokens=255), *caps)
 
 
 def test_a_whole_run_works(toy, store_url):

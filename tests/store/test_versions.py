@@ -10,6 +10,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from sgpo.store.months import Amount, Month, this_month
 from sgpo.store.versions import REVISIONS
 from tests.store.stored.record import stored_toy
 
@@ -66,3 +67,22 @@ def test_a_store_from_a_newer_version_is_refused_untouched(store_url, tmp_path, 
     for outcome in (toy.attempt(), toy.sgpo("gc"), toy.sgpo("show")):
         assert (outcome.status, "newer sgpo" in outcome.err) == (2, True)
     assert contents() == before
+
+
+def test_what_an_older_store_spent_counts_in_its_month(store_url, tmp_path):
+    toy, _ = restored("0006", store_url, tmp_path / "toy")
+    rows = [("stored", "run"), ("stored :: study-1/a/0", "a/0#1"), ("stored :: study-1", "pilot")]
+    values = [f"('{project}', '{name}', 100, 0.5, '{this_month()}')" for project, name in rows]
+    values.append("('stored', 'old', 100, 0.5, '2001-01')")
+    execute(store_url, f"INSERT INTO accounts (project, id, tokens, usd, month) VALUES {', '.join(values)}")  # fmt: skip
+    with toy.project() as project:
+        assert Month(project.database, "new").room(Amount(1_000, 2)).now == (700, 0.5)
+
+
+def test_an_older_run_reaches_other_machines_once_its_own_has_opened_the_store(store_url, tmp_path):
+    toy, stored = restored(REVISIONS[0], store_url, tmp_path / "toy")
+    other = stored_toy(tmp_path / "other", store_url)
+    early = other.sgpo("diff")
+    assert (early.status, "run `sgpo runs` there once" in early.err) == (2, True)
+    assert toy.sgpo("runs").status == 0
+    assert other.sgpo("diff").out == stored["patch"]

@@ -1,15 +1,14 @@
-import itertools
 import json
 import os
 import signal
 
 import pytest
 
-from sgpo.errors import InputError, RunBlocked
-from sgpo.store.ledger import Ledger
-from sgpo.store.records import Look, Rollout, Run, Spent
+from sgpo.errors import InputError
+from sgpo.store.records import Look, Rollout, Run
 from sgpo.store.studies import Study
-from tests.support.in_memory import InMemoryToy, obey_last_line, obey_mostly
+from tests.support.evaluator import Play
+from tests.support.in_memory import MAIN, InMemoryToy, obey_last_line, obey_mostly
 from tests.support.services import eventually
 from tests.support.toy import APP, Toy
 
@@ -207,20 +206,25 @@ def test_a_larger_budget_runs_a_starved_study_again(sim):
     assert (richer["study"] != starved["study"], richer["status"]) == (True, "planned")
 
 
-def test_a_study_waits_once_the_nights_have_spent_its_month(sim):
-    calls = itertools.count(1)
+def test_a_study_counts_as_one_look_however_many_runs_and_seeds_it_has(sim):
+    sim.study(TWO, dry_run=True)
+    assert sim.sgpo("check", "--offline", "--json").json["looks"] == 0
+    sim.study(TWO)
+    sim.study(TWO, seeds=3)
+    assert sim.set(release={"every": 1}).run(rounds=1)["test"]["level"] == 0.004
 
-    def spend_the_month(*_):
-        if next(calls) == 8:
-            with sim.project() as project:
-                (night := Ledger(project.database, "night")).open()
-                night.add(Spent(tokens=45_000))
-        return "no"
 
-    sim.costing(15).set(budget={"monthly_tokens": 50_000}).harness = spend_the_month
-    with pytest.raises(RunBlocked, match=r"Raise budget\.monthly_tokens"):
-        sim.study("parallel = 1\n" + TWO)
-    (stopped,) = sim.stored(Study)
-    assert sum(map(len, apart(sim, Run).values())) == 1
-    sim.set(budget={"monthly_tokens": 100_000})
-    assert sim.study("parallel = 1\n" + TWO)["study"] == stopped.id
+def test_the_estimate_follows_prompts_that_grow(sim):
+    def growing(prompts, kind, seed):
+        return Play(float(f"handle {kind}" in prompts[MAIN]), tokens=len(prompts[MAIN]))
+
+    sim.appending("handle alpha\n" + "An example. " * 5 + "{seed}").harness = growing
+    summary = sim.study(TWO.replace("idle.search.rounds = 0", "same = {}"), rounds=3)
+    assert summary["spent"]["tokens"] > 3 * summary["spent"]["rollouts"] * len(sim.prompt(apart(sim, Run)["same/0"][0].baseline))  # fmt: skip
+    assert 1 / 1.5 < summary["forecast"]["tokens"] / summary["spent"]["tokens"] < 1.5
+    assert (summary["forecast"]["sampled_edits"], summary["runs_done"]) == (3, 4)
+
+
+def test_a_small_budget_goes_to_the_runs_and_not_to_a_sample(sim):
+    planned = sim.costing(15).study(TWO, tokens=2_600, dry_run=True)
+    assert (planned["forecast"]["sampled_edits"], planned["spent"]["tokens"]) == (0, 4 * 15)
