@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from sgpo.common.files import hide_from_git
+from sgpo.common.files import hide_from_git, make_private
 from sgpo.common.seeds import digest
 from sgpo.config import Config
 from sgpo.errors import InputError, full_disk_as_outage
@@ -27,8 +27,8 @@ from sgpo.tasks.split import Splits, single_problem_splits, split_tasks
 class Project(AbstractContextManager["Project"]):
     """An open project: its settings, tasks, harness, snapshots, database and locks.
 
-    Opening it creates the state folder and the store if they are missing. Leaving the context
-    closes the database.
+    Opening it creates the state folder and the store if they are missing, and closes them to other
+    users. Leaving the context closes the database.
 
     Raises:
         InputError: The state folder cannot be written, or the store is not one that sgpo can read.
@@ -47,8 +47,12 @@ class Project(AbstractContextManager["Project"]):
         owner = digest(name, str(config.file), self._url.host, self._url.port, self._url.database)
         try:
             with full_disk_as_outage():
-                for folder in (config.state_folder, *(f.parent for f in self.database_files())):
-                    folder.mkdir(parents=True, exist_ok=True)
+                files = self.database_files()
+                for folder in (config.state_folder, snapshots, *(f.parent for f in files)):
+                    folder.mkdir(0o700, parents=True, exist_ok=True)
+                if files and not files[0].exists():
+                    files[0].touch(0o600)  # SQLite gives its other files the same mode
+                make_private(config.state_folder, snapshots, *files)
                 hide_from_git(config.state_folder)
                 self.snapshots = Snapshots(snapshots, owner, wait)
                 locks = self.snapshots.folder / "sgpo-locks" / digest(name)[:16]

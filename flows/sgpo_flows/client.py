@@ -25,7 +25,8 @@ def server_errors_as_ours() -> Iterator[None]:
         if status in (401, 403):
             raise InputError(
                 "Prefect's server refuses us. Set PREFECT_API_AUTH_STRING to its user:password, "
-                "or PREFECT_API_KEY for Prefect Cloud."
+                "or PREFECT_API_KEY for Prefect Cloud. If it is your own `sgpo serve`, use the "
+                "same PREFECT_HOME as it does."
             ) from None
         raise ServerDown(
             f"Prefect's server does not answer ({status or type(error).__name__}). Start it, "

@@ -3,8 +3,6 @@
 Only Prefect's settings are imported here, so that a server can boot while the rest is imported.
 """
 
-import ipaddress
-import secrets
 import socket
 import threading
 import time
@@ -12,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
@@ -21,12 +19,14 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from sgpo.common.files import make_private
 from sgpo.common.logs import get_logger
 from sgpo.common.retry import OutageRetry
 from sgpo.config import Config
 from sgpo.errors import InputError
 from sgpo.sandbox.server import run_server
 from sgpo.store.database import OPENING_SECONDS
+from sgpo_flows.password import claim_address, ensure_password, new_password, password_for
 
 log = get_logger("sgpo.flows")
 FLUSH_SECONDS = 20
@@ -62,8 +62,9 @@ class ConfiguredServer(AbstractContextManager["ConfiguredServer"]):
 
     @contextmanager
     def connect(self, config: Config) -> Iterator[None]:
-        OutageRetry(min(config.outages.wait_seconds, OPENING_SECONDS)).call(prepare_server)
-        yield
+        retry = OutageRetry(min(config.outages.wait_seconds, OPENING_SECONDS))
+        with temporary_settings(retry.call(_sign_in)):
+            yield
 
     def __exit__(self, *_: object) -> None:
         """Leave it running, since it is not ours."""
@@ -74,9 +75,9 @@ class TemporaryServer(AbstractContextManager["TemporaryServer"]):
 
     def __init__(self) -> None:
         log.info("Starting Prefect's temporary server")
-        self._password = f"sgpo:{secrets.token_hex(16)}"
+        self._password = new_password()
         self._url, self._stopping = Future[str](), threading.Event()
-        env = _server_environment(self._password)
+        env = _prepare_home(self._password)
         self._thread = threading.Thread(target=self._serve, args=[env], daemon=True)
         self._thread.start()
 
@@ -101,28 +102,26 @@ class TemporaryServer(AbstractContextManager["TemporaryServer"]):
 
 
 @contextmanager
-def server_with_ui(host: str, port: int) -> Iterator[None]:
-    """Run a server with the UI, and have the flows in the block report to it.
+def server_with_ui(host: str, port: int) -> Iterator[str]:
+    """Run a server with the UI and a password, yield its URL, and have flows report to it.
 
     Raises:
-        InputError: The address is taken, or is beyond loopback and no password is set.
+        InputError: The address is taken or is none, or there can be no password.
     """
-    settings = get_current_settings()
-    secret = settings.server.api.auth_string
-    password = secret.get_secret_value() if secret else None
-    if not (_is_loopback(host) or (password or "").partition(":")[2]):
-        raise InputError(
-            f"Whoever reaches Prefect's server can run commands here, so it will not listen on "
-            f"{host} without authentication. Set PREFECT_SERVER_API_AUTH_STRING to user:password."
-        )
+    try:
+        socket.getaddrinfo(host, None)
+    except (OSError, UnicodeError):
+        raise InputError(f"--host {host!r} is no address. Give one of this machine's.") from None
+    password, home = ensure_password(), get_current_settings().home
     log.info("Starting Prefect's server")
-    env = {"PREFECT_UI_API_URL": "/api", "PREFECT_UI_STATIC_DIRECTORY": str(settings.home / "ui")}
-    env |= _server_environment(password)
+    env = {"PREFECT_UI_API_URL": "/api", "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui")}
+    env |= _prepare_home(password)
     with (
         run_server(COMMAND, Path("/"), "Prefect's server", env, host, port) as url,
+        claim_address(f"{url}/api"),
         _reporting_to(url, password),
     ):
-        yield
+        yield url
 
 
 def prepare_server() -> None:
@@ -135,15 +134,28 @@ def prepare_server() -> None:
         expect_heartbeats(client)
 
 
-def _server_environment(password: str | None) -> dict[str, str]:
-    env = get_current_settings().to_environment_variables(exclude_unset=True)
-    if password:
-        env["PREFECT_SERVER_API_AUTH_STRING"] = password
-    return env
+def _sign_in() -> dict[Any, str]:
+    """Prepare the configured server, and return the settings that it needs if it is our own."""
+    given = str(get_current_settings().api.url).rstrip("/")
+    access = {}
+    for url in (given, given.replace("//localhost:", "//127.0.0.1:")):
+        if password := password_for(url):
+            access = {PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}
+    with temporary_settings(access):
+        prepare_server()
+    return access
+
+
+def _prepare_home(password: str) -> dict[str, str]:
+    """Make an existing database private, and return the variables for a server on it."""
+    settings = get_current_settings()
+    make_private(*settings.home.glob("prefect.db*"))
+    env = settings.to_environment_variables(exclude_unset=True)
+    return env | {"PREFECT_SERVER_API_AUTH_STRING": password}
 
 
 @contextmanager
-def _reporting_to(url: str, password: str | None) -> Iterator[None]:
+def _reporting_to(url: str, password: str) -> Iterator[None]:
     """Point Prefect at our own server, and send it all that is queued before it stops."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
@@ -155,11 +167,3 @@ def _reporting_to(url: str, password: str | None) -> Iterator[None]:
             for worker in (APILogWorker, EventsWorker):
                 worker.drain_all(timeout=FLUSH_SECONDS)
             time.sleep(1)  # it records task runs in the background, and would drop the last few
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        found = socket.getaddrinfo(host, None)
-    except OSError:
-        raise InputError(f"--host {host!r} is no address. Give one of this machine's.") from None
-    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)

@@ -1,7 +1,7 @@
 """Decoding the user's text files, and writing files for the user."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -62,15 +62,26 @@ def write_atomically(file: Path, flag: str) -> Iterator[TextIO]:
 
 
 def make_private_folder(folder: Path, flag: str) -> None:
-    """Create a folder that git ignores. One that exists is left as it is.
+    """Create a folder that git ignores, and only its owner can open.
 
-    Exports hold test tasks, which must not enter a snapshot. `flag` and the errors are those of
-    `write_atomically`.
+    One that exists is left as it is. Exports hold traces and test tasks, which must not enter a
+    snapshot. `flag` and the errors are those of `write_atomically`.
     """
     with _explain_write_errors(folder, flag):
         if not folder.exists():
-            folder.mkdir(parents=True)
+            folder.mkdir(0o700, parents=True)
             hide_from_git(folder)
+
+
+def make_private(*paths: Path) -> None:
+    """Close these files and folders to all but their owner.
+
+    One that is missing, another user's, or on a disk without such modes, is left as it is.
+    """
+    for path in paths:
+        with suppress(OSError):
+            if (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o7700)
 
 
 def hide_from_git(folder: Path) -> None:

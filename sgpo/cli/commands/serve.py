@@ -51,6 +51,8 @@ def _announce(as_json: bool, service: "Service") -> None:
         print_json(service.model_dump(mode="json"))
     else:
         say(f"The Prefect UI is at {service.ui}", "bold green")
+        if service.password_file:
+            say(f"Sign in with the whole line in {service.password_file}, which only you can read.")
         print_table(("deployment", "schedule", "next run"), map(_row, service.deployments))
         say("To start one now, choose it under Deployments, and then Run. Ctrl-C stops serving.")
     sys.stdout.flush()
