@@ -10,8 +10,10 @@ the functions that use them.
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TextIO, TypedDict, cast
 
@@ -19,13 +21,16 @@ from sgpo.common.logs import get_logger
 from sgpo.config import load_config
 from sgpo.delivery.promote import promote_run
 from sgpo.delivery.reject import reject_edit
+from sgpo.errors import Halted, Outage
 from sgpo.evaluation.snapshot_score import Evaluation, evaluate_snapshot, find_snapshot
 from sgpo.maintenance.pruning import Pruned, prune
 from sgpo.project import Project
 from sgpo.report import summary as summaries
 from sgpo.search import loop
-from sgpo.search.lifecycle import open_run, run_lock, status_after
+from sgpo.search.lifecycle import open_run, run_lock, status_after, track_status
+from sgpo.search.outages import Patience, Waiting, quietly
 from sgpo.search.perform import Perform, directly
+from sgpo.search.services import Services
 from sgpo.search.start import start_run
 from sgpo.store.history import all_runs, all_studies, find_run
 from sgpo.store.progress import Progress, progress_of, study_progress
@@ -127,7 +132,7 @@ def run(
 
     Raises:
         InputError: A file or setting is wrong, or another run is at work.
-        Outage: The run has paused, and `resume` continues it.
+        Outage: The run has waited for `outages.wait_seconds` and paused. `resume` continues it.
         SgpoError: The run has failed, as it does when the scorer breaks.
     """
     with (
@@ -177,22 +182,45 @@ class OpenRun(ExitStack):
 
     Leaving the context stops them, and stores how the run ended. Leaving it again does nothing,
     so a flow can close a run that its caller opened, and then publish the final status.
+    With `waits`, it waits out an outage for `outages.wait_seconds`.
     """
 
-    def __init__(self, project: Project, run_id: str) -> None:
+    def __init__(self, project: Project, run_id: str, waits: bool = True) -> None:
         super().__init__()
         settings = project.database.one(Run, id=run_id).settings  # those it began with
         self.project, self.id = project.with_config(project.config.overridden(**settings)), run_id
-        log_file = project.config.log_file(run_id)
-        self._services = self.enter_context(open_run(self.project, run_id, log_file))
+        self._patience = Patience.of(project, project.config.outages.wait_seconds if waits else 0)
+        self._services: Services | None = self._open()
 
-    def evolve(self, perform: Perform) -> None:
+    def evolve(self, perform: Perform, waiting: Waiting = quietly) -> None:
         """Take the run from wherever it stands to its verdict, with `perform` running each step."""
-        loop.evolve(self.project, self.id, self._services, perform)
+
+        def still_running(outage: Outage, seconds: float) -> AbstractContextManager[object]:
+            self.enter_context(track_status(self.project, self.id))
+            return waiting(outage, seconds)
+
+        self._patience.outlast(partial(self._attempt, perform), still_running)
 
     def halt(self) -> None:
-        """End all work in flight. Any thread may call this."""
-        self._services.halt()
+        """End all work in flight, or the wait. Any thread may call this."""
+        self._patience.halted.set()
+        if services := self._services:
+            services.halt()
+
+    def _open(self) -> Services:
+        log_file = self.project.config.log_file(self.id)
+        return self.enter_context(open_run(self.project, self.id, log_file))
+
+    def _attempt(self, perform: Perform) -> None:
+        self._services = self._services or self._open()
+        if self._patience.halted.is_set():
+            raise Halted
+        try:
+            loop.evolve(self.project, self.id, self._services, perform)
+        except Outage:
+            self._services = None
+            self.__exit__(*sys.exc_info())
+            raise
 
 
 def show(config: ConfigPath = "sgpo.toml", run: str | None = None) -> Summary:
@@ -268,10 +296,12 @@ def evaluate(config: ConfigPath, snapshot: str | None, split: str) -> Evaluation
         return evaluate_snapshot(project, find_snapshot(project, snapshot), split)
 
 
-def runs(config: ConfigPath) -> tuple[list[summaries.Summary], list[Study]]:
-    """Return every run's summary, and every study, newest first."""
+def runs(
+    config: ConfigPath, limit: int | None = None
+) -> tuple[list[summaries.Summary], list[Study]]:
+    """Return the summaries of the newest `limit` runs or of all, and every study, newest first."""
     with open_project(config) as project:
-        found = [summaries.summarise(project, run) for run in all_runs(project.database)]
+        found = [summaries.summarise(project, run) for run in all_runs(project.database, limit)]
         return found, all_studies(project.database)
 
 

@@ -22,9 +22,16 @@ class RunBlocked(InputError):
 
 
 class Outage(SgpoError):
-    """Something that sgpo depends on is down. The run pauses, and nothing is scored."""
+    """Something that sgpo depends on is down. The run pauses, and nothing is scored.
+
+    Attributes:
+        retry_after_seconds: How long the service has asked to be left alone.
+        may_pass_soon: False if it has outlasted `outages.wait_seconds`, or needs someone to act.
+    """
 
     exit_status = 75
+    retry_after_seconds: float = 0
+    may_pass_soon = True
 
 
 class DiskFull(Outage):

@@ -83,7 +83,7 @@ def evolve_in_memory(
 ) -> Run:
     """Run a search whose every edit adds a line to one prompt, and return the finished run."""
     run = start_run(project, fresh)
-    services = services_in_memory(project, run.id, play, _Proposer(world))
+    services = services_in_memory(project, run.id, play, WorldProposer(world))
     evolve(project, run.id, replace(services, operations=OPERATIONS), perform)
     return project.database.one(Run, id=run.id)
 
@@ -93,7 +93,7 @@ def prompt_of(project: Project, snapshot: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Proposer:
+class WorldProposer:
     world: World
 
     def propose(self, brief: ProposalInput) -> Proposal:

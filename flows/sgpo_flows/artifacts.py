@@ -6,6 +6,7 @@ from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.filters import ArtifactFilter
 
 from sgpo.project import Project
 from sgpo.report import markdown
@@ -39,6 +40,11 @@ class Publisher:
     def _publish(
         self, client: SyncPrefectClient, name: str, kind: str, data: object, description: str
     ) -> None:
+        key = f"{name}-{self._project.name}"
+        if name not in self._published:  # an earlier try of this flow run may have created it
+            own = {"key": {"any_": [key]}, "flow_run_id": {"any_": [self._flow_run]}}
+            for found in client.read_artifacts(artifact_filter=ArtifactFilter.model_validate(own)):
+                self._published[name] = found.id, found.data, found.description or ""
         if name in self._published:
             artifact, *content = self._published[name]
             if content != [data, description]:
@@ -46,7 +52,7 @@ class Publisher:
         else:
             # All of a harness's runs use one key, so the Artifacts page shows their history.
             new = ArtifactCreate(
-                key=f"{name}-{self._project.name}",
+                key=key,
                 type=kind,
                 data=data,
                 description=description,

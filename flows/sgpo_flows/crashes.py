@@ -15,6 +15,7 @@ from sgpo.common.logs import get_logger
 from sgpo.project import Project
 from sgpo.store.history import all_runs
 from sgpo_flows.client import TAG
+from sgpo_flows.waiting import WAITING
 
 log = get_logger("sgpo.flows")
 AUTOMATION = "sgpo: a silent run has crashed"
@@ -29,23 +30,31 @@ def recent_runs(project: Project) -> list[str]:
 
 
 def mark_killed(client: SyncPrefectClient, names: list[str], living: UUID | None) -> None:
-    """Mark the running flow runs with these names, and their tasks, as crashed, except `living`.
+    """Mark the running flow runs with these names, and their tasks, as crashed.
 
-    The caller must hold their project's lock, which proves that their processes are gone.
+    The caller must hold their project's run lock, which proves that their processes are gone. A
+    night that is waiting holds only its own lock, so a flow that calls this spares it.
+
+    Args:
+        client: An open client.
+        names: The ids of runs or studies.
+        living: The caller's own flow run, or None if it holds the night's lock too.
     """
     if not names:
         return
-    named = {"name": {"any_": names}, "id": {"not_any_": [living] if living else None}}
     open_states = {"state": {"type": {"any_": ["RUNNING", "CANCELLING"]}}}
+    named = FlowRunFilter.model_validate({"name": {"any_": names}} | open_states)
+    for flow_run in client.read_flow_runs(flow_run_filter=named):
+        is_waiting_night = flow_run.deployment_id and flow_run.state_name == WAITING
+        if flow_run.id == living or (living and is_waiting_night):
+            continue
+        client.set_flow_run_state(flow_run.id, Crashed(message=KILLED), force=True)
+    dead = {"name": {"any_": names}, "id": {"not_any_": [living] if living else None}}
     for task_run in client.read_task_runs(
-        flow_run_filter=FlowRunFilter.model_validate(named),
+        flow_run_filter=FlowRunFilter.model_validate(dead),
         task_run_filter=TaskRunFilter.model_validate(open_states),
     ):
         client.set_task_run_state(task_run.id, Crashed(message=KILLED), force=True)
-    for flow_run in client.read_flow_runs(
-        flow_run_filter=FlowRunFilter.model_validate(named | open_states)
-    ):
-        client.set_flow_run_state(flow_run.id, Crashed(message=KILLED), force=True)
 
 
 def expect_heartbeats(client: SyncPrefectClient) -> None:

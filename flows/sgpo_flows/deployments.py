@@ -62,8 +62,8 @@ def plan_for(config: Config) -> Plan:
     return Plan(name=name, config=str(config.file), cron=cron, timezone=timezone, notify=notify)
 
 
-def deploy(runner: Runner, plan: Plan) -> Plan:
-    """Register the deployment, and return its plan with the time of the next run."""
+def deploy(runner: Runner, plan: Plan) -> tuple[UUID, Plan]:
+    """Register the deployment, and return its id, and its plan with the time of the next run."""
     deployment = RunnerDeployment.from_flow(
         nightly,
         name=plan.name,
@@ -73,5 +73,6 @@ def deploy(runner: Runner, plan: Plan) -> Plan:
         description="Evolves one harness each night. A parameter left empty comes from sgpo.toml.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    first = next_night(cast(UUID, runner.add_deployment(deployment)))
-    return plan.replace(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))
+    deployed = cast(UUID, runner.add_deployment(deployment))
+    first = next_night(deployed)
+    return deployed, plan.replace(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))

@@ -17,8 +17,10 @@ from sgpo_flows.artifacts import RunArtifacts
 from sgpo_flows.client import prefect_client, server_errors_as_ours
 from sgpo_flows.crashes import mark_killed, recent_runs
 from sgpo_flows.monitor import monitor
+from sgpo_flows.retention import prune_flow_runs
 from sgpo_flows.server import Server
 from sgpo_flows.steps import as_task, call_flow, publish_at_end
+from sgpo_flows.waiting import shown_as_waiting
 
 # Prefect would try to store a parameter, so the open run reaches the flow this way.
 _open_run: ContextVar[OpenRun] = ContextVar("open_run")
@@ -37,6 +39,8 @@ def run_as_flow(run: OpenRun, server: Server) -> None:
 def evolve(config: str, run: str) -> State[None] | None:
     """Takes a run to its verdict. `sgpo run` and `sgpo resume` start it."""
     opened = _open_run.get()
+    with prefect_client() as client:
+        prune_flow_runs(client, opened.project)
     try:
         with run_artifacts(opened.project, run) as artifacts:
             evolve_in_tasks(opened, artifacts)
@@ -47,8 +51,9 @@ def evolve(config: str, run: str) -> State[None] | None:
 
 def evolve_in_tasks(run: OpenRun, artifacts: RunArtifacts) -> None:
     """Run each step as a task of the current flow, and then close the run."""
-    with run, server_errors_as_ours(), monitor(run.project.config, artifacts.refresh, run.halt):
-        run.evolve(as_task)
+    wait_seconds = run.project.config.outages.wait_seconds
+    with run, server_errors_as_ours(), monitor(wait_seconds, artifacts.refresh, run.halt):
+        run.evolve(as_task, shown_as_waiting)
 
 
 @contextmanager

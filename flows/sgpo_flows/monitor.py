@@ -11,7 +11,6 @@ from prefect.runtime import flow_run
 
 from sgpo.common.logs import get_logger
 from sgpo.common.retry import OutageRetry
-from sgpo.config import Config
 from sgpo.errors import Cancelled, Halted, Outage, SgpoError
 from sgpo_flows.client import prefect_client
 from sgpo_flows.events import events_without_backoff
@@ -22,11 +21,11 @@ Publish = Callable[[SyncPrefectClient], None]
 
 
 @contextmanager
-def monitor(config: Config, refresh: Publish, halt: Callable[[], None]) -> Iterator[None]:
+def monitor(wait_seconds: float, refresh: Publish, halt: Callable[[], None]) -> Iterator[None]:
     """Watch the current flow run while the block works.
 
     Args:
-        config: Gives `outages.wait_seconds`, the time for which the server may be down.
+        wait_seconds: For how long the server may be down.
         refresh: Is called every few seconds to update the artifacts.
         halt: Must make the block raise `Halted`. It is called from the monitor's thread.
 
@@ -34,7 +33,7 @@ def monitor(config: Config, refresh: Publish, halt: Callable[[], None]) -> Itera
         Cancelled: The flow run was cancelled in Prefect.
         Outage: The server stayed down.
     """
-    watcher = _Watcher(OutageRetry(config.outages.wait_seconds), refresh, halt)
+    watcher = _Watcher(OutageRetry(wait_seconds), refresh, halt)
     context = contextvars.copy_context()
     thread = threading.Thread(target=context.run, args=[watcher.run], daemon=True)
     thread.start()
@@ -60,8 +59,9 @@ class _Watcher:
             while not self._stopped.wait(POLL_SECONDS):
                 self._retry.call(self._poll)
         except (Outage, Cancelled) as reason:
-            self.halt_reason = reason
-            self._halt()
+            if not self._stopped.is_set():
+                self.halt_reason = reason
+                self._halt()
 
     def stop(self) -> None:
         self._stopped.set()

@@ -58,7 +58,7 @@ def ensure_password() -> str:
 
 @contextmanager
 def claim_address(api_url: str) -> Iterator[None]:
-    """Have `password_for` answer for this address, for as long as the block and its process last."""
+    """Have `password_for` answer for this address, while the block and its process last."""
     file = _claim_file(api_url)
     with open(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600), "w") as claim:
         fcntl.flock(claim, fcntl.LOCK_EX)

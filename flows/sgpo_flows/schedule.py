@@ -1,6 +1,6 @@
-"""Questions about the nights that Prefect has scheduled."""
+"""The nights that Prefect has scheduled."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -8,6 +8,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
+from prefect.states import AwaitingRetry
 
 from sgpo_flows.client import prefect_client
 
@@ -33,6 +34,21 @@ def is_superseded(night: UUID) -> bool:
         started = min(pending, default=datetime.now(UTC))
         due = _nights(client, own.deployment_id, after_=own.expected_start_time, before_=started)
     return any(other.id != night for other in due)
+
+
+def retry_crashed_night(deployment: UUID, latest_run: str, hours: float) -> bool:
+    """Have the night of the latest run go on now, if it crashed and its hours have not passed."""
+    cut_short = {
+        "name": {"any_": [latest_run]},
+        "deployment_id": {"any_": [deployment]},
+        "state": {"type": {"any_": ["CRASHED"]}},
+        "start_time": {"after_": datetime.now(UTC) - timedelta(hours=hours)},
+    }
+    with prefect_client() as client:
+        found = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(cut_short))
+        for night in found:
+            client.set_flow_run_state(night.id, AwaitingRetry(), force=True)
+    return bool(found)
 
 
 def _nights(client: SyncPrefectClient, deployment: UUID, **times: Any) -> list[FlowRun]:

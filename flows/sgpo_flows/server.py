@@ -136,10 +136,10 @@ def prepare_server() -> None:
 
 def _sign_in() -> dict[Any, str]:
     """Prepare the configured server, and return the settings that it needs if it is our own."""
-    given = str(get_current_settings().api.url).rstrip("/")
-    access = {}
+    api, access = get_current_settings().api, {}
+    given = str(api.url).rstrip("/")
     for url in (given, given.replace("//localhost:", "//127.0.0.1:")):
-        if password := password_for(url):
+        if not api.auth_string and (password := password_for(url)):
             access = {PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}
     with temporary_settings(access):
         prepare_server()

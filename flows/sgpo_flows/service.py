@@ -2,10 +2,14 @@
 
 import asyncio
 import contextlib
+import os
 import signal
+import socket
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
+from uuid import UUID
 
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
@@ -13,18 +17,21 @@ from prefect.settings import get_current_settings
 from sgpo.common.logs import get_logger
 from sgpo.common.text import count
 from sgpo.config import Config
-from sgpo.errors import InputError, Outage, RunBlocked
+from sgpo.errors import InputError, Outage, RunBlocked, SgpoError
 from sgpo.project import Project
 from sgpo.search.lifecycle import run_lock
 from sgpo.store.records import Record
 from sgpo_flows.client import prefect_client, server_errors_as_ours
 from sgpo_flows.crashes import mark_killed, recent_runs
 from sgpo_flows.deployments import Plan, deploy, plan_for
+from sgpo_flows.night_lock import night_lock
 from sgpo_flows.notifications import load_block
+from sgpo_flows.password import password_file
+from sgpo_flows.schedule import retry_crashed_night
 from sgpo_flows.server import is_configured, prepare_server, server_with_ui
 
 log = get_logger("sgpo.flows")
-RETRY_SECONDS = 10
+RETRY_SECONDS = 5
 
 
 class Service(Record):
@@ -32,6 +39,7 @@ class Service(Record):
 
     ui: str
     api: str
+    password_file: str | None  # None where the server or its password is the user's own
     deployments: list[Plan]
 
 
@@ -64,51 +72,67 @@ def serve(
     while True:
         try:
             with (
-                contextlib.nullcontext() if is_configured() else server_with_ui(host, port),
+                contextlib.nullcontext() if is_configured() else server_with_ui(host, port) as url,
                 # A night's process imports from its working folder before anywhere else.
                 contextlib.chdir("/"),
                 server_errors_as_ours(),
             ):
                 runner = Runner("sgpo", limit=None, pause_on_shutdown=False)
-                service = _set_up(runner, configs, plans)
+                service = _set_up(runner, configs, plans, password_file() if url else None)
                 if not started:
                     announce(service)
-                started = True
+                started, port = True, urlsplit(url or "").port or port  # the announced address
                 log.info(f"Serving {count(len(plans), 'deployment')}")
-                asyncio.run(_poll(runner, alive_file))
+                # The runner prints tracebacks there when it gives up on a server.
+                with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+                    asyncio.run(_poll(runner, alive_file, url))
                 return
-        except Outage as outage:
+        except SgpoError as problem:  # such as a port that is taken for the moment
             if not started:
                 raise
-            log.warning(f"{outage} Trying again in {RETRY_SECONDS} s.")
+            log.warning(f"{problem} Trying again in {RETRY_SECONDS} s.")
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # the runner had taken it
             time.sleep(RETRY_SECONDS)
 
 
-def _set_up(runner: Runner, configs: Sequence[Config], plans: Sequence[Plan]) -> Service:
+def _set_up(
+    runner: Runner, configs: Sequence[Config], plans: Sequence[Plan], password: Path | None
+) -> Service:
     prepare_server()
-    for config in configs:
-        with (
-            contextlib.suppress(RunBlocked),
-            Project(config) as project,
-            run_lock(project),
-            prefect_client() as client,
-        ):
-            mark_killed(client, recent_runs(project), living=None)
     for block in {plan.notify for plan in plans if plan.notify}:
         try:
             load_block(block)
         except InputError as problem:  # only a warning, since the block is created in the UI
             log.warning(str(problem))
+    deployed = [deploy(runner, plan) for plan in plans]
+    for config, (deployment, _) in zip(configs, deployed, strict=True):
+        with contextlib.suppress(RunBlocked):
+            _recover(config, deployment)
     settings = get_current_settings()
     api = str(settings.api.url)
-    ui = settings.ui_url or api.removesuffix("/api")
-    return Service(ui=ui, api=api, deployments=[deploy(runner, plan) for plan in plans])
+    return Service(
+        ui=settings.ui_url or api.removesuffix("/api"),
+        api=api,
+        password_file=str(password) if password else None,
+        deployments=[plan for _, plan in deployed],
+    )
 
 
-async def _poll(runner: Runner, alive_file: Path | None) -> None:
+def _recover(config: Config, deployment: UUID) -> None:
+    """Mark killed flow runs, and have a night that was killed with the last `serve` go on."""
+    with Project(config) as project, night_lock(config), run_lock(project):
+        runs = recent_runs(project)
+        with prefect_client() as client:
+            mark_killed(client, runs, living=None)
+        if runs and retry_crashed_night(deployment, runs[0], config.nightly.hours):
+            log.info(f"The night of run {runs[0]} was cut short, and goes on now")
+
+
+async def _poll(runner: Runner, alive_file: Path | None, own_server: str | None) -> None:
     polling, last = asyncio.ensure_future(runner.start()), None
     while not (await asyncio.wait([polling], timeout=1))[0]:
+        if own_server and not runner.stopping and _has_ended(own_server):
+            raise Outage("Prefect's server has stopped.")
         if alive_file and runner.last_polled != last:
             last = runner.last_polled
             with contextlib.suppress(OSError):
@@ -117,3 +141,13 @@ async def _poll(runner: Runner, alive_file: Path | None) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         raise Outage(f"Prefect's server can no longer be polled: {error}")
+
+
+def _has_ended(server: str) -> bool:
+    """Whether nothing listens there. A server that is only slow has not ended."""
+    address = urlsplit(server)
+    try:
+        socket.create_connection((address.hostname, address.port or 0), timeout=1).close()
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return False

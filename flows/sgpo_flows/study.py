@@ -25,6 +25,7 @@ from sgpo_flows.crashes import mark_killed
 from sgpo_flows.monitor import monitor
 from sgpo_flows.server import Server
 from sgpo_flows.steps import as_task, call_flow, publish_at_end
+from sgpo_flows.waiting import shown_as_waiting
 
 # Prefect would try to store a parameter, so the open study reaches the flow this way.
 _open_study: ContextVar[tuple[Project, StudyRunner]] = ContextVar("open_study")
@@ -47,13 +48,14 @@ def compare(config: str, study: str) -> State[None] | None:
     with prefect_client() as client:
         mark_killed(client, [study], living=UUID(flow_run.id))
     artifacts = project, study, Publisher(project, UUID(flow_run.id))
+    wait_seconds = project.config.outages.wait_seconds
     try:
         with (
             publish_at_end(project, partial(_publish_all, *artifacts)),
             runner.tracking(),
-            monitor(project.config, partial(_publish_progress, *artifacts), runner.halt),
+            monitor(wait_seconds, partial(_publish_progress, *artifacts), runner.halt),
         ):
-            runner.run(as_task)
+            runner.run(as_task, shown_as_waiting)
     except Cancelled as cancelled:
         return states.Cancelled(message=str(cancelled))
     return None

@@ -24,6 +24,12 @@ def show_progress(config: Path, as_json: bool, run: RunView) -> Iterator[None]:
         with suppress(Outage):  # the store itself may be down
             # The error is left out, since it is printed next.
             print_summary(run.summary(error), config, as_json, with_error=False)
+        if isinstance(error, Outage):
+            resume = with_config(f"sgpo resume {run.id}", config)
+            raise Outage(
+                f"{error}\nThe run is paused, and nothing that was paid for is lost. "
+                f"To go on: {resume}"
+            ) from None
         raise
 
 

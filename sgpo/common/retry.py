@@ -56,7 +56,8 @@ class OutageRetry:
         )
         try:
             return retrying(attempt)
-        except Outage:
+        except Outage as outage:
+            outage.may_pass_soon = False
             self.end()
             raise
 

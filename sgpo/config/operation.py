@@ -1,8 +1,8 @@
 """The `[store]`, `[outages]` and `[nightly]` sections: how sgpo keeps running."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from sgpo.config.section import Section, Text
 
@@ -25,8 +25,8 @@ class OutagesConfig(Section):
     """What sgpo does when a service is away."""
 
     wait_seconds: NonNegativeFloat = 60
-    """How long sgpo keeps trying the store, the disk, Prefect's server or the cluster before a run
-    pauses."""
+    """How long a run or a study that you start waits for a provider, the store, the disk, Docker,
+    Prefect's server or the cluster before it pauses. A night waits for `nightly.hours`."""
 
 
 class NightlyConfig(Section):
@@ -36,6 +36,9 @@ class NightlyConfig(Section):
     """When a night starts, as a cron expression."""
     timezone: Text | None = None
     """The time zone of `cron`. By default it is the machine's."""
+    hours: Annotated[float, Field(ge=0, le=8_760)] = 8
+    """For how long after its start a night [waits out outages](nightly.md#outages) and goes on.
+    It never cuts short a run that is at work."""
     promote: bool = False
     """Whether a confirmed result is put on a branch."""
     notify: Text | None = None
@@ -47,7 +50,7 @@ class NightlyConfig(Section):
     timeout_seconds: PositiveFloat = 600
     """The time limit for each of those two commands."""
     gc: bool = True
-    """Whether each night ends with [`gc`](store.md#gc)."""
+    """Whether each night ends with [`gc`](store.md#gc), and Prefect's old flow runs are deleted."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

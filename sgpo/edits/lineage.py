@@ -2,6 +2,7 @@
 
 from sgpo.edits.operations import instruction_for
 from sgpo.project import Project
+from sgpo.store.history import confirmed_since
 from sgpo.store.records import Candidate, Record, Round, Run
 
 REBUILT_FROM = "\n\nRebuilt from "  # in the message of an edit that outlived a rejected one
@@ -67,9 +68,10 @@ def includes_result(project: Project, run: Run, earlier: Run) -> bool:
 
 def included_confirmed_runs(project: Project, run: Run) -> list[Run]:
     """Return the runs that first confirmed each result which this one includes, oldest first."""
-    confirmed = project.database.find(Run, lineage=run.lineage, verdict="confirmed")
+    if not (origins := edit_origins(project, run)):
+        return []
     first: dict[str, Run] = {}
-    for earlier in sorted(confirmed, key=lambda earlier: earlier.generation):
+    for earlier in confirmed_since(project.database, run.lineage, origins[0]):
         if not earlier.release or earlier.release.look == "spent" or earlier.verification:
             first.setdefault(earlier.incumbent if earlier.verification else earlier.id, earlier)
     return [earlier for earlier in first.values() if includes_result(project, run, earlier)]

@@ -1,5 +1,6 @@
-"""`sgpo gc`: old traces, snapshots that nothing names, and what killed runs left behind."""
+"""`sgpo gc`: old traces and candidates, snapshots that nothing names, and killed runs' litter."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from sgpo.common.text import count
 from sgpo.errors import RunBlocked
 from sgpo.evaluation.sandboxes import sweep_leftovers
+from sgpo.maintenance.thinning import Slot, delete_candidates, spare_candidates
 from sgpo.project import Project
 from sgpo.store.database import Database
 from sgpo.store.history import all_runs, all_studies
@@ -26,6 +28,7 @@ class Pruned(Record):
     keep_days: float
     rollouts: int
     replies: int
+    candidates: int
     logs: int
     snapshots: int
     containers: int
@@ -36,6 +39,7 @@ class Pruned(Record):
         parts = [
             count(self.rollouts, "rollout"),
             count(self.replies, "stored call"),
+            count(self.candidates, "candidate"),
             count(self.logs, "log"),
             count(self.snapshots, "snapshot"),
         ]
@@ -67,13 +71,16 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
     with snapshots.write_lock():
         if project.lock.has_leases() or project.study_lock.has_runner():
             raise RunBlocked("An eval, a check or a study is at work here. Wait for it to end.")
-        logs = _old_logs(project, cutoff)
-        refs = snapshots.unreachable_refs(_named_snapshots(database, old_rollouts))
+        history = all_runs(database)
+        logs = _old_logs(project, history, cutoff)
+        spare = spare_candidates(database, history, cutoff)
+        refs = snapshots.unreachable_refs(_named_snapshots(database, old_rollouts, spare))
         pruned = Pruned(
             dry_run=dry_run,
             keep_days=days,
             rollouts=_how_many(database, old_rollouts),
             replies=_how_many(database, old_replies),
+            candidates=len(spare),
             logs=len(logs),
             snapshots=len(refs),
             containers=0,
@@ -85,8 +92,10 @@ def prune(project: Project, dry_run: bool = False) -> Pruned:
         for file in logs:  # first, since on a full disk the rest needs room to work in
             file.unlink()
         _delete(database, old_rollouts, old_replies)
+        _forget_proposers_replies(database, cutoff)
+        delete_candidates(database, history, spare)
         snapshots.drop(refs)
-    if pruned.rollouts or pruned.replies:
+    if pruned.rollouts or pruned.replies or spare:
         database.compact()
     return pruned.replace(containers=sweep_leftovers(project), bytes_after=_size(project))
 
@@ -105,16 +114,19 @@ def _prunable_rollouts(database: Database, cutoff: datetime) -> Condition:
     return (rollouts.c.made_at < cutoff) & (in_runs | in_studies)
 
 
-def _named_snapshots(database: Database, old_rollouts: Condition) -> set[str]:
-    columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent, candidates.c.snapshot)
+def _named_snapshots(database: Database, old_rollouts: Condition, spare: list[Slot]) -> set[str]:
+    columns = (runs.c.baseline, runs.c.incumbent, rounds.c.parent)
     queries = [sa.select(column).where(database.anywhere(column.table)) for column in columns]
     queries.append(sa.select(rollouts.c.changes).where(database.anywhere(rollouts), ~old_rollouts))
     named = {name for query in queries for (name,) in database.rows(query.distinct()) if name}
+    made = sa.select(candidates.c.snapshot).where(database.anywhere(candidates))
+    makers = Counter(name for (name,) in database.rows(made)) - Counter(c.snapshot for c in spare)
+    named.update(filter(None, makers))
     return named.union(*(study.baselines.values() for study in all_studies(database)))
 
 
-def _old_logs(project: Project, cutoff: datetime) -> list[Path]:
-    works: list[Run | Study] = [*all_runs(project.database), *all_studies(project.database)]
+def _old_logs(project: Project, history: list[Run], cutoff: datetime) -> list[Path]:
+    works: list[Run | Study] = [*history, *all_studies(project.database)]
     old = (work for work in works if work.status == "finished" and work.started_at < cutoff)
     files = (project.config.log_file(work.id) for work in old)
     return [file for file in files if file.exists()]
@@ -129,6 +141,13 @@ def _delete(database: Database, old_rollouts: Condition, old_replies: Condition)
     database.change(replies.delete().where(old_replies))
     database.change(scores.delete().where(sa.tuple_(scores.c.project, scores.c.rollout).in_(keys)))
     database.change(rollouts.delete().where(old_rollouts))
+
+
+def _forget_proposers_replies(database: Database, cutoff: datetime) -> None:
+    """Blank the raw replies of old runs. Only a repair reads one, and the snapshot has the edit."""
+    finished = database.where(runs, status="finished") & (runs.c.started_at < cutoff)
+    old = database.where(candidates) & candidates.c.run.in_(sa.select(runs.c.id).where(finished))
+    database.change(candidates.update().where(old, candidates.c.reply != "").values(reply=""))
 
 
 def _size(project: Project) -> int:

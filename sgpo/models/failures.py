@@ -127,6 +127,7 @@ def failure_of(response: Response, who: str, key_source: str) -> SgpoError:
         maybe_endpoint=not codes & _NO_SUCH_MODEL,
     )
     spent = Outage(f"{who} serves no request of this account. Check its billing. It said: {said}")
+    spent.may_pass_soon = False
 
     if status == 401 or codes & _BAD_KEY:
         return bad_key

@@ -11,6 +11,10 @@ from sgpo.sandbox.recipes import ImageRecipe
 log = get_logger(__name__)
 
 
+class NoEngine(InputError):
+    """Docker is needed, and has no engine or no image."""
+
+
 def open_sandbox(
     config: Config, project: str, recipe: ImageRecipe | None, lease: str, holds_written_code: bool
 ) -> Sandbox:
@@ -26,14 +30,15 @@ def open_sandbox(
         holds_written_code: Whether a snapshot in the store has code from a proposer.
 
     Raises:
-        InputError: Docker is needed, and has no engine or no image.
+        NoEngine: Docker is needed, and has no engine or no image.
+        InputError: The image cannot be built.
     """
     if config.sandbox.kind != "local":
         try:
             return DockerSandbox(config.sandbox, project, recipe, config.mounts, lease)
         except SandboxDown as problem:
             if config.sandbox.kind == "docker" or holds_written_code or _may_run_model_text(config):
-                raise InputError(
+                raise NoEngine(
                     f"{problem} Start Docker, or set sandbox.image to an image that it has. "
                     'To run unconfined, knowingly, set sandbox.kind = "local".'
                 ) from None

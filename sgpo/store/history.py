@@ -38,22 +38,33 @@ def runs_finished_since(database: Database, moment: datetime | None) -> int:
     return int(database.rows(query.where(runs.c.started_at > moment) if moment else query)[0][0])
 
 
+def confirmed_since(database: Database, lineage: str, snapshot: str) -> list[Run]:
+    """Return a lineage's confirmed runs, oldest first, but none from before a snapshot's time."""
+    makers = sa.select(candidates.c.run).where(database.where(candidates, snapshot=snapshot))
+    generation = sa.case((runs.c.lineage == lineage, runs.c.generation), else_=0)
+    first = sa.select(sa.func.min(generation)).where(database.where(runs), runs.c.id.in_(makers))
+    confirmed = database.where(runs, lineage=lineage, verdict="confirmed")
+    query = runs.select().where(confirmed, runs.c.generation >= (database.rows(first)[0][0] or 0))
+    return database.select(Run, query.order_by(runs.c.generation, runs.c.id))
+
+
 def find_run(database: Database, name: str | None) -> Run:
     """Return the run whose id starts or ends with `name`, or the latest if there is no name.
 
     Raises:
         InputError: No run fits, or several do.
     """
-    known = all_runs(database)
-    if not known:
+    latest = all_runs(database, limit=1)
+    if not latest:
         raise InputError("There is no run yet. Start one with `sgpo run`.")
     if not name:
-        return known[0]
-    found = [run for run in known if run.id.startswith(name) or run.id.endswith(name)]
+        return latest[0]
+    known = database.rows(sa.select(runs.c.id).where(database.where(runs)))
+    found = [run.id for run in known if run.id.startswith(name) or run.id.endswith(name)]
     if len(found) != 1:
         problem = "Several runs match" if found else "There is no run"
         raise InputError(f"{problem} {name!r}. `sgpo runs` lists their ids.")
-    return found[0]
+    return database.one(Run, id=found[0])
 
 
 def as_interrupted(run: Run) -> Run:
@@ -124,6 +135,13 @@ def tasks_tried(database: Database, account: str) -> int:
     """Count the tasks of which an account has paid for a rollout."""
     query = sa.select(sa.func.count(rollouts.c.task.distinct()))
     return int(database.rows(query.where(database.where(rollouts, account=account)))[0][0])
+
+
+def count_results(database: Database) -> int:
+    """Count the stored rollouts, scores and proposals. It grows whenever a search gets anywhere."""
+    proposed = database.anywhere(candidates) & (candidates.c.stage != "requested")
+    wanted = (database.anywhere(rollouts), database.anywhere(scores), proposed)
+    return sum(int(database.rows(sa.select(sa.func.count()).where(w))[0][0]) for w in wanted)
 
 
 def load_assignments(database: Database) -> dict[str, str]:

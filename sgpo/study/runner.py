@@ -13,6 +13,7 @@ from sgpo.errors import Halted, RunBlocked
 from sgpo.project import Project
 from sgpo.search.lifecycle import open_run, track_status
 from sgpo.search.loop import evolve
+from sgpo.search.outages import Patience, Waiting, quietly
 from sgpo.search.perform import Perform
 from sgpo.search.release.deferred import DeferredTest
 from sgpo.search.services import OpenServices, Services, open_services
@@ -48,6 +49,7 @@ class StudyRunner:
         self._project, self._id, self._opener = project, study_id, opener
         self._halts: list[Callable[[], None]] = []  # of the services that are open
         self._lock, self._halted = threading.Lock(), False
+        self._patience = Patience.of(project, project.config.outages.wait_seconds)
 
     def study(self) -> Study:
         """Return the study as it is stored now."""
@@ -63,22 +65,27 @@ class StudyRunner:
         ):
             yield
 
-    def run(self, perform: Perform) -> None:
+    def run(self, perform: Perform, waiting: Waiting = quietly) -> None:
         """Do what is left of the study, with `perform` running each search and each scoring.
 
         The first error stops all the searches. To resume is to call this again.
 
         Raises:
             RunBlocked: The month's budget no longer covers the next run.
-            Outage: Something that the runs need is down.
+            Outage: Something that the runs need stayed down for `outages.wait_seconds`.
         """
+        self._patience.outlast(partial(self._attempt, perform), waiting)
+
+    def _attempt(self, perform: Perform) -> None:
+        with self._lock:
+            self._halted = self._patience.halted.is_set()
         project, study = self._project, self.study()
         searches = [
             partial(perform, "run", study_run.name, partial(self._search, study, study_run))
             for study_run in study.study_runs()
             if not is_done(project, study, study_run)
         ]
-        map_parallel(searches, study.parallel, self.halt)
+        map_parallel(searches, study.parallel, self._halt_searches)
         project.database.save(with_equal_tokens(project, study))
         for condition in study.conditions:
             log.info(f"Scoring {condition} on the test split")
@@ -88,6 +95,10 @@ class StudyRunner:
 
     def halt(self) -> None:
         """End all work in flight, from any thread."""
+        self._patience.halted.set()
+        self._halt_searches()
+
+    def _halt_searches(self) -> None:
         with self._lock:
             self._halted, halts = True, list(self._halts)
         for halt in halts:

@@ -1,17 +1,21 @@
 """An outage is never a score."""
 
+import signal
 import time
 
 import pytest
 
 from sgpo.models import retries
-from sgpo.store.records import Rollout, Score
+from sgpo.search import outages
+from sgpo.store.records import Rollout, Run, Score
 from tests.support.provider import Raw, Reply
-from tests.support.toy import APP, obedient
+from tests.support.toy import APP, Toy, essentials, obedient
 
 
-def assert_paused_with_no_score(toy, outcome):
+def assert_pauses_with_no_score(toy):
+    outcome = toy.set(outages={"wait_seconds": 0}).attempt()
     assert (outcome.status, outcome.json["status"]) == (75, "paused"), outcome.err
+    assert f"sgpo resume {outcome.json['run']}" in outcome.err.splitlines()[-1]
     assert toy.stored(Score) == []
     assert not any(rollout.error for rollout in toy.stored(Rollout))
 
@@ -20,15 +24,60 @@ def assert_paused_with_no_score(toy, outcome):
 def test_a_provider_outage_pauses_even_if_the_harness_swallows_it(toy, provider, status):
     toy.calling(provider)
     provider.answer = lambda request: Reply("down", status)
-    assert_paused_with_no_score(toy, toy.attempt())
+    assert_pauses_with_no_score(toy)
     provider.answer = obedient
     assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr(outages, "SHORTEST_WAIT_SECONDS", 0.05)
+
+
+@pytest.mark.usefixtures("short_waits")
+def test_a_run_waits_out_each_outage_anew_and_ends_as_an_undisturbed_one(toy, provider, tmp_path):
+    undisturbed = Toy(tmp_path / "twin").calling(provider).one_edit().run()
+    provider.requests.clear()
+    # One wait uses all of these seconds up, and the second outage comes after some progress.
+    toy.calling(provider).one_edit().set(outages={"wait_seconds": 0.05}, sandbox={"concurrency": 1})
+    provider.answer = lambda r: Reply("", 503) if len(provider.requests) in (2, 9) else obedient(r)
+    outcome = toy.attempt()
+    assert (outcome.status, outcome.err.count("going on by itself")) == (0, 2), outcome.err
+    assert essentials(outcome.json) == essentials(undisturbed)
+
+
+@pytest.mark.usefixtures("short_waits")
+@pytest.mark.parametrize(
+    ("reply", "seconds", "waits"),
+    [
+        (Reply("down", 503), 0.05, 1),
+        (Reply("pay", 402), 60, 0),
+        (Reply("later", 503, headers={"Retry-After": 3_600}), 60, 0),
+    ],
+)
+def test_a_run_pauses_once_waiting_is_of_no_use(toy, provider, reply, seconds, waits):
+    toy.calling(provider).set(outages={"wait_seconds": seconds})
+    provider.answer = lambda request: reply
+    outcome = toy.attempt()
+    assert (outcome.status, outcome.json["status"]) == (75, "paused")
+    assert outcome.err.count("going on by itself") == waits
+
+
+def test_a_run_that_waits_is_running_and_ctrl_c_interrupts_it(toy, provider):
+    toy.calling(provider).set(outages={"wait_seconds": 900})
+    provider.answer = lambda request: Reply("later", 503, headers={"Retry-After": 600})
+    with toy.spawn("run", "--no-prefect") as process:
+        assert any("Waiting 10 min" in line for line in process.stderr)
+        assert toy.sgpo("show", "--json").json["status"] == "running"
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert (process.returncode, toy.stored(Run)[0].status) == (130, "interrupted")
 
 
 def test_a_provider_that_hangs_is_not_the_harness_timing_out(toy, provider):
     toy.calling(provider).set(sandbox={"timeout_seconds": 2})
     provider.answer = lambda request: time.sleep(20)
-    assert_paused_with_no_score(toy, toy.attempt())
+    assert_pauses_with_no_score(toy)
 
 
 def test_a_harness_that_gives_up_during_a_retry_runs_again(toy, provider):
@@ -45,13 +94,13 @@ def test_a_harness_that_gives_up_during_a_retry_runs_again(toy, provider):
 def test_a_judge_outage_pauses_and_keeps_the_rollouts(toy, provider):
     toy.set(scorer={"kind": "rubric"}, models={"judge": provider.model()})
     provider.answer = lambda request: Reply("down", 500)
-    assert_paused_with_no_score(toy, toy.attempt())
+    assert_pauses_with_no_score(toy)
     assert toy.stored(Rollout)
 
 
 def test_exit_75_is_retried_and_then_pauses(toy, tmp_path):
     toy.write("harness/app.sh", f"echo >> {tmp_path}/tries; [ -e {tmp_path}/up ] || exit 75\n{APP}")
-    assert_paused_with_no_score(toy, toy.set(sandbox={"concurrency": 1}).attempt())
+    assert_pauses_with_no_score(toy.set(sandbox={"concurrency": 1}))
     assert (tmp_path / "tries").read_text() == "\n" * 3
     (tmp_path / "up").touch()
     assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"

@@ -50,6 +50,7 @@ def write_project(folder, name):
         "proposer": {"kind": "command", "command": "python3 -IS edit.py", "files": ["edit.py"]},
         "release": {"replays": 1, "every": 1},
         "sandbox": {"kind": "local", "concurrency": 3},
+        "outages": {"wait_seconds": 0},
         **RUNS[name],
     }
     settings["search"] = {"proposals": 2, **settings["search"]}

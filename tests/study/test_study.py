@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from sgpo.errors import InputError, RunBlocked
+from sgpo.search import outages
 from sgpo.store.ledger import Ledger
 from sgpo.store.records import Look, Rollout, Run, Spent
 from sgpo.store.studies import Study
@@ -117,13 +118,15 @@ def test_runs_go_side_by_side_and_a_stopped_study_resumes_to_the_same_end(
     assert "kept its earlier version" in resumed["warnings"][0]
 
 
-def test_an_outage_pauses_the_whole_study(toy, tmp_path):
+def test_an_outage_pauses_the_whole_study_unless_it_ends_in_time(toy, tmp_path, monkeypatch):
     toy.write(
         "harness/app.sh", APP.replace("echo yes", f"[ -e {tmp_path}/up ] || exit 75; echo yes")
     )
-    paused = toy.study(TWO)
+    paused = toy.set(outages={"wait_seconds": 0}).study(TWO)
+    assert "same command again" in paused.err.splitlines()[-1]
     assert (paused.status, paused.json["status"], paused.json["differences"]) == (75, "paused", [])
-    (tmp_path / "up").touch()
+    monkeypatch.setattr(outages.log, "warning", lambda _: (tmp_path / "up").touch())  # as it waits
+    toy.set(outages={"wait_seconds": 0.1})
     assert finished(toy.study(TWO))["study"] == paused.json["study"]
     assert paused.err.index("Estimate") < paused.err.index("Detects") < paused.err.index("is down")
 

@@ -1,6 +1,8 @@
 """`sgpo runs`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from sgpo.cli.options import DEFAULT_CONFIG, ConfigFile, Json
 from sgpo.cli.terminal import print_json, print_table, say
@@ -8,17 +10,31 @@ from sgpo.cli.terminal import print_json, print_table, say
 if TYPE_CHECKING:
     from sgpo.report.summary import Summary
 
+LISTED = 10
 
-def command(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
+
+def command(
+    config: ConfigFile = DEFAULT_CONFIG,
+    limit: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help=f"The most runs; 0 for all. {LISTED}, or all with --json."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """List the runs and studies, newest first."""
     from sgpo import api
 
-    runs, studies = api.runs(config)
+    if limit is None:
+        limit = 0 if as_json else LISTED
+    found, studies = api.runs(config, limit + 1 if limit else None)
+    runs = found[: limit or None]
     if as_json:
         print_json([run.model_dump(mode="json", exclude={"candidates"}) for run in runs])
         return
     if runs:
         print_table(("run", "status", "verdict", "gain", "rounds", "tokens", ""), map(_row, runs))
+        if len(found) > len(runs):
+            say("There are older runs, which `--limit 0` lists too.")
     else:
         say("There is no run yet. Start one with `sgpo run`.")
     if studies:

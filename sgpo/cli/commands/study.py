@@ -74,9 +74,14 @@ def _show_progress(as_json: bool, study: "StudyView") -> Iterator[None]:
     try:
         with live_status(study.progress):
             yield
-    except BaseException:
+    except BaseException as error:
         with suppress(Outage):  # the store itself may be down
             _print_result(study.result(), as_json)
+        if isinstance(error, Outage):
+            raise Outage(
+                f"{error}\nThe study is paused. To go on, give the same command again, "
+                "without --fresh."
+            ) from None
         raise
 
 
