@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 SOURCE := sgpo flows harness_targets benchmarks scripts/config_reference.py
 RUNS := snapshots/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down docs test test-fast bytecode lint
+.PHONY: install demo demo-real image real-model bench bench-real bench-tasks bench-operation bench-code bench-studies up down docs test test-fast test-prefect bytecode lint
 
 install: $(UV)
 	@$(UV) sync --quiet --locked --all-groups
@@ -56,6 +56,7 @@ bench-tasks: install
 bench-operation: install
 	@$(BIN)/python -m benchmarks.kills --image "$$(scripts/image.sh)"
 	@$(BIN)/python -m benchmarks.nights --image "$$(scripts/image.sh)"
+	@$(BIN)/python -m benchmarks.year
 	@$(BIN)/python -m benchmarks.cluster --image "$$(scripts/image.sh)"
 
 bench-code: install
@@ -89,6 +90,10 @@ test: bytecode
 # Only the tests that need no service: no Docker, Postgres, Prefect server, Dask or browser.
 test-fast: bytecode
 	@$(PYTEST) -n 3 -m "not service" $(ARGS)
+
+# The flows' tests on the newest Prefect that pyproject.toml allows. uv.lock has the oldest.
+test-prefect: $(UV)
+	@SGPO_TEST_IMAGE="$$(scripts/image.sh)" UV=$(UV) scripts/newest_prefect.sh $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

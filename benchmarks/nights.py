@@ -89,7 +89,8 @@ def main() -> None:
             try:
                 assert service.stdout
                 url = service.stdout.readline().split()[-1]
-                with httpx.Client(base_url=f"{url}/api", timeout=60) as api:
+                user, password = (folder / "prefect/sgpo-password").read_text().strip().split(":")
+                with httpx.Client(base_url=f"{url}/api", auth=(user, password), timeout=60) as api:
                     for night in range(1, options.nights + 1):
                         spend_night(api, folder)
                         if night == 1 or night % 10 == 0:

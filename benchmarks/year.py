@@ -3,7 +3,7 @@
 The search, the SQLite store, git, `gc`, Prefect's server and its pruning are real. Rollouts and
 proposals are function calls in a synthetic world, and each night is dated back to its day. No flow
 runs: a night's flow run, log and artifacts are posted to Prefect's API. A year of full-size nights
-would take an hour, so the year's nights have one round, and a week of full ones is measured apart.
+would take an hour, so the year's have one proposal, and full ones are measured apart.
 """
 
 import argparse
@@ -33,14 +33,15 @@ from sgpo.maintenance.pruning import prune
 from sgpo.project import Project
 from sgpo.search.loop import evolve
 from sgpo.search.start import start_run
-from sgpo.store.history import all_runs
-from sgpo.store.records import Look, Run
+from sgpo.store.records import Candidate, Look, Run
 from sgpo.store.schema import looks, rollouts, runs
 from tests.support.evaluator import Play, services_in_memory
 
 WORLD = World("often a little", "normal", 1_000)
-WEEK, REPEATS = 7, 3
-OUTPUT = "An answer of about a hundred characters, which stands in for a rollout's output and trace."
+WEEK, REPEATS, FULL_NIGHTS = 7, 3, 3
+OUTPUT = (
+    "An answer of about a hundred characters, which stands in for a rollout's output and trace."
+)
 COMMANDS = {
     "`sgpo runs`": ["runs"],
     "`sgpo show`": ["show"],
@@ -64,15 +65,15 @@ finally:
 """
 
 
-def spend_night(project: Project, days_ago: float) -> Run:
-    """Run one search that goes on from the last, and date it back."""
+def spend_night(project: Project, days_ago: float, world: World, stored: bool) -> Run:
+    """Run one search that goes on from the last, and date it back. It may store its rollouts."""
     prompt = lru_cache(64)(partial(prompt_of, project))
 
     def play(trial: Trial) -> Play:
-        return Play(WORLD.score(prompt(trial.snapshot), int(trial.task.input), trial.seed), OUTPUT)
+        return Play(world.score(prompt(trial.snapshot), int(trial.task.input), trial.seed), OUTPUT)
 
     run, database = start_run(project, fresh=False), project.database
-    services = services_in_memory(project, run.id, play, WorldProposer(WORLD), stored=True)
+    services = services_in_memory(project, run.id, play, WorldProposer(world), stored=stored)
     evolve(project, run.id, replace(services, operations=OPERATIONS))
     then = datetime.now(UTC) - timedelta(days=days_ago)
     database.change(runs.update().where(runs.c.id == run.id).values(started_at=then))
@@ -91,7 +92,7 @@ def open_on(file: Path, days_ago: float) -> Project:
 
 
 def bytes_kept(project: Project) -> tuple[int, int]:
-    """Return the bytes in `.sgpo`, apart from the looks' rollouts and scores, and those of these."""
+    """Return the bytes in `.sgpo`, apart from the looks' evidence, and the bytes of that."""
     project.database.compact()
     store = project.database_files()[0]
     files = [file for file in project.config.state_folder.rglob("*") if file.is_file()]
@@ -99,7 +100,7 @@ def bytes_kept(project: Project) -> tuple[int, int]:
         with closing(sqlite3.connect(copy := shutil.copy(store, name), isolation_level=None)) as db:
             tested = "FROM rollouts WHERE purpose = 'test'"
             db.executescript(
-                f"DELETE FROM scores WHERE rollout IN (SELECT key {tested}); DELETE {tested}; VACUUM"
+                f"DELETE FROM scores WHERE rollout IN (SELECT key {tested});DELETE {tested}; VACUUM"
             )
         evidence = store.stat().st_size - Path(copy).stat().st_size
     return sum(file.stat().st_size for file in files) - evidence, evidence
@@ -127,9 +128,10 @@ def post_night(client: Any, project: Project, run: Run) -> None:
         return response.json() if response.content else None
 
     then, flow = run.started_at.isoformat(), post("/flows/", {"name": "sgpo-nightly"})["id"]
-    state = {"type": "COMPLETED", "timestamp": then}
+    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": then}}
     night = {"flow_id": flow, "name": run.id, "tags": ["sgpo", project.name], "state": state}
     own = {"flow_run_id": post("/flow_runs/", night)["id"]}
+    post(f"/flow_runs/{own['flow_run_id']}/set_state", {"state": {"type": "COMPLETED"}})
     post("/logs/", [own | {"name": "sgpo", "level": 20, "message": OUTPUT, "timestamp": then}] * 50)
     for key, size in (("score", 40_000), ("verdict", 4_000)):
         post("/artifacts/", own | {"key": key, "type": "markdown", "data": "x" * size})
@@ -168,14 +170,16 @@ def compare_times(first: Path, last: Path) -> None:
 
 
 def year(folder: Path, nights: int) -> None:
-    file = write_project(folder / "year", WORLD, None, rounds=1, replays=1)
+    file = write_project(folder / "year", WORLD, None, rounds=1, proposals=1, replays=1)
     rows, sizes = [], {}
     with prefect_in(home := folder / "prefect") as client:
         from sgpo_flows.retention import prune_flow_runs  # noqa: PLC0415
 
         for night in range(1, nights + 1):
             with open_on(file, days_ago := nights - night) as project:
-                post_night(client, project, run := spend_night(project, days_ago + 0.5))
+                post_night(
+                    client, project, run := spend_night(project, days_ago + 0.5, WORLD, True)
+                )
                 is_shown = night in (WEEK, nights // 4, nights // 2, nights)
                 if is_shown or night % (2 * WEEK) == 0:
                     prune(project)
@@ -197,18 +201,18 @@ def year(folder: Path, nights: int) -> None:
     compare_times(folder / "week", file.parent)
 
 
-def full_week(folder: Path) -> None:
-    """Measure what nights with the default search leave for good, once all of them are old."""
-    file, sizes = write_project(folder / "full", WORLD, None), []
-    for night in range(1, WEEK + 1):
+def full_nights(folder: Path, kind: str) -> list[object]:
+    """Measure what nights with the default search leave for good, once they are old."""
+    world = World(kind, "normal", 1_000)
+    file, sizes, rounds = write_project(folder / kind, world, None), [], []
+    for night in range(FULL_NIGHTS + 1):
         with open_on(file, 0) as project:
-            spend_night(project, 100 - night)
-            if night in (2, WEEK):  # the latest run is whole at both times
-                prune(project)
-                sizes.append(bytes_kept(project)[0])
-            rounds = [run.rounds_done for run in all_runs(project.database)]
-    growth = (sizes[1] - sizes[0]) / (WEEK - 2) / 1_000
-    print(f"\nA night of {median(rounds)} rounds leaves {growth:.1f} KB in .sgpo for good")
+            rounds.append(spend_night(project, 100 - night, world, stored=False).rounds_done)
+            prune(project)
+            sizes.append(bytes_kept(project)[0])  # each time with one run that is still whole
+            admitted = len(project.database.find(Candidate, outcome="admitted")) / len(rounds)
+    growth = (sizes[-1] - sizes[0]) / FULL_NIGHTS / 1_000
+    return [kind, f"{median(rounds):.0f}", f"{admitted:.1f}", f"{growth:.0f}"]
 
 
 def main() -> None:
@@ -216,8 +220,9 @@ def main() -> None:
     parser.add_argument("--nights", type=int, default=365)
     nights = parser.parse_args().nights
     with tempfile.TemporaryDirectory() as name:
-        full_week(Path(name))
         year(Path(name), nights)
+        rows = [full_nights(Path(name), kind) for kind in ("mostly harm", "often a little")]
+    print_table(("edits", "rounds a night", "admitted a night", "KB a night for good"), rows)
     print(f"\nAll this took {cpu_seconds():.0f} s of CPU")
 
 

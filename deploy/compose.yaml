@@ -34,7 +34,6 @@ services:
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://sgpo:${POSTGRES_PASSWORD}@postgres/sgpo
       PREFECT_SERVER_API_AUTH_STRING: sgpo:${PREFECT_PASSWORD:?run make up}
-      PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED: events,flow_runs
       PREFECT_UI_API_URL: /api
       PREFECT_UI_STATIC_DIRECTORY: /home/sgpo/ui
     ports:

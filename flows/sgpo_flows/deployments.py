@@ -5,8 +5,10 @@ from typing import cast
 from uuid import UUID
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
@@ -17,7 +19,7 @@ from sgpo.errors import InputError
 from sgpo.project import Project
 from sgpo.search.preflight import check_search
 from sgpo.store.records import Record
-from sgpo_flows.client import TAG
+from sgpo_flows.client import TAG, prefect_client
 from sgpo_flows.nightly import nightly
 from sgpo_flows.schedule import next_night
 
@@ -64,15 +66,28 @@ def plan_for(config: Config) -> Plan:
 
 def deploy(runner: Runner, plan: Plan) -> tuple[UUID, Plan]:
     """Register the deployment, and return its id, and its plan with the time of the next run."""
+    is_paused, is_scheduled = _switches(plan)
+    cron = CronSchedule(cron=plan.cron, timezone=plan.timezone)
     deployment = RunnerDeployment.from_flow(
         nightly,
         name=plan.name,
-        schedules=[CronSchedule(cron=plan.cron, timezone=plan.timezone)],
+        schedules=[DeploymentScheduleCreate(schedule=cron, active=is_scheduled)],
+        paused=is_paused,
         parameters=plan.model_dump(include={"config", "notify"}),
         tags=[TAG, plan.name],
         description="Evolves one harness each night. A parameter left empty comes from sgpo.toml.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     deployed = cast(UUID, runner.add_deployment(deployment))
-    first = next_night(deployed)
+    first = None if is_paused else next_night(deployed)
     return deployed, plan.replace(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))
+
+
+def _switches(plan: Plan) -> tuple[bool, bool]:
+    """Return whether the user has paused the deployment, and whether its schedule is on."""
+    with prefect_client() as client:
+        try:
+            known = client.read_deployment_by_name(f"{nightly.name}/{plan.name}")
+        except ObjectNotFound:
+            return False, True
+    return known.paused, all(schedule.active for schedule in known.schedules)

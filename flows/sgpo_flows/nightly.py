@@ -1,5 +1,6 @@
 """One night as a flow: resume, pull, run, promote, notify the team, and prune."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -49,9 +50,15 @@ def _notify_of_crash(flow: object, flow_run: FlowRun, state: State[Any]) -> None
     night.notify_problem("crashed", f"{state.message}\nThe next night resumes its run.")
 
 
+def _name_night() -> str:
+    """Name a night for its time. One that is retried keeps the name of its run."""
+    name = flow_run.name or ""
+    return name if re.match(r"\d{8}-", name) else f"night of {datetime.now():%Y-%m-%d %H:%M}"
+
+
 @flow(
     name="sgpo-nightly",
-    flow_run_name=lambda: f"night of {datetime.now():%Y-%m-%d %H:%M}",
+    flow_run_name=_name_night,
     persist_result=False,
     on_crashed=[_notify_of_crash],
 )

@@ -29,6 +29,7 @@ from sgpo.models.failures import TransientFailure
 from sgpo.models.gateway import Gateway, new_token
 from sgpo.models.gateway.variables import harness_variables
 from sgpo.models.usage import UsageScope
+from sgpo.sandbox.egress import Proxy
 from sgpo.sandbox.job import Job, JobRunner, Result
 from sgpo.sandbox.resources import SandboxResources
 from sgpo.store.capture import MAX_BYTES
@@ -127,8 +128,8 @@ class Runner:
         self, snapshot: LoadedSnapshot, trial: Trial, purpose: str
     ) -> tuple[Rollout, bool]:
         """Return the rollout, and whether the harness hung up on a slow model call."""
-        task, seed, refusals = trial.task, trial.seed, list[str]()
-        job = self._job(snapshot, task, seed, refusals, held_out=purpose not in _OPEN_PURPOSES)
+        task, seed, proxy = trial.task, trial.seed, self.sandbox_resources.proxy()
+        job = self._job(snapshot, task, seed, proxy, held_out=purpose not in _OPEN_PURPOSES)
         fresh = job.resident and replace(job, resident=replace(job.resident, restart=True))
         if fresh and self._carries_state(snapshot):
             job = fresh
@@ -137,7 +138,7 @@ class Runner:
             # What may be an earlier request's doing is tried again on a fresh copy.
             strays = self._recent.found_in(gateway.calls, task)
             if strays or result.status:
-                had_failed, refusals[:] = bool(result.status), []
+                had_failed, proxy.refusals[:] = bool(result.status), []
                 gateway, result, failure, seconds = self._try(fresh, purpose, trial)
                 staying = self._recent.found_in(gateway.calls, task)
                 self._recent.allow(staying)
@@ -145,6 +146,12 @@ class Runner:
                     self._stateful[snapshot.code_id] = True
                     self._note_restart("a task went otherwise on a fresh copy")
         self._note_restart(result.state)
+        if proxy.unreachable:
+            raise TransientFailure(
+                f"{min(proxy.unreachable)} cannot be reached. If the harness can do without it, "
+                "take it out of sandbox.hosts."
+            )
+        refusals = gateway.refusals + proxy.refusals
         output, changes = result.stdout, None
         if task.workspace and not failure:
             changes, patch = self.workspaces.record(task.workspace, result.files)
@@ -160,7 +167,7 @@ class Runner:
             output=redact(output.decode(errors="replace")).replace("\0", "").strip(),
             changes=changes,
             error=failure and f"The harness {failure}",
-            trace=snapshot.tracer.trace(gateway.calls, gateway.refusals + refusals, result.trace),
+            trace=snapshot.tracer.trace(gateway.calls, refusals, result.trace),
             cost=gateway.usage.cost.replace(seconds=seconds),
             transcript=transcript_of(task, gateway.calls) if purpose == OPTIMISATION else None,
         )
@@ -177,7 +184,7 @@ class Runner:
         return gateway, result, failure, time.monotonic() - began - result.start_seconds
 
     def _job(
-        self, snapshot: LoadedSnapshot, task: Task, seed: int, refusals: list[str], held_out: bool
+        self, snapshot: LoadedSnapshot, task: Task, seed: int, proxy: Proxy, held_out: bool
     ) -> Job:
         job = Job(
             command=(),
@@ -188,7 +195,7 @@ class Runner:
             workspace=self.workspaces.checkout(task.workspace) if task.workspace else None,
             collect_bytes=2 * MAX_BYTES if task.workspace else 0,
             env={**self.sandbox_resources.env, **self._settings},
-            channels=self.sandbox_resources.channels(refusals),
+            channels=self.sandbox_resources.channels(proxy),
         )
         job = entered(job, snapshot.harness, self._pool.traits.python, held_out)
         return replace(job, env={**job.env, "SGPO_SEED": str(seed)})
@@ -216,7 +223,7 @@ class Runner:
             return self._stateful[snapshot.code_id]
 
     def _probe(self, snapshot: LoadedSnapshot, task: Task, copy: int) -> Exchange:
-        job = self._job(snapshot, task, 0, [], held_out=False)
+        job = self._job(snapshot, task, 0, self.sandbox_resources.proxy(), held_out=False)
         assert job.resident
         resident = replace(job.resident, env={**job.resident.env, "SGPO_PROBE": str(copy)})
         gateway, result, *_ = self._try(

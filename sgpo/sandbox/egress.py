@@ -6,7 +6,7 @@ import re
 import socket
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from sgpo.sandbox.job import Stream
@@ -23,10 +23,11 @@ _HOP_HEADER = re.compile(rb"(connection|proxy-[\w-]+|keep-alive):", re.I)
 
 @dataclass(frozen=True)
 class Proxy:
-    """Serves one proxy connection at a time, and appends each refusal to `refusals`."""
+    """Serves the proxy connections of one rollout, and notes those that it could not make."""
 
     hosts: Collection[str]  # a name alone allows ports 80 and 443
-    refusals: list[str]
+    refusals: list[str] = field(default_factory=list)
+    unreachable: set[str] = field(default_factory=set)  # of the allowed ones
 
     def serve(self, stream: Stream) -> None:
         """Forward one request or CONNECT tunnel, if its host and port are allowed."""
@@ -42,6 +43,7 @@ class Proxy:
         try:
             upstream = socket.create_connection((host, port), CONNECT_SECONDS)
         except OSError:
+            self.unreachable.add(f"{host}:{port}")
             return _reply(stream, "502 Bad Gateway")
         with upstream, contextlib.suppress(OSError):
             upstream.settimeout(IDLE_SECONDS)

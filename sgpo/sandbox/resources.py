@@ -33,9 +33,11 @@ class SandboxResources:
         }
         self.identity = digest(self.env, [_state(source) for source in config.mounts.values()])
 
-    def channels(self, refusals: list[str]) -> dict[str, Channel]:
-        proxy = Channel(Proxy(self._hosts, refusals).serve, PROXY_VARIABLES)
-        return {"network": proxy} if self._hosts else {}
+    def proxy(self) -> Proxy:
+        return Proxy(self._hosts)
+
+    def channels(self, proxy: Proxy) -> dict[str, Channel]:
+        return {"network": Channel(proxy.serve, PROXY_VARIABLES)} if self._hosts else {}
 
 
 def check_sandbox_resources(config: Config, private: Collection[Path]) -> None:

@@ -6,6 +6,7 @@ from sgpo.common.text import count, trim
 from sgpo.config import Config
 from sgpo.edits.operations import COSTLY, VOCABULARY, applicable_categories, operations_of
 from sgpo.errors import InputError
+from sgpo.evaluation.answer_copies import refuse_answer_copies
 from sgpo.evaluation.preflight import check_rollouts, require_targets
 from sgpo.harness.code.numbers import TUNE_MARKER, tunable_numbers
 from sgpo.harness.layout import HOW_TO_NAME
@@ -42,6 +43,7 @@ def check_search(project: Project) -> list[str]:
     config = project.config
     warnings = unbounded_warnings(config)
     check_rollouts(project)
+    refuse_answer_copies(project)
     warnings += _file_warnings(project)
     _check_operations(project)
     _check_proposers(project)

@@ -93,7 +93,8 @@ class Snapshots:
             for file in self.folder.glob(litter):
                 file.unlink()
         self._git("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs).encode())
-        self._git("gc", "--quiet", "--force", "--prune=now")
+        unserved = ("-c", "repack.updateServerInfo=false", "-c", "repack.writeBitmaps=false")
+        self._git(*unserved, "gc", "--quiet", "--force", "--prune=now")
 
     def patch(self, before: str, after: str) -> bytes:
         """Return the diff without git's headers, which tie its paths to the top of a repository.

@@ -1,15 +1,17 @@
 """An outage is never a score."""
 
 import signal
+import socket
 import time
 
 import pytest
 
+from sgpo.evaluation import runner
 from sgpo.models import retries
 from sgpo.search import outages
 from sgpo.store.records import Rollout, Run, Score
 from tests.support.provider import Raw, Reply
-from tests.support.toy import APP, Toy, essentials, obedient
+from tests.support.toy import APP, PYTHON, Toy, essentials, obedient
 
 
 def assert_pauses_with_no_score(toy):
@@ -104,6 +106,21 @@ def test_exit_75_is_retried_and_then_pauses(toy, tmp_path):
     assert (tmp_path / "tries").read_text() == "\n" * 3
     (tmp_path / "up").touch()
     assert toy.sgpo("resume", "--no-prefect", "--json").json["verdict"] == "confirmed"
+
+
+def test_a_listed_host_that_is_down_is_an_outage_even_if_the_harness_swallows_it(toy, monkeypatch):
+    monkeypatch.setattr(runner, "retry_transient", lambda budget, job: job())  # with no backoff
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        host = f"localhost:{deaf.getsockname()[1]}"
+        toy.write("harness/app.py", f"""if True:
+            import urllib.request
+            try: urllib.request.urlopen("http://{host}/")
+            except OSError: print("no")
+        """)  # fmt: skip
+        toy.set(harness={"command": f"{PYTHON} app.py"}, sandbox={"hosts": [host]})
+        assert_pauses_with_no_score(toy)
+    assert f"{host} cannot be reached" in toy.stored(Run)[0].error
 
 
 def test_a_wrong_key_stops_the_run_at_once(toy, provider):

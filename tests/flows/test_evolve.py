@@ -4,6 +4,7 @@ import signal
 import socket
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -82,6 +83,39 @@ def test_a_study_is_a_flow_whose_summary_is_an_artifact(toy, prefect_server, rep
     assert artifacts.keys() == {"progress", "image", "markdown"}
     assert "after 4 of 4 runs" in artifacts["markdown"]
     assert f"{summary['differences'][0]['difference']:+.3f}" in artifacts["markdown"]
+
+
+def test_a_flow_deletes_its_projects_old_flow_runs_and_nobody_elses(toy, prefect_server, reporting):
+    def ended(tags, days_ago):
+        post, then = prefect_server.post, datetime.now(UTC) - timedelta(days=days_ago)
+        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": then.isoformat()}}
+        flow = post("/flows/", name="earlier")["id"]
+        own = post("/flow_runs/", flow_id=flow, tags=tags, state=state)["id"]
+        post(f"/flow_runs/{own}/set_state", state={"type": "COMPLETED"})
+        post("/artifacts/", key="verdict", data="Good", flow_run_id=own)
+        line = {"name": "sgpo", "level": 20, "message": "Done", "timestamp": then.isoformat()}
+        prefect_server.ask("POST", "/logs/", json=[line | {"flow_run_id": own}])
+        return own
+
+    def traces(own):
+        return [
+            len(prefect_server.post("/flow_runs/filter", flow_runs={"id": {"any_": [own]}})),
+            *(
+                len(
+                    prefect_server.post(
+                        f"/{what}/filter", **{what: {"flow_run_id": {"any_": [own]}}}
+                    )
+                )
+                for what in ("artifacts", "logs")
+            ),
+        ]
+
+    with toy.one_edit().project() as project:
+        ours = ["sgpo", project.name]
+    old, others = ended(ours, 31), [ended(ours, 29), ended(["sgpo", "another"], 31), ended([], 400)]
+    assert toy.sgpo("run", "--rounds", 0).status == 0
+    eventually(lambda: traces(old) == [0, 0, 0])
+    assert [traces(other) for other in others] == [[1, 1, 1]] * 3
 
 
 def test_a_run_that_fails_under_prefect_is_failed_there_and_in_its_artifacts(

@@ -10,7 +10,6 @@ from tests.support.toy import cli
 @pytest.mark.parametrize(
     ("flags", "fix"),
     [
-        (["--host", "0.0.0.0"], "PREFECT_SERVER_API_AUTH_STRING"),
         (["--cron", "nightly"], "0 2 * * *"),
         (["--timezone", "Mars/Olympus"], "Europe/Oslo"),
     ],

@@ -5,6 +5,7 @@ import re
 import signal
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import docker
@@ -16,7 +17,7 @@ from sgpo.store.records import Run
 from tests.support.browser import chromium
 from tests.support.service import Chat, Service
 from tests.support.services import eventually
-from tests.support.toy import EDIT, Toy, essentials
+from tests.support.toy import APP, EDIT, Toy, essentials
 
 pytestmark = pytest.mark.xdist_group("serve")
 HOSTILE = "<img src=x onerror=alert(1)> ``` ![x](/pixel.png) [y](/link)"
@@ -38,12 +39,15 @@ def site(tmp_path_factory, image):
         sandbox={"kind": "docker", "image": image}, store={"project": str(folder)}, nightly={"cron": later, "timezone": "UTC"}
     )  # fmt: skip
     stuck.write("harness/app.sh", "sleep 600")
-    configs = [toy.config for toy in (clock, team, stuck)]
+    # Its harness reports an outage for as long as the file `down` exists.
+    shaky = Toy(folder / "shaky").one_edit().set(nightly={"cron": later, "timezone": "UTC"})
+    shaky.write("harness/app.sh", f"[ ! -e {folder}/down ] || exit 75\n{APP}")
+    configs = [toy.config for toy in (clock, team, stuck, shaky)]
     with Chat() as chat, closing(Service(folder, *configs)) as service:
         chat.register(service, "ops")
         yield SimpleNamespace(
-            folder=folder, service=service, chat=chat, clock=clock, team=team, stuck=stuck
-        )
+            folder=folder, service=service, chat=chat, clock=clock, team=team, stuck=stuck, shaky=shaky
+        )  # fmt: skip
         chat.shutdown()
     assert "Traceback" not in service.log.read_text()
 
@@ -82,9 +86,14 @@ def test_it_says_where_the_ui_is_and_when_each_harness_runs_next(site):
     assert timedelta(hours=10) < wait <= timedelta(hours=12)
 
 
-@pytest.mark.parametrize("header", [{"Origin": "http://page.example"}, {"Host": "rebound.example"}])
-def test_other_web_pages_cannot_drive_it(site, header):
-    assert site.service.http.post("/deployments/filter", headers=header).status_code == 403
+def test_only_its_owner_can_use_it_or_read_what_it_keeps(site):
+    service, home = site.service, site.folder / "prefect"
+    for auth in (None, ("sgpo", "")):
+        for path in ("/deployments/filter", "/block_documents/"):
+            assert service.http.post(path, auth=auth).status_code == 401
+    files = [Path(service.announced["password_file"]), *home.glob("prefect.db*")]
+    assert {file.stat().st_mode & 0o077 for file in files} == {0}
+    assert service.password[5:] not in service.log.read_text() + json.dumps(service.announced)
 
 
 def test_the_next_start_marks_a_killed_flow_run(site, by_hand, toy, tmp_path):
@@ -183,6 +192,13 @@ def test_a_night_that_fails_tells_the_team_why(site):
     assert "before_run exited with status 1" in site.chat.messages[-1]["body"]
 
 
+def test_a_night_whose_hours_are_over_pauses_and_tells_the_team(site):
+    (site.team.folder / "broken").unlink(missing_ok=True)
+    site.team.set(nightly={"hours": 0}).write("harness/app.sh", "exit 75")
+    ending = site.service.ending(site.service.start_night(site.team.config))
+    assert (ending["name"], site.chat.subjects()[-1]) == ("Outage", "paused")
+
+
 def test_the_ui_shows_tasks_logs_and_artifacts_and_model_text_stays_text(site):
     (flow_run,) = site.service.named(two_nights(site)[0]["run"])
     artifacts = {a["key"].split("-")[0]: a["id"] for a in site.service.of(flow_run, "artifacts")}
@@ -194,6 +210,11 @@ def test_the_ui_shows_tasks_logs_and_artifacts_and_model_text_stays_text(site):
             lambda url: not url.startswith(site.service.url) or "/collections/" in url,
             lambda route: route.abort(),
         )
+
+        page.goto("/")
+        page.locator("input[type=password]").fill(site.service.password, timeout=90_000)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/v2/dashboard*", timeout=90_000)  # and not the old UI
 
         def shows(path, text):
             for loads_left in (2, 1, 0):  # on a busy machine, Prefect's page may never fill
@@ -219,8 +240,31 @@ def test_the_server_marks_a_run_that_has_fallen_silent(site, abandoned):
     assert site.service.ending(abandoned)["type"] == "CRASHED"
 
 
-def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(site, by_hand, toy, tmp_path):
+@pytest.fixture(scope="module")
+def waiting_night(site):
+    (site.folder / "down").touch()
+    night = site.service.start_night(site.shaky.config)
+    eventually(lambda: is_waiting(site, night), seconds=300)
+    return night
+
+
+def is_waiting(site, night):
+    state = site.service.state(night)
+    return state["name"] == "Waiting" and state
+
+
+def test_a_night_waits_out_an_outage_and_says_so(site, waiting_night):
+    state = eventually(lambda: is_waiting(site, waiting_night))
+    assert (state["type"], "is down" in state["message"]) == ("RUNNING", True)
+    assert "The next try is at" in state["message"]
+
+
+def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(
+    site, waiting_night, by_hand, toy, tmp_path
+):
     (process, _), service = by_hand, site.service
+    service.post(f"/deployments/{service.deployment(site.clock.config)}/pause_deployment")
+    starts = service.starts()
     service.process.send_signal(signal.SIGSTOP)  # or it would be back too soon
     try:
         (server,) = service.running("sgpo_flows.server_app")
@@ -228,13 +272,17 @@ def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(site, by_hand, 
         out, err = process.communicate(timeout=200)
     finally:
         service.process.send_signal(signal.SIGCONT)
-    assert (process.returncode, json.loads(out)["status"], "Traceback" in err) == (
-        75,
-        "paused",
-        False,
-    )
+    assert (process.returncode, json.loads(out)["status"]) == (75, "paused"), err
+    assert "Traceback" not in err, err
     (tmp_path / "gate").touch()
     twin = Toy(tmp_path / "twin").gated(tmp_path / "gate").set(search=ONE)
     assert essentials(toy.sgpo("resume", "--no-prefect", "--json").json) == essentials(twin.run())
-    eventually(lambda: service.log.read_text().count("Serving") == 2, seconds=300, every=1)
-    assert len(service.post("/deployments/filter")) == 3
+    eventually(lambda: service.starts() > starts, seconds=300, every=1)
+    paused = [d["name"][:5] for d in service.post("/deployments/filter") if d["paused"]]
+    assert paused == ["clock"]  # as it was before
+
+    # The night that was cut short goes on with its own run, and needs no other.
+    (site.folder / "down").unlink()
+    assert service.ending(waiting_night)["type"] == "COMPLETED"
+    assert [run.verdict for run in site.shaky.stored(Run)] == ["confirmed"]
+    assert len(service.of(waiting_night, "artifacts")) == 6

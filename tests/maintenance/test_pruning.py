@@ -4,8 +4,9 @@ import threading
 
 import psutil
 
-from sgpo.store.records import Reply, Rollout, Run, Score
-from tests.support.in_memory import InMemoryToy
+from sgpo.maintenance import thinning
+from sgpo.store.records import Candidate, Reply, Rollout, Run, Score
+from tests.support.in_memory import MAIN, InMemoryToy, append, obey_mostly
 from tests.support.toy import Toy
 
 
@@ -38,6 +39,41 @@ def test_old_traces_go_and_all_that_a_result_rests_on_stays(toy, provider, store
     assert all(toy.prompt(c["snapshot"]) for c in first["candidates"] if c["snapshot"])
     assert toy.sgpo("promote").status == 0
     assert toy.run("--rounds", 0)["incumbent"] == first["incumbent"]
+
+
+def test_old_candidates_that_led_nowhere_go_and_every_result_can_still_be_explained(
+    sim, store_url, monkeypatch
+):
+    monkeypatch.setattr(thinning, "KEPT_CANDIDATES", 0)
+    sim.harness, teach = obey_mostly, sim.edit
+    sim.edit = lambda brief: append(teach(brief), MAIN, f"Note {brief.seed}.")
+    sim.set(store={"url": store_url}, search={"rounds": 3, "proposals": 3}, release={"every": 1})
+    first, last = sim.committed().run(), sim.run(rounds=1)
+    before, stored = views(sim, first, last), sim.stored(Candidate)
+    assert sim.sgpo("gc", "--json").json["candidates"] == 0  # none is old yet
+    planned = sim.sgpo("gc", "--days", 0, "--dry-run", "--json").json
+    done = sim.sgpo("gc", "--days", 0, "--json").json
+    gone = len(stored) - len(left := sim.stored(Candidate))
+    assert planned["candidates"] == done["candidates"] == gone > 0
+    assert 0 < planned["snapshots"] == done["snapshots"] <= gone
+
+    (shown, *rest), lasting = views(sim, first, last), ("verdict", "test", "edits", "spent")
+    assert ([shown[key] for key in lasting], rest) == ([before[0][k] for k in lasting], before[1:])
+    assert "gc has removed" in shown["warnings"][-1]
+    snapshots = {candidate.snapshot for candidate in left if candidate.snapshot}
+    assert snapshots >= {*first["archive"].values(), *last["archive"].values()}
+    assert all(map(sim.prompt, snapshots))
+    assert sim.sgpo("gc", "--days", 0, "--json").json["candidates"] == 0
+    assert sim.sgpo("report", first["run"]).status == 0
+    assert sim.sgpo("promote", first["run"], "--force").status == 0
+    assert sim.run(rounds=2)["status"] == "finished"
+
+
+def test_runs_lists_the_newest_and_says_that_there_are_more(sim):
+    older, newer = (sim.run(rounds=0)["run"] for _ in range(2))
+    listed = sim.sgpo("runs", "--limit", 1).out
+    assert (newer in listed, older in listed, "--limit 0" in listed) == (True, False, True)
+    assert [run["run"] for run in sim.sgpo("runs", "--json").json] == [newer, older]
 
 
 def test_a_run_that_can_be_resumed_keeps_what_it_paid_for(tmp_path):

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from sgpo.errors import InputError
+from sgpo.search.start import start_run
 from sgpo.store.records import Rollout
 from tests.support.provider import Reply
 
@@ -92,3 +94,32 @@ def test_a_proposers_own_files_cannot_carry_the_tasks(toy):
     reason = toy.one_edit().run()["candidates"][0]["reason"]
     assert ("helper" in reason, "target" in reason) == (True, False)
     assert "may not see tools/link" in toy.set(proposer={"files": ["tools/link"]}).attempt().err
+
+
+@pytest.mark.parametrize(
+    ("row", "is_refused"),
+    [('{{"q": "{0}", "a": "{1}"}}', True), ("{1};{0}", True), ("{0}", False), ("{1}", False)],
+)
+def test_a_second_copy_of_the_answers_in_the_harness_stops_the_run(sim, row, is_refused):
+    tasks = [{"input": f"alpha, where is order {n} now?", "target": f"box{n}"} for n in range(32)]
+    sim.tasks(tasks)
+    sim.write("harness/old.txt", "\n".join(row.format(*task.values()) for task in tasks))
+    with sim.project() as project:
+        if is_refused:
+            with pytest.raises(InputError, match=r"old\.txt in the harness holds test tasks"):
+                start_run(project, fresh=True)
+        else:
+            assert start_run(project, fresh=True).warnings == []
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_the_state_is_closed_to_other_users_in_new_and_existing_projects(toy, tmp_path, elsewhere):
+    places = [toy.folder / ".sgpo"]
+    if elsewhere:
+        places += [tmp_path / "store.db", tmp_path / "snapshots"]
+        toy.set(store={"url": f"sqlite:///{places[1]}", "snapshots": str(places[2])})
+    for _ in ("new", "as an older sgpo left it"):
+        assert toy.sgpo("runs").status == 0
+        assert {place.stat().st_mode & 0o077 for place in places} == {0}
+        for place in places:
+            place.chmod(0o755)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import httpx
 import psutil
@@ -83,6 +84,8 @@ class Service(Prefect):
         )
         assert lines, self.log.read_text()
         self.announced = json.loads("".join(["{", *lines]))
+        self.password = Path(self.announced["password_file"]).read_text().strip()
+        self.http.auth = tuple(self.password.split(":"))
 
     def running(self, word):
         """Those of its own descendants whose command holds this word."""
@@ -90,6 +93,9 @@ class Service(Prefect):
         return [
             child for child in children if child.status() != "zombie" and word in child.cmdline()
         ]
+
+    def starts(self):
+        return self.log.read_text().count("Serving")
 
     def close(self):
         self.http.close()
