@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -28,7 +28,7 @@ from sgpo_flows.night_lock import night_lock
 from sgpo_flows.notifications import load_block
 from sgpo_flows.password import password_file
 from sgpo_flows.schedule import retry_crashed_night
-from sgpo_flows.server import is_configured, prepare_server, server_with_ui
+from sgpo_flows.server import ConfiguredServer, is_configured, prepare_server, server_with_ui
 
 log = get_logger("sgpo.flows")
 RETRY_SECONDS = 5
@@ -72,7 +72,7 @@ def serve(
     while True:
         try:
             with (
-                contextlib.nullcontext() if is_configured() else server_with_ui(host, port) as url,
+                _server(configs[0], host, port) as url,
                 # A night's process imports from its working folder before anywhere else.
                 contextlib.chdir("/"),
                 server_errors_as_ours(),
@@ -95,10 +95,21 @@ def serve(
             time.sleep(RETRY_SECONDS)
 
 
+@contextlib.contextmanager
+def _server(config: Config, host: str, port: int) -> Iterator[str | None]:
+    """Report to the configured server, or else start one and yield its URL."""
+    if is_configured():
+        with ConfiguredServer().connect(config):
+            yield None
+    else:
+        with server_with_ui(host, port) as url:
+            prepare_server()
+            yield url
+
+
 def _set_up(
     runner: Runner, configs: Sequence[Config], plans: Sequence[Plan], password: Path | None
 ) -> Service:
-    prepare_server()
     for block in {plan.notify for plan in plans if plan.notify}:
         try:
             load_block(block)

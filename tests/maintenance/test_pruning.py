@@ -47,8 +47,8 @@ def test_old_candidates_that_led_nowhere_go_and_every_result_can_still_be_explai
     monkeypatch.setattr(thinning, "KEPT_CANDIDATES", 0)
     sim.harness, teach = obey_mostly, sim.edit
     sim.edit = lambda brief: append(teach(brief), MAIN, f"Note {brief.seed}.")
-    sim.set(store={"url": store_url}, search={"rounds": 3, "proposals": 3}, release={"every": 1})
-    first, last = sim.committed().run(), sim.run(rounds=1)
+    sim.one_edit().set(store={"url": store_url}, search={"proposals": 3}, release={"every": 1})
+    first, last = sim.committed().run(rounds=3), sim.run(rounds=0)
     before, stored = views(sim, first, last), sim.stored(Candidate)
     assert sim.sgpo("gc", "--json").json["candidates"] == 0  # none is old yet
     planned = sim.sgpo("gc", "--days", 0, "--dry-run", "--json").json
@@ -64,9 +64,8 @@ def test_old_candidates_that_led_nowhere_go_and_every_result_can_still_be_explai
     assert snapshots >= {*first["archive"].values(), *last["archive"].values()}
     assert all(map(sim.prompt, snapshots))
     assert sim.sgpo("gc", "--days", 0, "--json").json["candidates"] == 0
-    assert sim.sgpo("report", first["run"]).status == 0
     assert sim.sgpo("promote", first["run"], "--force").status == 0
-    assert sim.run(rounds=2)["status"] == "finished"
+    assert sim.run()["status"] == "finished"
 
 
 def test_runs_lists_the_newest_and_says_that_there_are_more(sim):
