@@ -7,6 +7,7 @@ would take an hour, so the year's have one proposal, and full ones are measured 
 """
 
 import argparse
+import logging
 import os
 import shutil
 import sqlite3
@@ -218,6 +219,7 @@ def full_nights(folder: Path, kind: str) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nights", type=int, default=365)
+    logging.getLogger("sgpo").setLevel(logging.ERROR)  # each night warns once the split is worn
     nights = parser.parse_args().nights
     with tempfile.TemporaryDirectory() as name:
         year(Path(name), nights)

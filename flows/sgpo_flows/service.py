@@ -17,7 +17,7 @@ from prefect.settings import get_current_settings
 from sgpo.common.logs import get_logger
 from sgpo.common.text import count
 from sgpo.config import Config
-from sgpo.errors import InputError, Outage, RunBlocked, SgpoError
+from sgpo.errors import InputError, Outage, RunBlocked
 from sgpo.project import Project
 from sgpo.search.lifecycle import run_lock
 from sgpo.store.records import Record
@@ -87,7 +87,7 @@ def serve(
                 with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
                     asyncio.run(_poll(runner, alive_file, url))
                 return
-        except SgpoError as problem:  # such as a port that is taken for the moment
+        except Exception as problem:  # such as a port that is taken, or a server too busy to deploy
             if not started:
                 raise
             log.warning(f"{problem} Trying again in {RETRY_SECONDS} s.")

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import signal
 import sys
 from importlib import import_module, metadata
@@ -50,6 +51,8 @@ def main() -> None:
     """Run the program. Only here does sgpo change settings of the whole process."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a cron job's locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Or Prefect, with its server down, would print its failures to log after our last lines.
+    logging.raiseExceptions = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Imports and tasks make many objects that all stay, so frequent collections free nothing.
     gc.set_threshold(50_000)

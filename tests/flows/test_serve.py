@@ -273,7 +273,7 @@ def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(
     finally:
         service.process.send_signal(signal.SIGCONT)
     assert (process.returncode, json.loads(out)["status"]) == (75, "paused"), err
-    assert "Traceback" not in err, err
+    assert ("Traceback" in err, "sgpo resume" in err.splitlines()[-1]) == (False, True), err
     (tmp_path / "gate").touch()
     twin = Toy(tmp_path / "twin").gated(tmp_path / "gate").set(search=ONE)
     assert essentials(toy.sgpo("resume", "--no-prefect", "--json").json) == essentials(twin.run())
