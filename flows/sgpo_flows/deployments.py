@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
-from prefect.deployments.runner import RunnerDeployment
+from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
@@ -15,7 +15,7 @@ from tzlocal import get_localzone_name
 
 from sgpo.common.logs import get_logger
 from sgpo.config import Config
-from sgpo.errors import InputError
+from sgpo.errors import InputError, Outage
 from sgpo.project import Project
 from sgpo.search.preflight import check_search
 from sgpo.store.records import Record
@@ -78,7 +78,10 @@ def deploy(runner: Runner, plan: Plan) -> tuple[UUID, Plan]:
         description="Evolves one harness each night. A parameter left empty comes from sgpo.toml.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    deployed = cast(UUID, runner.add_deployment(deployment))
+    try:
+        deployed = cast(UUID, runner.add_deployment(deployment))
+    except DeploymentApplyError as error:  # Prefect wraps a busy server's 503 in this too
+        raise Outage(f"Prefect's server did not take the deployment {plan.name}: {error}") from None
     first = None if is_paused else next_night(deployed)
     return deployed, plan.replace(next_run=first and first.astimezone(ZoneInfo(plan.timezone)))
 

@@ -47,7 +47,9 @@ MARGIN_SECONDS = 60  # so that a wait outlasts an outage of Prefect's server too
 def _notify_of_crash(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
     """Tell the team that a night crashed. This runs in `sgpo serve`, which outlives the night."""
     night = _Night(Path(flow_run.parameters["config"]), flow_run.parameters.get("notify"))
-    night.notify_problem("crashed", f"{state.message}\nThe next night resumes its run.")
+    night.notify_problem(
+        "crashed", f"{state.message}\nThe next night resumes its run, or a restart of `serve`."
+    )
 
 
 def _name_night() -> str:

@@ -136,7 +136,7 @@ def prepare_server() -> None:
 
 def _sign_in() -> dict[Any, str]:
     """Prepare the configured server, and return the settings that it needs if it is our own."""
-    api, access = get_current_settings().api, {}
+    api, access = get_current_settings().api, dict[Any, str]()
     given = str(api.url).rstrip("/")
     for url in (given, given.replace("//localhost:", "//127.0.0.1:")):
         if not api.auth_string and (password := password_for(url)):

@@ -94,7 +94,7 @@ def _slots(database: Database) -> list[Slot]:
     opened = database.rows(
         sa.select(rounds.c.run, rounds.c.number, rounds.c.parent).where(database.where(rounds))
     )
-    parents = {(run, number): parent for run, number, parent in opened}
+    parents = {(row.run, row.number): row.parent for row in opened}
     columns = (candidates.c[name] for name in (*Slot._fields[:-1], "merge"))
     query = sa.select(*columns).where(database.where(candidates))
     return [

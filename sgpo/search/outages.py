@@ -56,7 +56,8 @@ class Patience:
 
     def outlast(self, attempt: Callable[[], T], waiting: Waiting = quietly) -> T:
         """Return the result of the first attempt that no outage stops, or raise the last outage."""
-        began, reached = None, None
+        began: float | None = None
+        reached: object = None
         while True:
             try:
                 # An engine that was never there is a mistake. One that has gone may come back.
