@@ -22,7 +22,7 @@ def shown_as_waiting(outage: Outage, seconds: float) -> Iterator[None]:
     Its type stays `Running`, so that it can be cancelled, and is marked as crashed if it is killed.
     """
     next_try = datetime.now().astimezone() + timedelta(seconds=seconds)
-    _propose(WAITING, f"{redact(str(outage))} The next try is at {next_try:%H:%M:%S %Z}.")
+    _propose(WAITING, f"{redact(str(outage))}\nThe next try is at {next_try:%H:%M:%S %Z}.")
     yield
     _propose("Running", None)
 

@@ -54,4 +54,4 @@ def _holds(data: bytes, mark: bytes, target: bytes, reach: int) -> bool:
     if (at := data.find(mark)) < 0:
         return False
     around = data[max(at - reach, 0) : at] + b"\n" + data[at + len(mark) : at + reach]
-    return re.search(rb"(?<!\w)%s(?!\w)" % re.escape(target), around) is not None
+    return re.search(rb"(?<![^\W_])%s(?![^\W_])" % re.escape(target), around) is not None

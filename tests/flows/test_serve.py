@@ -240,7 +240,7 @@ def test_the_server_marks_a_run_that_has_fallen_silent(site, abandoned):
     assert site.service.ending(abandoned)["type"] == "CRASHED"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def waiting_night(site):
     (site.folder / "down").touch()
     night = site.service.start_night(site.shaky.config)
@@ -253,10 +253,14 @@ def is_waiting(site, night):
     return state["name"] == "Waiting" and state
 
 
-def test_a_night_waits_out_an_outage_and_says_so(site, waiting_night):
+def test_a_night_waits_out_an_outage_says_so_and_goes_on(site, waiting_night):
     state = eventually(lambda: is_waiting(site, waiting_night))
     assert (state["type"], "is down" in state["message"]) == ("RUNNING", True)
     assert "The next try is at" in state["message"]
+    (site.folder / "down").unlink()
+    assert site.service.ending(waiting_night)["type"] == "COMPLETED"
+    assert [run.verdict for run in site.shaky.stored(Run)] == ["confirmed"]
+    assert len(site.service.of(waiting_night, "artifacts")) == 6
 
 
 def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(
@@ -264,7 +268,7 @@ def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(
 ):
     (process, _), service = by_hand, site.service
     service.post(f"/deployments/{service.deployment(site.clock.config)}/pause_deployment")
-    starts = service.starts()
+    starts, runs = service.starts(), [run.id for run in site.shaky.stored(Run)]
     service.process.send_signal(signal.SIGSTOP)  # or it would be back too soon
     try:
         (server,) = service.running("sgpo_flows.server_app")
@@ -284,5 +288,4 @@ def test_a_stopped_server_pauses_a_run_and_serve_starts_it_again(
     # The night that was cut short goes on with its own run, and needs no other.
     (site.folder / "down").unlink()
     assert service.ending(waiting_night)["type"] == "COMPLETED"
-    assert [run.verdict for run in site.shaky.stored(Run)] == ["confirmed"]
-    assert len(service.of(waiting_night, "artifacts")) == 6
+    assert [run.id for run in site.shaky.stored(Run)] == runs

@@ -101,7 +101,9 @@ def test_a_proposers_own_files_cannot_carry_the_tasks(toy):
     [('{{"q": "{0}", "a": "{1}"}}', True), ("{1};{0}", True), ("{0}", False), ("{1}", False)],
 )
 def test_a_second_copy_of_the_answers_in_the_harness_stops_the_run(sim, row, is_refused):
-    tasks = [{"input": f"alpha, where is order {n} now?", "target": f"box{n}"} for n in range(32)]
+    tasks = [
+        {"input": f"alpha, where is order {n} now?", "target": f"in_box{n}"} for n in range(32)
+    ]
     sim.tasks(tasks)
     sim.write("harness/old.txt", "\n".join(row.format(*task.values()) for task in tasks))
     with sim.project() as project:
