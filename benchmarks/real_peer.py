@@ -1,8 +1,8 @@
 """sgpo against gepa on a real small model and public intents, at equal tokens.
 
 Both get the `intents` harness, its splits and the `examples` proposer, which is shown as many tasks
-by each, and both pay through one meter with one hard cap. gepa may spend all its tokens on the search, and a rollout
-that it repeats is free.
+by each, and both pay through one meter with one hard cap. gepa may spend all its tokens on the
+search, and a rollout that it repeats is free.
 """
 
 import argparse

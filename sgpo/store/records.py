@@ -368,6 +368,7 @@ class Run(Record):
     branch: str | None = None  # set once a night has promoted it, and after_promote has passed
     sizes: Sizes | None = None  # all tasks, if it has none
     unscored: dict[str, str] = {}  # the tasks that were set aside, by id, with the cause
+    kept_whole: bool = False  # the release that stored it promised that `gc` keeps its candidates
     warnings: list[str] = []
     error: str | None = None
 

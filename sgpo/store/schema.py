@@ -78,7 +78,7 @@ runs = _table(
     *_columns(sa.Text, "status", "lineage", "baseline", "incumbent"),
     *_columns(sa.Text, "stopped_by", "verdict", "error", "branch"),
     *_columns(sa.Integer, "generation", "rounds_done"),
-    *_columns(sa.Boolean, "simulated"),
+    *_columns(sa.Boolean, "simulated", "kept_whole"),
     *_columns(sa.Double, "baseline_score", "incumbent_score", "noise"),
     *_columns(sa.Double, "baseline_completion", "incumbent_completion"),
     *_columns(Json, "settings", "archive", "baseline_cost", "incumbent_cost"),

@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 from sgpo.store.months import Amount, Month, this_month
+from sgpo.store.records import Run
 from sgpo.store.versions import REVISIONS
 from tests.store.stored.record import stored_toy
 
@@ -48,6 +49,7 @@ def within(old, new):
 def test_a_store_of_each_version_opens_whole_and_goes_on(version, store_url, tmp_path):
     toy, stored = restored(version, store_url, tmp_path / "toy")
     assert toy.sgpo("gc", "--days", 0).status == 0
+    assert [run.kept_whole for run in toy.stored(Run)] == [version < "0008"]
     assert within(stored["summary"], toy.sgpo("show", "--json").json) == stored["summary"]
     assert toy.sgpo("diff").out == stored["patch"] != ""
     assert toy.sgpo("export", "--json").json["rollouts"]["rows"] > 0

@@ -10,6 +10,8 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
+    op.add_column("runs", sa.Column("kept_whole", sa.Boolean()))
+    op.execute("UPDATE runs SET kept_whole = TRUE")
     op.create_table(
         "snapshots",
         *_key("id"),
