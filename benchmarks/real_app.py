@@ -11,6 +11,7 @@ import os
 import shlex
 import subprocess
 import time
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
@@ -70,6 +71,7 @@ def main() -> None:
     parser.add_argument("--banking77", type=Path, required=True, metavar="TRAIN_CSV")
     parser.add_argument("--model", default="smollm2:360m")
     parser.add_argument("--rounds", default="1")
+    parser.add_argument("--url", help="of a server that is up, without /v1")
     options = parser.parse_args()
     write_app(options.folder, options.banking77, options.model)
 
@@ -78,9 +80,8 @@ def main() -> None:
         subprocess.run([SGPO, *arguments], cwd=options.folder, check=True)
         print(f"`sgpo {arguments[0]}` took {time.monotonic() - began:.0f} s", flush=True)
 
-    with run_server(
-        shlex.join([str(ROOT / "scripts/real_model.sh"), "serve"]), ROOT, "Ollama"
-    ) as url:
+    serve = shlex.join([str(ROOT / "scripts/real_model.sh"), "serve"])
+    with nullcontext(options.url) if options.url else run_server(serve, ROOT, "Ollama") as url:
         os.environ.update(
             OPENAI_BASE_URL=f"{url}/v1", OPENAI_API_KEY="none", SGPO_IMAGE=options.image
         )
