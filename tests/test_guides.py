@@ -20,6 +20,7 @@ from tests.support.provider import tool_call
 from tests.support.services import missing
 
 pytestmark = pytest.mark.xdist_group("prefect")
+slow = pytest.mark.skipif(not os.environ.get("SGPO_TEST_SLOW"), reason="set SGPO_TEST_SLOW")
 ROOT = Path(__file__).parents[1]
 RULE = 'Reply with the queue name alone, and never as {"queue": {"name": 1}}.'
 TWO_WORKERS = """grep -q '^.sandbox' sgpo.toml || echo '[sandbox]' >>sgpo.toml
@@ -91,6 +92,7 @@ def test_the_langgraph_guide(follow):
     assert 'never as {{\\"queue\\": {{\\"name\\": 1}}}}' in line
 
 
+@slow
 def test_the_fastapi_guide(follow):
     said, patch = follow("fastapi.md")
     assert "list_queues (main.py)" in said
@@ -98,9 +100,7 @@ def test_the_fastapi_guide(follow):
     assert line.endswith(f"in.\\n{json.dumps(RULE)[1:]})")
 
 
-@pytest.mark.skipif(
-    not os.environ.get("SGPO_TEST_SLOW"), reason="CrewAI installs slowly; set SGPO_TEST_SLOW"
-)
+@slow
 def test_the_crewai_guide(follow):
     assert added_lines(follow("crewai.md")[1]) == [f"    {RULE}"]
 

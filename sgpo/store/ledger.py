@@ -164,6 +164,12 @@ class Ledger:
         return self._own() | more | {"now": amount.seconds}
 
 
+def settled(database: Database, which: sa.ColumnElement[bool]) -> Spent:
+    """Return the tokens and dollars of these charges. A call in flight has none yet."""
+    sums = (sa.func.coalesce(sa.func.sum(charges.c[n]), 0).label(n) for n in ("tokens", "usd"))
+    return Spent(**database.rows(sa.select(*sums).where(which))[0]._asdict())
+
+
 def spent_apart(database: Database, place: str, exactly: bool = False) -> Spent:
     """Return what was spent in a place apart and, unless `exactly`, in those below it."""
     within = database.apart(place).where(accounts)

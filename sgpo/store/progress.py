@@ -10,9 +10,9 @@ from sgpo.common.text import duration
 from sgpo.config import BudgetConfig, SearchConfig
 from sgpo.config.schedule import levels
 from sgpo.store.database import Database
-from sgpo.store.ledger import Ledger, spent_apart
-from sgpo.store.records import Run
-from sgpo.store.schema import runs
+from sgpo.store.ledger import Ledger, settled
+from sgpo.store.records import Run, Spent
+from sgpo.store.schema import charges, runs
 from sgpo.store.studies import Study
 
 Watch = Callable[[Callable[[], object]], AbstractContextManager[object]]  # shows a status meanwhile
@@ -44,7 +44,7 @@ def progress_of(database: Database, run: Run) -> Progress:
     """Return a run's progress, with the time left estimated from its nearest limit."""
     search = SearchConfig.model_validate(run.settings["search"])
     caps = BudgetConfig.model_validate(run.settings["budget"])
-    spent = Ledger(database, run.id).spent()
+    spent = _so_far(database, run.id)
     if run.stopped_by or run.rounds_done >= search.rounds:
         stage = "Release test"
     elif run.baseline_score is None:
@@ -69,7 +69,7 @@ def progress_of(database: Database, run: Run) -> Progress:
 
 def account_progress(database: Database, account: str, doing: str, wanted: int) -> str:
     """Return what work outside a run has spent. Stored rollouts may spare it some `wanted` ones."""
-    spent = Ledger(database, account).spent()
+    spent = _so_far(database, account)
     most = max(wanted, spent.rollouts)
     return f"{doing} · {spent.rollouts:,} of up to {most:,} rollouts · {spent.tokens:,} tokens"
 
@@ -82,7 +82,14 @@ def study_progress(database: Database, study: Study) -> Progress:
         runs.c.generation == len(study.orders[0]) - 1,
     )
     query = sa.select(sa.func.count()).where(*last_phases, runs.c.status == "finished")
-    done, tokens = database.rows(query)[0][0], spent_apart(database, study.id).tokens
+    done = database.rows(query)[0][0]
+    tokens = settled(database, database.where_apart(charges, study.id)).tokens
     stage = f"{done} of {study.forecast.runs} runs"
     share = done / study.forecast.runs
     return Progress(stage, None, tokens, int(study.caps["tokens"]), None, study.simulated, share)
+
+
+def _so_far(database: Database, account: str) -> Spent:
+    """Leave out what calls in flight have reserved, which may be many times what they take."""
+    paid = settled(database, database.where(charges, account=account))
+    return Ledger(database, account).spent().replace(tokens=paid.tokens, usd=paid.usd)

@@ -5,7 +5,8 @@ import pytest
 from sgpo.errors import InputError
 from sgpo.search.costs import estimate_fixed
 from sgpo.search.sizes import fit_sizes
-from sgpo.store.records import Cost, Rollout
+from sgpo.store.progress import progress_of
+from sgpo.store.records import Cost, Rollout, Run
 from tests.support.provider import Reply
 
 
@@ -69,3 +70,17 @@ def test_eval_at_a_cap_prints_its_partial_score_and_its_cost(toy, provider):
     assert (outcome.status, "Raise budget.rollouts" in outcome.err) == (1, True)
     assert "scores 1.000 on 3 validation tasks so far" in outcome.out
     assert "45 tokens" in outcome.out
+
+
+def test_progress_leaves_out_what_a_call_in_flight_has_reserved(toy, provider):
+    def answer(request):
+        with toy.project() as project:
+            (run,) = project.database.find(Run)
+            shown.append(progress_of(project.database, run).tokens)
+        return Reply("no")
+
+    shown = []
+    toy.calling(provider).one_edit().set(sandbox={"concurrency": 1})
+    provider.answer = answer
+    toy.run("--rounds", 0)
+    assert shown == [0, 15]
