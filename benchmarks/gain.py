@@ -167,7 +167,7 @@ def plot(results: Results) -> None:
                 costs,
                 results.of("curve", name, KINDS, [noise], [budget])[:, : len(costs)],
             )
-        points = [results.of("gain", "gepa", KINDS, [noise], [budget]) for budget in BUDGETS]
+        points = [results.of("gain", "gepa, greedy", KINDS, [noise], [b]) for b in BUDGETS]
         lines["gepa"] = list(BUDGETS), np.stack(points, axis=1)
     plot_gain_against_cost(panels, results.file.with_name("gain-against-cost.png"))
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import StrMethodFormatter
 # From Okabe and Ito's palette, which is safe for colour blindness.
 STYLES = {
     "sgpo": ("sgpo (race)", "#0072B2", "-"),
-    "gepa": ("gepa 0.1.4", "#D55E00", "o"),
+    "gepa": ("gepa 0.1.4, greedy", "#D55E00", "o"),
     "paper": ("the paper's rule", "#555555", "--"),
 }
 Connection = tuple[Sequence[int], np.ndarray]  # the costs, and a row of gains for each seed
