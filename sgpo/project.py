@@ -11,7 +11,7 @@ from pathlib import Path
 from sgpo.common.files import hide_from_git, make_private
 from sgpo.common.seeds import digest
 from sgpo.config import Config
-from sgpo.errors import InputError, full_disk_as_outage
+from sgpo.errors import InputError, RunBlocked, full_disk_as_outage
 from sgpo.harness.layout import Harness, load_harness
 from sgpo.harness.tree import Tree
 from sgpo.store.capture import capture
@@ -174,8 +174,12 @@ class Project(AbstractContextManager["Project"]):
         group = [other for other in self.splits.test if other.group == task.group]
         if len(group) == len(self.splits.test):
             raise InputError("That would leave the test split empty. Add tasks first.")
-        known = load_assignments(self.database)
-        save_assignments(self.database, known, revealing(group, known))
+        if self.lock.has_runner():
+            raise RunBlocked("A run is at work, and is counting on that task. Wait for it to end.")
+        known, ids = load_assignments(self.database), {other.id for other in group}
+        as_in_the_file = read_tasks(self.config.resolve(self.config.tasks.path), self.config.tasks)
+        shown = [other for other in as_in_the_file if other.id in ids]  # with the user's own groups
+        save_assignments(self.database, known, revealing(shown, known))
         del self.splits
         return group
 

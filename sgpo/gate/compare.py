@@ -11,6 +11,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from statistics import fmean
 
+import sqlalchemy as sa
+
 from sgpo.common.significance import sign_flip_test
 from sgpo.common.text import count, trim
 from sgpo.errors import CapReached, InputError, SgpoError
@@ -18,14 +20,17 @@ from sgpo.evaluation.evaluator import Evaluator
 from sgpo.evaluation.references import find_snapshot
 from sgpo.evaluation.resources import open_resources
 from sgpo.evaluation.together import Row, run_together
+from sgpo.evaluation.trace import REFUSED
 from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.gate.outcome import Outcome, Side, TaskOutcome, Verdict
 from sgpo.project import Project
+from sgpo.report.attempts import WITH_SCORES
 from sgpo.report.tasks import verdict_on
 from sgpo.search.release.looks import fewest_groups
 from sgpo.search.release.paired import compare_costs
 from sgpo.store.ledger import Ledger
 from sgpo.store.progress import Watch, account_progress
+from sgpo.store.schema import rollouts, scores
 from sgpo.tasks.split import shuffled
 from sgpo.tasks.task import TEST, Task
 
@@ -100,8 +105,9 @@ class _Gate:
     def __init__(self, project: Project, evaluator: Evaluator, snapshots: Sequence[str]) -> None:
         self._project, self._span = project, project.config.scorer.span
         self._together = partial(run_together, project, evaluator, snapshots, purpose=PURPOSE)
-        # The seeds depend on the trees alone, so that running again cannot buy a second chance.
-        self._salt = [*map(project.snapshots.tree_id, snapshots)], project.config.search.seed
+        # Running again gives the same seeds, and so no second chance, unless a rollout was spoiled.
+        trees = [*map(project.snapshots.tree_id, snapshots)]
+        self._salt = trees, project.config.search.seed, _spoiled_rollouts(project, trees)
         self._warnings: list[str] = []
 
     def run(self, tasks: Sequence[Task]) -> ByTask:
@@ -126,7 +132,8 @@ class _Gate:
         results = [result for own in rows.values() for row in own for result in row]
         if all(result.rollout.error for result in results):
             raise SgpoError(f"Both versions failed on every task.\n{results[-1].rollout.error}")
-        if unscored := unscored_in(results):
+        # Where the judge declines the new version alone, that keeps the lowest score.
+        if unscored := unscored_in(row[0] for own in rows.values() for row in own):
             require_few(self._project, unscored, len(rows))
         tasks = [task for task in self._project.splits[outcome.split] if task.id in rows]
         counted = [task for task in tasks if task.id not in unscored]
@@ -205,6 +212,20 @@ class _Gate:
             "output": trim(worst.rollout.output, 300),
             "feedback": trim(worst.score.feedback, 300),
         })  # fmt: skip
+
+
+def _spoiled_rollouts(project: Project, trees: Sequence[str]) -> int:
+    """Count the stored rollouts that crashed or have no score, and so will not be reused.
+
+    If only their pairs ran again, a version that crashes at times would soon pass. So with each
+    new one, every pair is drawn anew.
+    """
+    columns = rollouts.c
+    is_refused = sa.cast(columns.trace, sa.Text).contains(REFUSED, autoescape=True)
+    query = sa.select(sa.func.count()).select_from(WITH_SCORES)
+    query = query.where(project.database.where(rollouts, purpose=PURPOSE), columns.tree.in_(trees))
+    query = query.where(columns.error.is_not(None) | scores.c.value.is_(None) | is_refused)
+    return int(project.database.rows(query)[0][0])
 
 
 def _losses(rows: Iterable[Row]) -> list[float]:

@@ -12,11 +12,13 @@ from sgpo.project import Project
 from sgpo.store.records import Cost, Reached, Rollout, Score
 from sgpo.store.schema import rollouts, scores
 from sgpo.store.scored import ScoredRollout
-from sgpo.tasks.task import Task
+from sgpo.tasks.task import TEST, Task
 
 WITH_SCORES = rollouts.outerjoin(
     scores, (scores.c.project == rollouts.c.project) & (scores.c.rollout == rollouts.c.key)
 )
+# An old test rollout is known by its id alone, which may now be that of a task outside the split.
+MAY_BE_SHOWN = rollouts.c.input_key.is_not(None) | (rollouts.c.purpose != TEST)
 KEYS_A_QUERY = 500
 
 
@@ -30,6 +32,7 @@ class Attempt(NamedTuple):
     feedback: str
     milestones: dict[str, str]  # each one's status
     is_stale: bool  # the task's target or its other columns have changed since
+    crashed: bool
 
 
 class TaskFinder:
@@ -67,7 +70,8 @@ def attempts_of(
         score, feedback = (lowest, row.error) if row.error else (row.value, row.feedback)
         for task in find(row.input_key, row.task):
             is_stale = row.task_key not in (None, keys[task.id])
-            attempt = Attempt(row.key, row.account, row.seed, score, feedback, statuses, is_stale)
+            about = row.key, row.account, row.seed
+            attempt = Attempt(*about, score, feedback, statuses, is_stale, bool(row.error))
             if found[task.id].setdefault(row.key, attempt).is_stale >= is_stale:
                 found[task.id][row.key] = attempt
     return {task: list(own.values()) for task, own in found.items()}
@@ -75,7 +79,8 @@ def attempts_of(
 
 def latest(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Return those of the last run or command to make any. Others may have had another model."""
-    current = [attempt for attempt in attempts if not attempt.is_stale] or attempts
+    is_rescored = any(not (attempt.is_stale or attempt.crashed) for attempt in attempts)
+    current = [attempt for attempt in attempts if not (is_rescored and attempt.is_stale)]
     return [attempt for attempt in current if attempt.account == current[-1].account]
 
 

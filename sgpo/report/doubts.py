@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from sgpo.common.text import normalise
 from sgpo.project import Project
-from sgpo.report.attempts import WITH_SCORES, TaskFinder
+from sgpo.report.attempts import MAY_BE_SHOWN, WITH_SCORES, TaskFinder
 from sgpo.store.schema import rollouts, scores
 
 LEAST_VERSIONS = 2
@@ -26,7 +26,8 @@ def doubted_targets(project: Project) -> dict[str, tuple[str, int]]:
     query = sa.select(columns.input_key, columns.task, columns.tree, output)
     query = query.add_columns(scores.c.task_key, is_pass).select_from(WITH_SCORES).distinct()
     find, keys, rows = TaskFinder(tasks), {task.id: task.key for task in tasks}, defaultdict(list)
-    for row in database.rows(query.where(database.where(rollouts), scores.c.value.is_not(None))):
+    query = query.where(database.where(rollouts), MAY_BE_SHOWN, scores.c.value.is_not(None))
+    for row in database.rows(query):
         for task in find(row.input_key, row.task):
             if row.task_key in (None, keys[task.id]):
                 rows[task.id].append(row)

@@ -14,6 +14,7 @@ from sgpo.evaluation.arrival import PROBE
 from sgpo.evaluation.references import find_snapshot
 from sgpo.project import Project
 from sgpo.report.attempts import (
+    MAY_BE_SHOWN,
     Attempt,
     as_case,
     attempts_of,
@@ -116,7 +117,11 @@ def versions_to_show(project: Project, run: str | None, names: Sequence[str]) ->
     snapshots = [by_tree[tree] for (tree,) in reversed(database.rows(query)) if tree in by_tree]
     if not snapshots:
         raise InputError("Nothing has been scored yet. Run `sgpo eval` or `sgpo run` first.")
-    return [Version(snapshot[:8], snapshot) for snapshot in snapshots]
+    # `compare` runs its two sides in a random order, and the new one is as a rule the user's files.
+    own = project.snapshots.tree_id(project.snapshot_baseline())
+    names = {s: "your files" if project.snapshots.tree_id(s) == own else s[:8] for s in snapshots}
+    versions = [Version(name, snapshot) for snapshot, name in names.items()]
+    return sorted(versions, key=lambda version: version.name == "your files")
 
 
 def inspect_task(
@@ -136,7 +141,7 @@ def inspect_task(
                 "good."
             )
         split, revealed = OPTIMISATION, project.reveal(task)
-    own = (rollouts.c.input_key == task.input_key) | (rollouts.c.task == task.id)
+    own = MAY_BE_SHOWN & ((rollouts.c.input_key == task.input_key) | (rollouts.c.task == task.id))
     sides = [
         latest(attempts_of(project, v.snapshot, [task], own).get(task.id, [])) for v in versions
     ]
@@ -162,7 +167,8 @@ def inspect_task(
 def list_failures(project: Project, version: Version) -> Failures:
     """Return the tasks outside the test split that a version fails, by cause, the worst first."""
     tasks, splits = project.splits.open, _splits(project)
-    tried = {t: latest(own) for t, own in attempts_of(project, version.snapshot, tasks).items()}
+    attempts = attempts_of(project, version.snapshot, tasks, MAY_BE_SHOWN)
+    tried = {task: latest(own) for task, own in attempts.items()}
     worst = {task: min(own, key=lambda attempt: attempt.score) for task, own in tried.items()}
     failed = {
         task: one for task, one in worst.items() if one.score < project.config.scorer.range[1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from sgpo.project import Project
-from sgpo.report.attempts import Attempt, attempts_of, latest, mean_of
+from sgpo.report.attempts import MAY_BE_SHOWN, Attempt, attempts_of, latest, mean_of
 from sgpo.store.records import Run, Score
 from sgpo.store.schema import rollouts
 from sgpo.tasks.task import TEST, Task
@@ -69,7 +69,7 @@ def _changes(
     """Return changes by the run's own rollouts, and those that it may have reused."""
     known = (rollouts.c.account == run.id) | (rollouts.c.made_at <= run.started_at)
     old, new = (
-        attempts_of(project, snapshot, tasks, known, *in_test)
+        attempts_of(project, snapshot, tasks, known, *(in_test or [MAY_BE_SHOWN]))
         for snapshot in (run.baseline, run.incumbent)
     )
     changes = []

@@ -119,7 +119,7 @@ def split_tasks(tasks: Sequence[Task], shares: Sequence[float], known: Mapping[s
 
 def revealing(tasks: Sequence[Task], known: Mapping[str, str]) -> dict[str, str]:
     """Return the assignments under which these tasks, and their groups, are never test tasks."""
-    return {**known, **{_keys(task)[0]: REVEALED for task in tasks}}
+    return {**known, **{key: REVEALED for task in tasks for key in _keys(task)}}
 
 
 def _keys(task: Task) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from sgpo.errors import CapReached, Outage, SgpoError
 from sgpo.gate.compare import compare
 from tests.support.evaluator import Play
 from tests.support.in_memory import MAIN
+from tests.support.provider import Reply
 from tests.support.toy import cli
 
 GOOD, HOSTILE = "handle alpha\nhandle beta\n", "| <img src=x> @all [a](b) `` ``` \x1b[2J \uffff"
@@ -144,6 +145,7 @@ def test_the_command_exits_3_and_names_the_tasks_in_every_form(broken):
     assert failed == ["no regression", *(f"task {task}" for task in ids)]
     assert suite.get("failures") == str(len(failed))
 
+    assert broken.sgpo("inspect", "--json").json["name"] == "your files"
     plain = broken.sgpo("compare", "main")
     assert (plain.status, all(task in plain.out for task in ids)) == (3, True)
     advice = plain.out.split("Next")[1].split()[1:-2]
@@ -200,3 +202,25 @@ def test_a_revision_that_the_settings_do_not_fit_is_named(toy):
     toy.committed().git("mv", "harness/prompts", "harness/texts")
     outcome = toy.set(harness={"agents": ["texts/*.md"]}).sgpo("compare", "HEAD")
     assert (outcome.status, "sgpo.toml does not fit HEAD" in outcome.err) == (2, True)
+
+
+def test_running_it_again_does_not_wash_out_crashes_that_come_at_times(toy):
+    toy.write("harness/prompts/main.md", GOOD)
+    toy.set(tasks={"splits": [1, 2, 1]}).committed()
+    toy.write("harness/app.sh", "[ $((SGPO_SEED % 2)) = 0 ] && echo yes")
+    first, second = (toy.sgpo("compare", "HEAD", "--json").json for _ in range(2))
+    assert 0 < first["new"]["crashed"] < 16
+    assert second["spent"]["rollouts"] == first["spent"]["rollouts"] == 32
+
+
+def test_a_change_that_the_judge_declines_does_not_escape(toy, provider):
+    def judge(request):
+        is_declined = "unspeakable" in str(request["messages"])
+        return Reply("", finish_reason="content_filter") if is_declined else '{"score": 1}'
+
+    provider.answer = judge
+    toy.write("harness/app.sh", "echo fine")
+    toy.set(scorer={"kind": "rubric", "rubric": "Is it kind?"}, models={"judge": provider.model()})
+    toy.committed().write("harness/app.sh", "echo unspeakable")
+    outcome = toy.sgpo("compare", "HEAD", "--json")
+    assert (outcome.status, outcome.json["unscored"], outcome.json["difference"]) == (3, {}, -1)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgpo.report.word_diff import word_diff
+from sgpo.store.records import Rollout
 from tests.support.evaluator import Play
 from tests.support.in_memory import MAIN, obey
 from tests.support.provider import tool_call
@@ -108,6 +109,28 @@ def test_a_test_task_is_shown_only_at_the_price_of_leaving_the_split(sim, fixed_
     assert {*shown["revealed"], "#43"} <= set(ids_in(sim, "optimisation"))
     assert ids_in(sim, "validation") == validation
     assert sim.sgpo("inspect", before[0]).status == 0
+
+
+def test_a_revealed_group_stays_out_though_its_tasks_are_reworded_and_no_run_is_robbed(sim):
+    rows = [{"input": f"alpha {n}", "target": "yes", "group": f"g{n}", "split": s} for n, s in enumerate(["optimisation", "validation", "test"] * 8)]  # fmt: skip
+    sim.tasks(rows)
+    sim.run(rounds=0)
+    with sim.project() as project, project.lock.as_runner():
+        assert "A run is at work" in sim.sgpo("inspect", 3, "--reveal").err
+    assert sim.sgpo("inspect", 3, "--reveal").status == 0
+    sim.tasks(row | {"input": f"{row['input']}!"} for row in rows)
+    assert "#3" in ids_in(sim, "optimisation")
+
+
+def test_a_test_rollout_from_an_older_store_is_not_shown_under_its_old_id(sim):
+    sim.run()
+    with sim.project() as project:
+        project.database.save(*(r.replace(input_key=None) for r in project.database.find(Rollout)))
+    task = ids_in(sim, "test")[0]
+    rows = rows_of(sim)
+    rows.insert(int(task[1:]) - 1, {"input": "new", "target": "yes", "split": "validation"})
+    sim.tasks(rows)
+    assert [v["rollout"] for v in sim.sgpo("inspect", task, "--json").json["versions"]] == [None] * 2  # fmt: skip
 
 
 def test_revealing_the_tasks_that_broke_buys_no_confirmation(sim):
