@@ -119,8 +119,8 @@ def versions_to_show(project: Project, run: str | None, names: Sequence[str]) ->
         raise InputError("Nothing has been scored yet. Run `sgpo eval` or `sgpo run` first.")
     # `compare` runs its two sides in a random order, and the new one is as a rule the user's files.
     own = project.snapshots.tree_id(project.snapshot_baseline())
-    names = {s: "your files" if project.snapshots.tree_id(s) == own else s[:8] for s in snapshots}
-    versions = [Version(name, snapshot) for snapshot, name in names.items()]
+    called = {s: "your files" if project.snapshots.tree_id(s) == own else s[:8] for s in snapshots}
+    versions = [Version(name, snapshot) for snapshot, name in called.items()]
     return sorted(versions, key=lambda version: version.name == "your files")
 
 
