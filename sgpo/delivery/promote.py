@@ -15,7 +15,7 @@ from sgpo.errors import InputError
 from sgpo.harness.tree import LINK, File, Tree, changed_paths
 from sgpo.project import Project
 from sgpo.report.summary import summarise
-from sgpo.store.git import GitFailed, ask_git, git, repository_top
+from sgpo.store.git import GitFailed, ask_git, git, git_in_index, repository_top
 from sgpo.store.history import require_finished
 from sgpo.store.records import Objection, Record, Run
 
@@ -56,8 +56,8 @@ class _Repository:
         own = (path for path in tree if path.startswith(self._submodule))
         return {self.prefix + path.removeprefix(self._submodule): tree[path] for path in own}
 
-    def run(self, *arguments: str, stdin: bytes = b"", **env: str) -> bytes:
-        return git(self.top, *arguments, stdin=stdin, user_config=True, env=env)
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return git(self.top, *arguments, stdin=stdin, user_config=True)
 
     def query(self, *arguments: str) -> str:
         """Return git's output, or an empty string if it answers no."""
@@ -136,8 +136,7 @@ def _write_tree(
     """Apply (path, old, new) changes to HEAD in a scratch index, and return the new tree."""
     with tempfile.TemporaryDirectory() as scratch:
         lines = [_index_line(repository, *change, entries, Path(scratch)) for change in changes]
-        plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
-        in_index = partial(repository.run, *plain, GIT_INDEX_FILE=f"{scratch}/index")
+        in_index = partial(git_in_index, repository.top, Path(scratch, "index"))
         in_index("read-tree", repository.head)
         in_index("update-index", "-z", "--index-info", stdin=b"".join(lines))
         return in_index("write-tree").decode().strip()

@@ -3,7 +3,6 @@
 A harmless change fails at most 5% of the time: 4% by the mean score, and 1% by must-pass tasks.
 """
 
-import math
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,13 +23,12 @@ from sgpo.evaluation.trace import REFUSED
 from sgpo.evaluation.unscored import require_few, unscored_in
 from sgpo.gate.outcome import Outcome, Side, TaskOutcome, Verdict
 from sgpo.project import Project
-from sgpo.report.attempts import WITH_SCORES
 from sgpo.report.tasks import verdict_on
 from sgpo.search.release.looks import fewest_groups
 from sgpo.search.release.paired import compare_costs
 from sgpo.store.ledger import Ledger
 from sgpo.store.progress import Watch, account_progress
-from sgpo.store.schema import rollouts, scores
+from sgpo.store.schema import WITH_SCORES, rollouts, scores
 from sgpo.tasks.split import shuffled
 from sgpo.tasks.task import TEST, Task
 
@@ -175,7 +173,7 @@ class _Gate:
         if not suspects:
             return []
         alpha = MUST_PASS_ALPHA / len(suspects)
-        reruns = math.ceil(-math.log2(alpha)) + SPARE_RERUNS
+        reruns = fewest_groups(alpha) + SPARE_RERUNS
         again = zip(*self._together(suspects, reruns, (*self._salt, "again")), strict=True)
         tests = (sign_flip_test([[x] for x in _losses(own)], alpha, self._span) for own in again)
         return [t.id for t, test in zip(suspects, tests, strict=True) if test.p_value <= alpha]

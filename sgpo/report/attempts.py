@@ -10,13 +10,10 @@ import sqlalchemy as sa
 from sgpo.edits.evidence import Case, case_of
 from sgpo.project import Project
 from sgpo.store.records import Cost, Reached, Rollout, Score
-from sgpo.store.schema import rollouts, scores
+from sgpo.store.schema import WITH_SCORES, rollouts, scores
 from sgpo.store.scored import ScoredRollout
 from sgpo.tasks.task import TEST, Task
 
-WITH_SCORES = rollouts.outerjoin(
-    scores, (scores.c.project == rollouts.c.project) & (scores.c.rollout == rollouts.c.key)
-)
 # An old test rollout is known by its id alone, which may now be that of a task outside the split.
 MAY_BE_SHOWN = rollouts.c.input_key.is_not(None) | (rollouts.c.purpose != TEST)
 KEYS_A_QUERY = 500

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from sgpo.common.text import normalise
 from sgpo.project import Project
-from sgpo.report.attempts import MAY_BE_SHOWN, WITH_SCORES, TaskFinder
-from sgpo.store.schema import rollouts, scores
+from sgpo.report.attempts import MAY_BE_SHOWN, TaskFinder
+from sgpo.store.schema import WITH_SCORES, rollouts, scores
 
 LEAST_VERSIONS = 2
 ANSWER_CHARACTERS = 300  # a longer output is no one answer

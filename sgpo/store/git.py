@@ -80,6 +80,13 @@ def git(
     return bytes(output)
 
 
+def git_in_index(folder: Path, index: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Run git in the user's repository with a scratch index, which holds every file plainly."""
+    plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+    env = {"GIT_INDEX_FILE": str(index)}
+    return git(folder, *plain, *arguments, stdin=stdin, user_config=True, env=env)
+
+
 def ask_git(folder: Path, *arguments: str) -> str | None:
     """Return the output of a question to the user's repository, or None if git answers no.
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from sgpo.errors import InputError
 from sgpo.harness.tree import Tree
 from sgpo.store.capture import is_kept, read_tree
-from sgpo.store.git import ask_git, git, repository_top
+from sgpo.store.git import ask_git, git_in_index, repository_top
 
 _SUBMODULE = "160000"
-_PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
 
 def capture_revision(folder: Path, name: str, private: Set[Path]) -> Tree | None:
@@ -42,9 +41,7 @@ def _checkout(
 ) -> Iterator[tuple[str, Path]]:
     """Write a commit's files under the folder, with git's own filters, and yield them by path."""
     place = Path(tempfile.mkdtemp(dir=scratch))
-    in_index = partial(
-        git, folder, *_PLAIN_INDEX, user_config=True, env={"GIT_INDEX_FILE": f"{place}/index"}
-    )
+    in_index = partial(git_in_index, folder, place / "index")
     in_index("read-tree", "--no-recurse-submodules", commit)
     rows = os.fsdecode(in_index("ls-files", "-z", "--stage")).split("\0")[:-1]
     entries = {path: about.split() for about, path in (row.split("\t", 1) for row in rows)}

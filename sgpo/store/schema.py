@@ -142,3 +142,6 @@ studies = _table(
     *_columns(Json, "conditions", "baselines", "orders", "measures", "caps", "shares"),
     *_columns(Json, "forecast", "outcomes", "warnings"),
 )
+WITH_SCORES = rollouts.outerjoin(
+    scores, (scores.c.project == rollouts.c.project) & (scores.c.rollout == rollouts.c.key)
+)

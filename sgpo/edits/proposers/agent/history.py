@@ -13,7 +13,7 @@ from sgpo.edits.evidence.background import WITHHELD
 from sgpo.project import Project
 from sgpo.store.history import recent_candidates
 from sgpo.store.records import Candidate, Run
-from sgpo.store.schema import rollouts, scores
+from sgpo.store.schema import WITH_SCORES, rollouts, scores
 from sgpo.tasks.task import OPTIMISATION
 
 MOST_ATTEMPTS, MOST_ROLLOUTS, MOST_CHARACTERS = 60, 1_000, 4_000
@@ -49,11 +49,10 @@ def _attempt(project: Project, candidate: Candidate) -> tuple[object, ...]:
 def _rollouts(project: Project, run: str) -> list[tuple[object, ...]]:
     """Return this run's rollouts alone, since a task may have changed its split since another."""
     tasks, columns = {task.id: task for task in project.splits.optimisation}, rollouts.c
-    scored = (scores.c.project == columns.project) & (scores.c.rollout == columns.key)
     query = (
         sa.select(columns.tree, columns.task, columns.output, columns.error)
         .add_columns(scores.c.value, scores.c.feedback)
-        .select_from(rollouts.outerjoin(scores, scored))
+        .select_from(WITH_SCORES)
         .where(project.database.where(rollouts, account=run, purpose=OPTIMISATION))
     )
     rows = project.database.rows(query.order_by(columns.made_at.desc()).limit(MOST_ROLLOUTS))
